@@ -1,0 +1,5 @@
+import sys
+
+from passlab.cli.main import main
+
+sys.exit(main())

@@ -1,0 +1,31 @@
+from __future__ import annotations
+
+import sys
+
+from passlab.cli.options import Parser, grid_of, lab_of, subject_of
+from passlab.model.outcome import Sweep
+from passlab.report.words import printable
+from passlab.workflows.emit import emit
+
+
+def main(arguments: list[str]) -> int:
+    parser = Parser("emit", "Each cell's text follows a comment that names it.")
+    parser.add_subject()
+    parser.add_argument("--stage", required=True, choices=("ttir", "ttgir", "llir", "ptx", "sass"))
+    parser.add_argument("--kernel", metavar="NAME", help="only this kernel")
+    parser.add_argument("--locations", action="store_true", help="keep source locations in TTIR and TTGIR")
+    parser.add_cells()
+    options = parser.read(arguments)
+    subject, grid = subject_of(options), grid_of(options)
+    with lab_of(options) as lab:
+        emitted = emit(lab, subject, grid, options.stage, options.kernel, options.locations)
+    comment = ";" if options.stage == "llir" else "//"
+    for each in emitted:
+        result = each.result
+        name = printable(f"{result.cell.kernel}: Triton {result.cell}")
+        if each.text is None:
+            where = f" in {result.step}" if result.status.is_fault and result.step else ""
+            print(f"{name}: {result.status.value}{where}: {printable(result.message or '')}", file=sys.stderr)
+        else:
+            print(f"{comment} {name}\n{each.text.rstrip()}\n")
+    return Sweep(subject.path, tuple(each.result for each in emitted)).exit_status

@@ -1,0 +1,118 @@
+"""The arguments that commands share."""
+
+from __future__ import annotations
+
+import argparse
+import math
+from collections.abc import Callable, Sequence
+from typing import NoReturn
+
+from passlab.cli.main import COMMANDS
+from passlab.cli.progress import open_progress
+from passlab.model.arch import parse_arch
+from passlab.model.errors import PasslabError
+from passlab.toolchain.lab import Lab, Limits
+from passlab.toolchain.releases import resolve
+from passlab.workflows.session import Grid
+from passlab.workflows.subject import Subject, load
+
+_LEAST_SCRIPT_SECONDS = 15.0  # Importing a kernel library takes several, however short a compile is allowed to be.
+
+
+class Parser(argparse.ArgumentParser):
+    def __init__(self, command: str, epilog: str | None = None) -> None:
+        purpose = COMMANDS[command.split()[0]]
+        description = purpose[0].upper() + purpose[1:] + "."
+        super().__init__(prog=f"passlab {command}", description=description, epilog=epilog, allow_abbrev=False)
+
+    def error(self, message: str) -> NoReturn:
+        raise PasslabError(f"{message}; see {self.prog} --help")
+
+    def add_subject(self) -> None:
+        self.add_argument("script", metavar="SCRIPT", help="a script, or a .ttir, .ttgir or .mlir file")
+        self.epilog = "The script's own arguments follow `--`. " + (self.epilog or "")
+
+    def add_json(self) -> None:
+        self.add_argument("--json", metavar="FILE|-", help="write the results as JSON; - is standard output")
+
+    def add_cells(self) -> None:
+        cells = self.add_argument_group("cells (an option left out keeps the script's own value)")
+        lists = {"action": "extend", "default": []}
+        for flag, item, example, purpose in (
+            ("--warps", _warps, "4,8", "values of num_warps"),
+            ("--stages", _stages, "1,3", "values of num_stages"),
+            ("--arch", parse_arch, "sm_80,sm_90", "architectures (default: sm_80,sm_90)"),
+            ("--triton", str, "3.2.0,3.9.0|all|PATH", "releases, or other Pythons (default: the installed one)"),
+        ):
+            cells.add_argument(flag, type=_several(item), metavar=example, help=purpose, **lists)  # type: ignore[arg-type]
+        self.add_limits()
+
+    def add_limits(self) -> None:
+        limits = self.add_argument_group("limits")
+        limits.add_argument("--jobs", "-j", type=count, metavar="N", help="compiles at a time (default: all cores)")
+        limits.add_argument("--timeout", type=amount, metavar="SECONDS", help="for one compile or run (default: 120)")
+        limits.add_argument("--script-timeout", type=amount, metavar="SECONDS", help="for the script (default: 60)")
+        limits.add_argument("--memory", type=amount, metavar="GB", help="for one compile (default: 8)")
+
+    def read(self, arguments: Sequence[str]) -> argparse.Namespace:
+        """What follows `--` is kept in `rest`."""
+        split = arguments.index("--") if "--" in arguments else len(arguments)
+        options = self.parse_args(arguments[:split])
+        options.rest = tuple(arguments[split + 1 :])
+        return options
+
+
+def _several(item: Callable[[str], object]) -> Callable[[str], list[object]]:
+    def parse(text: str) -> list[object]:
+        if not (parts := [part.strip() for part in text.split(",") if part.strip()]):
+            raise argparse.ArgumentTypeError("give at least one value")
+        return [item(part) for part in parts]
+
+    return parse
+
+
+def count(text: str, least: int = 1) -> int:
+    if not (text.isascii() and text.isdigit() and least <= int(text) < 1 << 31):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number of at least {least}")
+    return int(text)
+
+
+def amount(text: str) -> float:
+    try:
+        value = float(text)
+    except ValueError:
+        value = math.nan
+    if not 0 < value < 1e9:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a positive number")
+    return value
+
+
+def _warps(text: str) -> int:
+    if (warps := count(text)) not in (1, 2, 4, 8, 16, 32):
+        raise argparse.ArgumentTypeError(f"num_warps must be a power of two from 1 to 32, not {warps}")
+    return warps
+
+
+def _stages(text: str) -> int:
+    return count(text, least=0)
+
+
+def subject_of(options: argparse.Namespace) -> Subject:
+    return load(options.script, options.rest)
+
+
+def grid_of(options: argparse.Namespace) -> Grid:
+    archs, warps, stages = (tuple(dict.fromkeys(each)) for each in (options.arch, options.warps, options.stages))
+    return Grid(tuple(resolve(options.triton)), archs, warps, stages, skip_unavailable="all" in options.triton)
+
+
+def lab_of(options: argparse.Namespace) -> Lab:
+    usual = Limits()
+    script_seconds = max(options.timeout, _LEAST_SCRIPT_SECONDS) if options.timeout else usual.script_seconds
+    limits = Limits(
+        jobs=options.jobs or usual.jobs,
+        compile_seconds=options.timeout or usual.compile_seconds,
+        script_seconds=options.script_timeout or script_seconds,
+        memory_bytes=int(options.memory * 2**30) if options.memory else usual.memory_bytes,
+    )
+    return Lab(limits, open_progress())

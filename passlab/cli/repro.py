@@ -1,0 +1,53 @@
+from __future__ import annotations
+
+import dataclasses
+from pathlib import Path
+
+from passlab.cli.options import Parser, grid_of, lab_of, subject_of
+from passlab.cli.output import claim_json, deliver_sweep
+from passlab.model import bundle
+from passlab.model.errors import PasslabError
+from passlab.model.files import claim, starts_with
+from passlab.model.jobs import Script
+from passlab.model.outcome import Sweep
+from passlab.workflows.repro import BUNDLE_BYTES, Choices, repro
+
+
+def main(arguments: list[str]) -> int:
+    parser = Parser("repro", "Exit status: 1 if a fault was found, 2 if the job could not be done, else 0.")
+    parser.add_subject()
+    parser.add_json()
+    parser.add_argument("--bundle", type=Path, metavar="FILE", help="write binaries and inputs for `passlab run`")
+    parser.add_argument("--save-ir", type=Path, metavar="DIR", help="where a failing pass's input goes")
+    parser.add_argument("--no-run", action="store_true", help="only compile, even if there is a GPU")
+    parser.add_cells()
+    options = parser.read(arguments)
+    subject, grid = subject_of(options), grid_of(options)
+    claim_json(options.json)
+    if options.bundle:
+        if not isinstance(subject, Script):
+            raise PasslabError("--bundle needs a script: a file of IR has no inputs to run on")
+        if options.json and Path(options.json).resolve() == options.bundle.resolve():
+            raise PasslabError("--bundle and --json name the same file")
+        claim(options.bundle, starts_with(bundle.MANIFEST))
+    with lab_of(options) as lab:
+        sweep = repro(lab, subject, grid, Choices(options.save_ir, bool(options.bundle), not options.no_run))
+        if options.bundle and any(result.binary for result in sweep.results):
+            bundle.write_bundle(options.bundle, _for_elsewhere(sweep), lab.blobs)
+            sweep = dataclasses.replace(sweep, notes=(*sweep.notes, *_bundle_notes(sweep, options.bundle)))
+        elif options.bundle:
+            sweep = dataclasses.replace(sweep, notes=(*sweep.notes, "no bundle was written: no cell has a binary"))
+    return deliver_sweep(sweep, options.json)
+
+
+def _for_elsewhere(sweep: Sweep) -> Sweep:
+    notes = tuple(note for note in sweep.notes if not note.startswith("the script's own checks"))
+    return dataclasses.replace(sweep, notes=notes, gpu=None)
+
+
+def _bundle_notes(sweep: Sweep, path: Path) -> list[str]:
+    launches = [result.cell.launch for result in sweep.results if result.cell.launch]
+    without = dict.fromkeys(launch.kernel for launch in launches if not all(call.has_data for call in launch.calls))
+    limits = f"over {BUNDLE_BYTES >> 20} MB, or too many"
+    notes = [f"the bundle cannot run some calls of {kernel}: their inputs are {limits}" for kernel in without]
+    return [*notes, f"wrote {path}; on a machine with a GPU, run it with `passlab run`"]

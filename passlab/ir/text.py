@@ -1,0 +1,73 @@
+"""What can be done to IR in its usual, custom form without parsing it."""
+
+from __future__ import annotations
+
+import re
+import shlex
+from dataclasses import dataclass
+
+from passlab.ir.parser import Aliases
+from passlab.ir.scan import STRING, item_end
+
+_LOCATION = re.compile(rf"{STRING}| loc\(")
+
+
+def without_locations(text: str) -> str:
+    """As triton-opt prints by default."""
+    text = re.sub(r"^#loc\d* = loc\(.*\n?", "", text, flags=re.M)
+    pieces, at = [], 0
+    while match := _LOCATION.search(text, at):
+        if match[0] == " loc(":
+            pieces.append(text[at : match.start()])
+            at = match.end()
+            while text[(at := item_end(text, at))] != ")":
+                at += 1
+            at += 1
+        else:
+            pieces.append(text[at : match.end()])
+            at = match.end()
+    return "".join(pieces) + text[at:]
+
+
+def without_aliases(text: str) -> str:
+    aliases = Aliases(text)
+    body = re.sub(r"^[#!][A-Za-z_][\w$]* = .*\n", "", text, flags=re.M)
+    return "".join(aliases.expand(line) for line in body.splitlines(keepends=True))
+
+
+@dataclass(frozen=True)
+class Header:
+    """What a file of IR says about itself."""
+
+    kernel: str | None
+    arch: int | None
+    num_warps: int | None  # None for TTIR, which has no layouts yet.
+    num_ctas: int
+    run_flags: tuple[str, ...]  # The arguments of triton-opt on its first RUN line.
+
+
+def read_header(text: str) -> Header:
+    code = re.sub(r"^\s*//.*", "", text, flags=re.M)
+
+    def number(pattern: str) -> int | None:
+        found = re.search(pattern, code)
+        return int(found[1]) if found else None
+
+    kernel = re.search(r'(?:tt|llvm)\.func (?:public )?@"?([\w$.]+)|sym_name = "([^"]+)"', code)
+    return Header(
+        kernel=kernel and (kernel[1] or kernel[2]),
+        arch=number(r'target"? = "cuda:(\d+)'),
+        num_warps=number(r'num-warps" = (\d+)'),
+        num_ctas=number(r'num-ctas" = (\d+)') or 1,
+        run_flags=_run_flags(text),
+    )
+
+
+def _run_flags(text: str) -> tuple[str, ...]:
+    if line := re.search(r"^\s*// *RUN:.*?\btriton-opt ([^|\n]*)", text, re.M):
+        try:
+            return tuple(word for word in shlex.split(line[1]) if word.startswith("-") and word != "-")
+        except ValueError:
+            return ()
+    reproducer = re.search(r'mlir_reproducer: \{\s*pipeline: "(.*)"', text)
+    return (f"--pass-pipeline={reproducer[1]}",) if reproducer else ()

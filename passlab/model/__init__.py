@@ -1,0 +1,1 @@
+"""Frozen records and their encodings. Standard library only: workers import this under other Pythons."""

@@ -1,0 +1,70 @@
+"""Bundles: one zip file with the verdicts, binaries, launch records and inputs of a sweep. See docs/formats.md."""
+
+from __future__ import annotations
+
+import json
+import zipfile
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+
+from passlab import __version__
+from passlab.model.codec import decode, encode
+from passlab.model.errors import PasslabError
+from passlab.model.files import Blobs, replacing
+from passlab.model.launch import Call
+from passlab.model.outcome import Sweep
+
+FORMAT = 1
+MANIFEST = "passlab-bundle.json"
+
+
+def write_bundle(path: Path, sweep: Sweep, blobs: Blobs) -> None:
+    manifest = {"format": FORMAT, "passlab": __version__, "sweep": encode(sweep)}
+    with replacing(path) as draft, zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        archive.writestr(MANIFEST, json.dumps(manifest))
+        for name in dict.fromkeys(_blob_names(sweep)):
+            archive.write(blobs.path(name), f"blobs/{name}")
+
+
+def read_bundle(path: Path, blobs: Blobs) -> Sweep:
+    """Unpacks the blobs into `blobs`, checking each against its name."""
+    if not path.is_file():
+        raise PasslabError(f"{path}: {'is a folder, not a bundle' if path.is_dir() else 'no such file'}")
+    try:
+        with zipfile.ZipFile(path) as archive:
+            sweep = _read_manifest(path, json.loads(archive.read(MANIFEST)))
+            for name in dict.fromkeys(_blob_names(sweep)):
+                if blobs.put(archive.read(f"blobs/{name}")) != name:
+                    raise ValueError("a part does not match its checksum")
+        for call in _calls(sweep):
+            _check_call(call, blobs)
+    except (zipfile.BadZipFile, zlib.error, KeyError, ValueError, EOFError, OSError, RuntimeError) as error:
+        raise PasslabError(f"{path} is damaged, or not a passlab bundle: {error}") from None
+    return sweep
+
+
+def _read_manifest(path: Path, manifest: object) -> Sweep:
+    if not isinstance(manifest, dict) or type(manifest.get("format")) is not int:
+        raise ValueError("it states no format version")
+    if manifest["format"] > FORMAT:
+        raise PasslabError(f"{path} is a version {manifest['format']} bundle, from a newer passlab; upgrade to run it")
+    return decode(Sweep, manifest["sweep"])
+
+
+def _check_call(call: Call, blobs: Blobs) -> None:
+    if len(call.grid) != 3 or any(not 0 <= tensor.buffer < len(call.buffers) for tensor in call.tensors.values()):
+        raise ValueError("a launch record contradicts itself")
+    if any(buffer.blob and blobs.path(buffer.blob).stat().st_size != buffer.size for buffer in call.buffers):
+        raise ValueError("an input has the wrong size")
+
+
+def _calls(sweep: Sweep) -> Iterator[Call]:
+    return (call for result in sweep.results if result.cell.launch for call in result.cell.launch.calls)
+
+
+def _blob_names(sweep: Sweep) -> Iterator[str]:
+    for result in sweep.results:
+        if result.binary:
+            yield from result.binary.blobs
+    yield from (buffer.blob for call in _calls(sweep) for buffer in call.buffers if buffer.blob)

@@ -1,0 +1,16 @@
+"""A compiler failure is a result. These exceptions mean that a job could not be done."""
+
+
+class PasslabError(Exception):
+    """Misuse or a broken set-up. The message names the cause in a line or two."""
+
+
+class InternalError(PasslabError):
+    """A fault in passlab itself, which must never be shown as a compiler bug."""
+
+    def __init__(self, detail: str) -> None:
+        super().__init__(f"internal error in passlab (not a Triton bug): {detail}")
+
+
+class Cancelled(Exception):
+    """The workers were shut down while this job ran."""

@@ -1,0 +1,97 @@
+"""Writing files whole or not at all, and never over the user's own."""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+import os
+import uuid
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from passlab.model.errors import PasslabError
+
+
+@contextlib.contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yields a path to write to, which takes the place of `path` only if the block succeeds."""
+    if path.exists() and not path.is_file():  # A pipe or a device, such as /dev/stdout.
+        yield path
+        return
+    path = path.resolve()
+    draft = path.with_name(f".passlab-{uuid.uuid4().hex}")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        yield draft
+        os.replace(draft, path)
+    except OSError as error:
+        raise PasslabError(f"cannot write {path}: {error.strerror}") from None
+    finally:
+        with contextlib.suppress(OSError):
+            draft.unlink()
+
+
+def write_file(path: Path, content: str | bytes) -> None:
+    with replacing(path) as draft:
+        draft.write_bytes(content.encode(errors="replace") if isinstance(content, str) else content)
+
+
+def claim(path: Path, ours: Callable[[Path], bool]) -> None:
+    """Refuses, before any work is done, an output that cannot be written or would replace the user's file."""
+    if path.is_dir():
+        raise PasslabError(f"{path} is a folder; name a file")
+    if path.is_file() and path.stat().st_size and not ours(path):
+        raise PasslabError(f"{path} exists and was not written by passlab; choose another name or remove it")
+    folder = next(parent for parent in path.absolute().parents if parent.exists())
+    if not path.exists() and not (folder.is_dir() and os.access(folder, os.W_OK)):
+        raise PasslabError(f"cannot write {path}: {folder} is not a writable folder")
+
+
+def starts_with(*markers: str) -> Callable[[Path], bool]:
+    """Recognises passlab's own files by a marker near their start."""
+
+    def ours(path: Path) -> bool:
+        with path.open("rb") as file:
+            head = file.read(4096)
+        return any(marker.encode() in head for marker in markers)
+
+    return ours
+
+
+def read_text(path: Path) -> str:
+    """Reads IR as editors save it: with a BOM, CRLF, or in UTF-16."""
+    try:
+        return decode_text(path.read_bytes(), str(path))
+    except OSError as error:
+        raise PasslabError(f"cannot read {path}: {error.strerror}") from None
+
+
+def decode_text(data: bytes, name: str) -> str:
+    text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig", errors="replace")
+    if "\0" in text:
+        raise PasslabError(f"{name} is not a text file")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+class Blobs:
+    """A folder of byte strings named by their hash, so that equal contents are kept once."""
+
+    def __init__(self, folder: str | Path) -> None:
+        self.folder = Path(folder)
+
+    def put(self, data: bytes | bytearray | memoryview | str) -> str:
+        data = data.encode() if isinstance(data, str) else data
+        name = hashlib.sha256(data).hexdigest()
+        if not self.path(name).exists():
+            with replacing(self.path(name)) as draft:
+                draft.write_bytes(data)
+        return name
+
+    def path(self, name: str) -> Path:
+        return self.folder / name
+
+    def get(self, name: str) -> bytes:
+        return self.path(name).read_bytes()
+
+    def text(self, name: str) -> str:
+        return self.get(name).decode(errors="replace")

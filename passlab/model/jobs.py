@@ -1,0 +1,67 @@
+"""The requests that workers take."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from passlab.model.arch import Device
+from passlab.model.launch import Call, Parameter
+from passlab.model.outcome import Binary
+
+STAGES = ("ttir", "ttgir", "llir", "ptx", "cubin")
+
+
+@dataclass(frozen=True)
+class Script:
+    path: str
+    arguments: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class CaptureJob:
+    script: Script
+    device: Device
+    keep_bytes: int = 0  # Keep the contents of a call's buffers if together they are no larger.
+    live: bool = False  # Run on the real GPU.
+    pick: int = 0  # In a live run, each autotuner chooses the config at this position among those that work.
+    hang_seconds: float = 60.0
+
+
+@dataclass(frozen=True)
+class CompileJob:
+    """Compiles a captured launch, or IR text."""
+
+    arch: int
+    launch: str | None = None
+    ir: str | None = None  # A blob name.
+    ir_name: str = "input.mlir"  # What diagnostics call that text.
+    first_stage: str = "ttir"  # For IR: the first stage to make from it.
+    passes: tuple[str, ...] = ()  # For IR: run these flags and nothing else.
+    options: dict[str, Any] = field(default_factory=dict)  # Replace the launch's own.
+    last_stage: str = "cubin"
+    keep: tuple[str, ...] = ()  # Stages whose output is wanted; also "frontend" and "passes".
+    generic: bool = False  # Give MLIR in its generic form.
+    input_of: int | None = None  # Report the IR that enters the step with this index.
+    last_step: int | None = None  # Stop once the step with this index has passed.
+    share: bool = False  # Ask the parent whether the same TTGIR was lowered before.
+    memory_bytes: int = 8 << 30
+
+
+@dataclass(frozen=True)
+class ReplayJob:
+    binary: Binary
+    arch: int
+    parameters: tuple[Parameter, ...]
+    call: Call
+    repeats: int
+    hang_seconds: float
+    margins: bool = True  # Off under compute-sanitizer, which must see an access just outside a buffer.
+
+
+@dataclass(frozen=True)
+class Replayed:
+    outputs: tuple[str, ...] = ()  # Each buffer's contents after the first run.
+    steady: bool = True  # Every run left the same bytes.
+    fault: str | None = None
+    not_run: str | None = None

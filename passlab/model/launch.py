@@ -1,0 +1,130 @@
+"""What a script asks of Triton.
+
+A `Launch` is what gets compiled: a kernel with Triton's specialisation of its arguments, and options. A `Call` is
+one use of it, with a grid and actual arguments. Calls that Triton would serve from one binary share a launch.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+SKIPPED = "skipped"  # The origin of a tensor that was too costly to compute on the CPU.
+
+
+@dataclass(frozen=True)
+class Location:
+    file: str
+    line: int
+
+
+@dataclass(frozen=True)
+class Buffer:
+    """One allocation. Arguments that alias share it."""
+
+    size: int
+    blob: str | None = None  # Names its contents before the call, where they were kept.
+    # Where its contents may come from, if not from real computation: SKIPPED, or "<launch key>:<parameter>".
+    origins: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Tensor:
+    dtype: str  # As torch spells it, such as "bfloat16".
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]
+    buffer: int  # An index into the call's buffers.
+    offset: int  # In bytes. Buffers themselves are aligned.
+
+
+@dataclass(frozen=True)
+class Scalar:
+    value: int | float | bool
+
+
+@dataclass(frozen=True)
+class Descriptor:
+    """A tensor descriptor made on the host."""
+
+    base: Tensor
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]
+    block_shape: tuple[int, ...]
+    pad_with_nan: bool = False
+    round_to_tf32: bool = False
+
+
+@dataclass(frozen=True)
+class Opaque:
+    """An argument that passlab cannot describe, so cannot pass again."""
+
+    text: str
+
+
+Argument = Tensor | Scalar | Descriptor | Opaque
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """A kernel parameter as compiled. The items of a tuple are parameters `name.0`, `name.1`, ..."""
+
+    name: str
+    type: str  # As Triton spells it ("*fp16", "i32"), or "constexpr" for one that the binary does not take.
+    divisible: bool = False  # Compiled to be a multiple of 16.
+    constant: str | None = None  # The value compiled in, as text.
+
+
+@dataclass(frozen=True)
+class Call:
+    grid: tuple[int, ...]
+    arguments: dict[str, Argument]  # By parameter name.
+    buffers: tuple[Buffer, ...]
+    location: Location | None = None
+
+    @property
+    def tensors(self) -> dict[str, Tensor]:
+        """The arguments that are memory, with each descriptor as the tensor under it."""
+        bases = {name: each.base if isinstance(each, Descriptor) else each for name, each in self.arguments.items()}
+        return {name: each for name, each in bases.items() if isinstance(each, Tensor)}
+
+    @property
+    def has_data(self) -> bool:
+        return all(buffer.blob for buffer in self.buffers)
+
+
+@dataclass(frozen=True)
+class Launch:
+    key: str
+    source_key: str  # Equal for launches that differ only in warps and stages.
+    kernel: str
+    location: Location | None
+    parameters: tuple[Parameter, ...] = ()
+    num_warps: int = 4
+    num_stages: int = 3
+    num_ctas: int = 1
+    config: str | None = None  # The autotune config that chose it.
+    calls: tuple[Call, ...] = ()
+    refusal: str | None = None  # Why Triton refused it before compiling.
+
+    @property
+    def constants(self) -> dict[str, str]:
+        return {each.name: each.constant for each in self.parameters if each.constant is not None}
+
+
+@dataclass(frozen=True)
+class Stop:
+    """Why a script ended early."""
+
+    message: str
+    location: Location | None
+    deliberate: bool = False  # By `assert`, `raise` or `exit`.
+    by_check: bool = False  # And it had read an output that was never computed.
+
+
+@dataclass(frozen=True)
+class Capture:
+    launches: tuple[Launch, ...]
+    stop: Stop | None = None
+    # The script's checks of kernel outputs: "file:line" to the origins of the values that each one read.
+    # Under "" is all that it read.
+    checks: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()

@@ -1,0 +1,1 @@
+"""What results should be, and how close is close enough. NumPy only."""

@@ -1,0 +1,1 @@
+"""Text for people and programs, as pure functions of records."""

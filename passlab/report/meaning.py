@@ -1,0 +1,101 @@
+"""Groups equal failures, and says in a sentence where each one lives."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from passlab.model.outcome import Cell, Release, Result, Status
+from passlab.report.words import follows, listing, release_ranges
+
+
+@dataclass(frozen=True)
+class Group:
+    """The cells of one kernel that went wrong in the same way."""
+
+    results: tuple[Result, ...]
+
+    @property
+    def first(self) -> Result:
+        return self.results[0]
+
+
+def groups(results: Sequence[Result]) -> list[Group]:
+    """Faults first, in the order they were met."""
+    found: dict[object, list[Result]] = {}
+    for result in results:
+        if result.status is not Status.OK:
+            found.setdefault((result.cell.kernel, result.signature), []).append(result)
+    return sorted((Group(tuple(each)) for each in found.values()), key=lambda group: not group.first.status.is_fault)
+
+
+def releases_of(results: Sequence[Result]) -> list[Release]:
+    return sorted({result.cell.release for result in results}, key=lambda each: (each.order, each.python or ""))
+
+
+def _settings(cell: Cell) -> dict[str, object]:
+    constants = cell.launch.constants if cell.launch else {}
+    return {"release": cell.release, "arch": cell.arch, "warps": cell.num_warps, "stages": cell.num_stages, **constants}
+
+
+def _neighbours(group: Group, results: Sequence[Result], axis: str) -> list[Result]:
+    """The cells that differ from a failing one in `axis` alone."""
+
+    def rest(cell: Cell) -> tuple[object, ...]:
+        ignored = (axis, "stages") if axis == "release" else (axis,)
+        return cell.kernel, *(item for item in _settings(cell).items() if item[0] not in ignored)
+
+    wanted = {rest(result.cell) for result in group.results}
+    return [result for result in results if rest(result.cell) in wanted]
+
+
+def _values(results: Sequence[Result], pick: Callable[[Cell], int | None]) -> list[int]:
+    return sorted({value for result in results if (value := pick(result.cell)) is not None})
+
+
+def passing(group: Group, results: Sequence[Result], axis: str, pick: Callable[[Cell], int | None]) -> list[int]:
+    """The values on one axis with which every neighbouring cell passes."""
+    near = _neighbours(group, results, axis)
+    bad = _values([each for each in near if each.status is not Status.OK], pick)
+    return [value for value in _values(near, pick) if value not in bad]
+
+
+def where_it_fails(group: Group, results: Sequence[Result]) -> str:
+    """As in "fails with 8 warps on sm_90 in 3.2.0 to 3.3.1; passes with 4 warps; fixed in 3.4.0"."""
+    warps, stages, archs = (lambda c: c.num_warps), (lambda c: c.num_stages), (lambda c: c.arch)
+    good_stages = passing(group, results, "stages", stages)
+    options = f"{listing(_values(group.results, warps), 'or')} warps"
+    options += f" and {listing(_values(group.results, stages), 'or')} stages" if good_stages else ""
+    on = listing(f"sm_{arch}" for arch in _values(group.results, archs))
+    tried = releases_of(results)
+    clauses = [f"fails with {options} on {on} in {release_ranges(releases_of(group.results), tried)}"]
+    ways = [
+        *([f"with {listing(good, 'or')} warps"] if (good := passing(group, results, "warps", warps)) else []),
+        *([f"with {listing(good_stages, 'or')} stages"] if good_stages else []),
+        *(f"on sm_{arch}" for arch in passing(group, results, "arch", archs)),
+    ]
+    clauses += [f"passes {', or '.join(ways)}"] if ways else []
+    return "; ".join(clauses + _history(group, results, tried))
+
+
+def good_releases(group: Group, results: Sequence[Result]) -> list[Release]:
+    near = _neighbours(group, results, "release")
+    bad = releases_of([each for each in near if each.status is not Status.OK])
+    return [release for release in releases_of(near) if release not in bad]
+
+
+def fixed_in(group: Group, results: Sequence[Result]) -> Release | None:
+    """The first release after the last failure from which every later one that was tried passes."""
+    good = good_releases(group, results)
+    tried = [release for release in releases_of(results) if not release.python]
+    later = [release for release in tried if release.order > releases_of(group.results)[-1].order]
+    return next((release for index, release in enumerate(later) if set(later[index:]) <= set(good)), None)
+
+
+def _history(group: Group, results: Sequence[Result], tried: list[Release]) -> list[str]:
+    good, fixed = good_releases(group, results), fixed_in(group, results)
+    others = [release for release in good if fixed is None or release.order < fixed.order or release.python]
+    clauses = [f"passes in {release_ranges(others, tried)}"] if others else []
+    if fixed:
+        clauses.append(f"fixed {'in' if follows(tried[tried.index(fixed) - 1], fixed) else 'by'} {fixed}")
+    return clauses

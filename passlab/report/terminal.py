@@ -1,0 +1,191 @@
+"""A sweep as text: a matrix, each distinct failure once, and what to run next."""
+
+from __future__ import annotations
+
+import collections
+import linecache
+import shlex
+import string
+from collections.abc import Callable, Sequence
+
+from passlab.model.launch import Launch
+from passlab.model.outcome import Result, Status, Sweep
+from passlab.report import meaning
+from passlab.report.meaning import Group
+from passlab.report.words import counted, place, printable, release_ranges, short_path
+
+Paint = Callable[[str, str], str]
+_COLOURS = {"bad": "1;31", "good": "32", "dim": "2", "bold": "1"}
+_MAX_ROWS = 8  # Of a kernel's rows that hold only passing cells.
+
+
+def colour(text: str, style: str) -> str:
+    return f"\x1b[{_COLOURS[style]}m{text}\x1b[0m"
+
+
+def plain(text: str, style: str) -> str:
+    return text
+
+
+def render(sweep: Sweep, paint: Paint = plain) -> str:
+    groups = meaning.groups(sweep.results)
+    letters = [_letter(index, group) for index, group in enumerate(groups)]
+    marks = {id(result): letter for letter, group in zip(letters, groups) for result in group.results}
+    blocks = [_matrix(kernel, sweep.results, marks, paint) for kernel in _kernels(sweep.results)]
+    blocks += [_failure(letter, group, sweep.results, paint) for letter, group in zip(letters, groups)]
+    blocks.append([*(printable(f"Note: {note}.") for note in sweep.notes), *_running(sweep), _totals(sweep)])
+    faults = [(letter, group) for letter, group in zip(letters, groups) if group.first.status.is_fault]
+    blocks.append([line for letter, group in faults for line in _conclusion(letter, group, sweep, paint)])
+    blocks.append(_next_steps(sweep, [group for _, group in faults]))
+    return "\n\n".join("\n".join(block) for block in blocks if block) + "\n"
+
+
+def _letter(index: int, group: Group) -> str:
+    letter = string.ascii_uppercase[index % 26] + (str(index // 26) if index >= 26 else "")
+    return letter if group.first.status.is_fault else letter.lower()
+
+
+def _kernels(results: Sequence[Result]) -> list[str | None]:
+    return list(dict.fromkeys(result.cell.kernel for result in results))
+
+
+def _matrix(kernel: str | None, everything: Sequence[Result], marks: dict[int, str], paint: Paint) -> list[str]:
+    results = [result for result in everything if result.cell.kernel == kernel]
+    releases = meaning.releases_of(everything)
+    label = _labeller([result.cell.launch for result in results if result.cell.launch])
+    rows: dict[tuple[str, int, int, int], dict[object, str]] = {}
+    for result in results:
+        cell = result.cell
+        key = (label(cell.launch) if cell.launch else "", cell.arch, cell.num_warps or 0, cell.num_stages or 0)
+        mark = marks.get(id(result)) or ("ok" if not result.ran else "pass" if result.verified else "ran")
+        if rows.setdefault(key, {}).get(cell.release, "ok") == "ok":
+            rows[key][cell.release] = mark
+    merged: dict[tuple[str, int, int, tuple[str, ...]], list[int]] = {}  # Stage counts that fare alike share a row.
+    for (name, arch, warps, stages), row in sorted(rows.items()):
+        merged.setdefault((name, arch, warps, tuple(row.get(each, "") for each in releases)), []).append(stages)
+    table = [["arch", "warps", "stages", *map(str, releases), ""]]
+    clean = {key for key in merged if set(key[3]) <= {"ok", "pass", "ran", ""}}
+    hidden = clean if len(clean) > _MAX_ROWS else set()
+    for key, counts in merged.items():
+        name, arch, warps, row_marks = key
+        if key not in hidden:
+            table.append([f"sm_{arch}", *([str(warps), ",".join(map(str, counts))] if warps else "--"), *row_marks, name])
+    title = paint(printable(kernel or "(no launch)"), "bold")
+    passed = counted(sum(result.status is Status.OK for result in results), "cell")
+    if len(table) == 1:
+        return [f"{title}: {passed}, all ok"]
+    return [title, *_aligned(table, paint), *([f"  and {passed} in all that are ok"] if hidden else [])]
+
+
+def _labeller(launches: list[Launch]) -> Callable[[Launch], str]:
+    """Names a launch by the parameters in which the kernel's launches differ."""
+
+    def facts(launch: Launch) -> dict[str, str]:
+        told = {
+            each.name: f"={each.constant}" if each.constant else f":{each.type}" + ("" if each.divisible else "%16!=0")
+            for each in launch.parameters
+        }
+        return {**told, "num_ctas": f"={launch.num_ctas}"}
+
+    seen: dict[str, set[str]] = collections.defaultdict(set)
+    for launch in launches:
+        for name, fact in facts(launch).items():
+            seen[name].add(fact)
+    return lambda launch: " ".join(name + fact for name, fact in facts(launch).items() if len(seen[name]) > 1)
+
+
+def _aligned(table: list[list[str]], paint: Paint) -> list[str]:
+    widths = [max(len(row[column]) for row in table) for column in range(len(table[0]))]
+    lines = []
+    for number, row in enumerate(table):
+        cells = [printable(text).ljust(width) for text, width in zip(row[:-1], widths)]
+        for column in range(3, len(cells)) if number else ():
+            style = "good" if row[column] in ("ok", "pass", "ran") else "bad" if row[column].isupper() else "dim"
+            cells[column] = paint(cells[column], style)
+        line = ("  " + "  ".join([*cells, printable(row[-1])])).rstrip()
+        lines.append(line if number else paint(line, "dim"))
+    return lines
+
+
+def _failure(letter: str, group: Group, everything: Sequence[Result], paint: Paint) -> list[str]:
+    first = group.first
+    head = first.status.value + (f" in {first.guilty or first.step}" if first.guilty or first.step else "")
+    if first.status is Status.REJECTED:
+        releases = release_ranges(meaning.releases_of(group.results), meaning.releases_of(everything))
+        head = f"rejected by {releases}"
+    head += f" ({first.ending})" if first.ending and first.ending.startswith("SIG") else ""
+    lines = (first.message or "").splitlines()[:6]
+    if location := next((result.location for result in group.results if result.location), None):
+        source = linecache.getline(location.file, location.line).strip()
+        lines.append(f"at {place(location)}" + (f": {source}" if source else ""))
+    if first.confirmed is False:
+        lines.append("not confirmed: run alone on its saved input, the pass does not fail this way")
+    if first.saved_ir:
+        confirmed = first.confirmed and first.guilty != "ptxas"
+        lines.append(("the pass fails alone on" if confirmed else "its input is") + f" {short_path(first.saved_ir)}")
+    style = "bad" if first.status.is_fault else "dim"
+    return [paint(f"{letter}  {head}", style), *("   " + printable(line) for line in lines)]
+
+
+def _running(sweep: Sweep) -> list[str]:
+    if not any(result.binary for result in sweep.results):
+        return []
+    if not sweep.gpu:
+        return ["Binaries were not run on a GPU, so wrong results and GPU faults would not show."]
+    lines = []
+    for arch in sorted({result.cell.arch for result in sweep.results if result.ran}):
+        through_ptx = any(result.route == "ptx" for result in sweep.results if result.cell.arch == arch)
+        how = "through their PTX, assembled by the driver," if through_ptx else "natively"
+        lines.append(f"sm_{arch} cells ran {how} on {sweep.gpu}.")
+    reasons = collections.Counter((each.verified, each.reason) for each in sweep.results if each.status is Status.OK)
+    for (verified, reason), count in reasons.items():
+        lines.append(printable(f"{counted(count, 'cell')} {'verified' if verified else 'not verified'}: {reason}."))
+    return lines
+
+
+def _totals(sweep: Sweep) -> str:
+    counts = collections.Counter(result.status.value for result in sweep.results)
+    totals = f"{counted(len(sweep.results), 'cell')}: " + ", ".join(f"{n} {name}" for name, n in counts.items())
+    return f"Interrupted. So far, {totals.rstrip(': ')}." if sweep.interrupted else f"{totals}."
+
+
+def _conclusion(letter: str, group: Group, sweep: Sweep, paint: Paint) -> list[str]:
+    first = group.first
+    sentence = printable(f"{first.cell.kernel} {meaning.where_it_fails(group, sweep.results)}.")
+    lines = [f"{paint(letter, 'bad')}: {sentence}"]
+    same_kernel = [result for result in sweep.results if result.cell.kernel == first.cell.kernel and result.ran]
+    if first.ran and not first.guilty and all(result.status is first.status for result in same_kernel):
+        lines.append("   Every cell that ran fails, so the kernel or its launch may be at fault, and not the compiler.")
+    if first.status is Status.OUT_OF_RESOURCES:
+        tuned = first.cell.launch and first.cell.launch.config
+        lines.append("   This is no compiler bug: " + ("the autotuner skips such configs." if tuned else _SMALLER))
+    return lines
+
+
+_SMALLER = "use smaller blocks, or fewer stages or warps."
+
+
+def cell_flags(result: Result) -> list[str]:
+    cell = result.cell
+    release = cell.release.python or cell.release.version
+    return ["--triton", release, "--arch", f"sm_{cell.arch}", "--warps", str(cell.num_warps)]
+
+
+def command(verb: str, sweep: Sweep, *flags: str) -> str:
+    subject = f"./{sweep.subject}" if sweep.subject.startswith("-") else sweep.subject
+    return printable(shlex.join(["passlab", verb, subject, *flags, *(["--", *sweep.arguments] if sweep.arguments else [])]))
+
+
+def _next_steps(sweep: Sweep, faults: list[Group]) -> list[str]:
+    steps = []
+    worst = next((group.first for group in faults if group.first.status is not Status.OUT_OF_RESOURCES), None)
+    if worst and worst.saved_ir and worst.step and worst.step.flag:
+        replay = shlex.join(["passlab", "opt", short_path(worst.saved_ir), *cell_flags(worst)[:2], worst.step.flag])
+        steps.append(("replay the pass alone", printable(replay)))
+    if worst and len(meaning.releases_of(sweep.results)) < 3:
+        steps.append(("see which releases fail", command("repro", sweep, "--triton", "all", *cell_flags(worst)[2:])))
+    if not faults and not sweep.gpu and any(result.binary for result in sweep.results):
+        steps.append(("take it to a GPU", command("repro", sweep, "--bundle", "case.bundle") + "  # then: passlab run"))
+    return [f"To {purpose}:\n  {line}" for purpose, line in steps]
+
+

@@ -1,0 +1,1 @@
+"""Triton releases, and the worker processes that hold them."""

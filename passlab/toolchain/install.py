@@ -1,0 +1,119 @@
+"""Installs releases into the cache with pip, so that the user's index, proxy and certificates apply.
+
+A release is unpacked beside its final place and renamed into it, under a lock. So a folder that exists is whole.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+import shutil
+import subprocess
+import sys
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from passlab.model.errors import PasslabError
+from passlab.toolchain.releases import releases_folder
+
+_NO_ROOM = ("No space left", "Disk quota exceeded", "File too large")
+_NO_NETWORK = r"NewConnectionError|ConnectTimeout|ReadTimeout|ProxyError|SSLError|Connection\w*Error|timed out"
+
+
+class Unavailable(PasslabError):
+    """The index has no wheel of that release for this Python."""
+
+
+def ensure(version: str, tell: Callable[[str], None] = lambda text: None) -> Path:
+    home = releases_folder() / version
+    if not (home / "triton").is_dir():
+        with _locked(version, tell) as draft:
+            if not (home / "triton").is_dir():
+                _fetch(version, draft, tell)
+                shutil.rmtree(home, ignore_errors=True)
+                (draft / "site").rename(home)
+    return home
+
+
+def remove(version: str) -> None:
+    home = releases_folder() / version
+    if not home.is_dir():
+        raise PasslabError(f"Triton {version} is not in the cache; `passlab toolchain list` shows what is")
+    with _locked(version, lambda text: None) as draft:
+        home.rename(draft / "site")
+
+
+@contextlib.contextmanager
+def _locked(version: str, tell: Callable[[str], None]) -> Iterator[Path]:
+    """Yields an empty folder that only this process uses."""
+    import filelock
+
+    folder = releases_folder()
+    draft = folder / f".draft-{version}"
+    lock = filelock.FileLock(folder / f".{version}.lock")
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        try:
+            lock.acquire(timeout=0)
+        except filelock.Timeout:
+            tell(f"waiting for another passlab to install Triton {version}")
+            lock.acquire()
+        try:
+            shutil.rmtree(draft, ignore_errors=True)  # Left by an install that was killed.
+            draft.mkdir()
+            yield draft
+        finally:
+            shutil.rmtree(draft, ignore_errors=True)
+            lock.release()
+    except OSError as error:
+        raise PasslabError(f"cannot write to {folder}: {error.strerror}; PASSLAB_CACHE moves the cache") from None
+
+
+def _fetch(version: str, draft: Path, tell: Callable[[str], None]) -> None:
+    flags = "--no-deps --no-compile --no-user --no-input --only-binary=:all: --disable-pip-version-check --retries=2"
+    command = [sys.executable, "-m", "pip", "install", *flags.split(), "--target", draft / "site", f"triton=={version}"]
+    tell(f"fetching Triton {version}")
+    log = draft / "pip.log"
+    with log.open("wb") as output:
+        pip = subprocess.Popen(command, env=_environment(draft), stdin=subprocess.DEVNULL, stdout=output, stderr=output)
+    try:
+        while pip.poll() is None:
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                pip.wait(0.5)
+            tell(f"fetching Triton {version}: {size_of(draft) >> 20} MB")
+    finally:
+        pip.kill()
+        pip.wait()
+    if pip.returncode or not (draft / "site" / "triton").is_dir():
+        raise _explain(version, log.read_text(errors="replace"), shutil.disk_usage(draft).free)
+
+
+def _environment(draft: Path) -> dict[str, str]:
+    # A constraint pins the user's own Triton, which is not the one being installed.
+    environment = {**os.environ, "TMPDIR": str(draft), "PIP_CONSTRAINT": os.devnull, "PIP_REQUIRE_VIRTUALENV": "0"}
+    if index := os.environ.get("UV_DEFAULT_INDEX") or os.environ.get("UV_INDEX_URL"):
+        environment.setdefault("PIP_INDEX_URL", index)
+    return environment
+
+
+def size_of(folder: Path) -> int:
+    total = 0
+    for parent, _, names in os.walk(folder):
+        for name in names:
+            with contextlib.suppress(OSError):
+                total += os.lstat(os.path.join(parent, name)).st_size
+    return total
+
+
+def _explain(version: str, log: str, free: int) -> PasslabError:
+    start = f"cannot fetch Triton {version}"
+    if any(sign in log for sign in _NO_ROOM) or free < 1 << 20:
+        return PasslabError(f"{start}: no space left in {releases_folder()} (it takes up to 1.3 GB); see PASSLAB_CACHE")
+    if re.search(_NO_NETWORK, log):
+        return PasslabError(f"{start}: the package index cannot be reached; check the network and pip's settings")
+    if listed := re.search(r"from versions: ([^)]*)", log):
+        python = ".".join(map(str, sys.version_info[:2]))
+        offered = ", ".join(each for each in listed[1].split(", ") if each[0] >= "3") or "none"
+        return Unavailable(f"{start}: the index has no such release for Python {python} here (it has: {offered})")
+    return PasslabError(f"{start}: {(log.strip().splitlines() or ['pip failed'])[-1]}")

@@ -1,0 +1,232 @@
+"""The pool of workers behind one command."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TypeVar
+
+from passlab.model.arch import Device
+from passlab.model.codec import decode
+from passlab.model.errors import Cancelled, PasslabError
+from passlab.model.files import Blobs
+from passlab.model.outcome import Release
+from passlab.model.processes import kill_session
+from passlab.model.wire import Channel
+from passlab.toolchain import install
+from passlab.toolchain.process import Ended, Process
+from passlab.toolchain.releases import Toolchain
+
+T = TypeVar("T")
+U = TypeVar("U")
+_BOOT = Path(__file__).parent.parent / "worker" / "boot.py"
+# These would flood the logs, change how a failure shows, or keep Triton from compiling at all.
+_UNSET = ("MLIR_ENABLE_DUMP", "LLVM_IR_ENABLE_DUMP", "TRITON_REPRODUCER_PATH", "TRITON_INTERPRET", "PYTHONOPTIMIZE")
+
+
+@dataclass(frozen=True)
+class Limits:
+    jobs: int = field(default_factory=lambda: len(os.sched_getaffinity(0)))
+    compile_seconds: float = 120.0
+    script_seconds: float = 60.0
+    memory_bytes: int = 8 << 30
+
+
+class Progress:
+    """Told how the work is going, from any thread. This one keeps quiet."""
+
+    def say(self, text: str) -> None:
+        pass
+
+    def count(self, planned: int = 0, done: int = 0) -> None:
+        pass
+
+    def close(self) -> None:
+        pass
+
+
+@dataclass(frozen=True)
+class Host:
+    """A warm process that has imported one release."""
+
+    process: Process
+    release: Release
+    folder: Path
+    python: str
+    torch: str | None
+    torch_has_cuda: bool
+    _known: dict[int, bool] = field(default_factory=dict)
+
+    def knows(self, arch: int) -> bool:
+        if arch not in self._known:
+            asked = self.release.python or arch not in (80, 90)
+            self._known[arch] = not asked or self.process.request({"do": "knows", "arch": arch})["knows"]
+        return self._known[arch]
+
+
+class Lab:
+    """Use it in a `with` block. Leaving the block, for any reason, ends every worker."""
+
+    def __init__(self, limits: Limits | None = None, progress: Progress | None = None) -> None:
+        self.limits, self.progress = limits or Limits(), progress or Progress()
+        self.scratch = Path(tempfile.mkdtemp(prefix="passlab-"))
+        self.blobs = Blobs(self.scratch / "blobs")
+        self.slots = threading.Semaphore(self.limits.jobs)  # Held by whatever keeps a core busy.
+        self._closing = threading.Event()
+        self._started: list[subprocess.Popen[bytes]] = []
+        self._lock = threading.Lock()
+        self._made: dict[Any, Any] = {}
+        self._making: dict[Any, threading.Lock] = {}
+
+    def __enter__(self) -> Lab:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.stop()
+        self.progress.close()
+        shutil.rmtree(self.scratch, ignore_errors=True)
+
+    def stop(self) -> None:
+        """Jobs that are under way raise Cancelled. Blobs stay readable."""
+        with self._lock:
+            self._closing.set()
+            started, self._started = self._started, []
+        for root in started:
+            kill_session(root.pid)
+            root.wait()
+
+    def once(self, key: Any, make: Callable[[], T]) -> T:
+        """Calls `make` the first time; threads that ask meanwhile wait for it."""
+        with self._lock:
+            lock = self._making.setdefault(key, threading.Lock())
+        with lock:
+            if key not in self._made:
+                self._made[key] = make()
+            return self._made[key]
+
+    def map(self, function: Callable[[T], U], items: Iterable[T], width: int | None = None) -> list[U]:
+        """Runs in threads, which mostly wait for workers. The first exception stops the lab."""
+        failures: list[BaseException] = []
+
+        def guarded(item: T) -> U:
+            try:
+                if self._closing.is_set():
+                    raise Cancelled
+                return function(item)
+            except Exception as error:
+                failures.append(error)
+                self.stop()
+                raise
+
+        with ThreadPoolExecutor(width or self.limits.jobs) as pool:
+            try:
+                return list(pool.map(guarded, items))
+            except BaseException as error:
+                self.stop()
+                causes = [each for each in failures if not isinstance(each, Cancelled)]
+                raise (causes[0] if causes and isinstance(error, Exception) else error) from None
+
+    def start(self, python: str | None = None, under: Sequence[str] = ()) -> Process:
+        """A new root process."""
+        ours, theirs = socket.socketpair()
+        with self._lock, theirs:
+            if self._closing.is_set():
+                raise Cancelled
+            log = self.scratch / f"log{len(self._started)}"
+            command = [*under, python or sys.executable, str(_BOOT), str(theirs.fileno())]
+            with log.open("wb") as output:
+                root = self._spawn(command, output, theirs)
+            self._started.append(root)
+
+        def reap() -> int:
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                root.wait(5 if under else 0.1)
+            kill_session(root.pid)
+            return root.wait()
+
+        common = {"blobs": str(self.blobs.folder), "scratch": str(self.scratch)}
+        return Process(Channel(ours), root.pid, log, reap, self._closing, common)
+
+    def _spawn(self, command: list[str], output: Any, connection: socket.socket) -> subprocess.Popen[bytes]:
+        environment = {name: value for name, value in os.environ.items() if name not in _UNSET}
+        environment.update(
+            TRITON_CACHE_DIR=str(self.scratch / "triton"),
+            TORCHDYNAMO_DISABLE="1",
+            MPLBACKEND="Agg",
+            PYTHONHASHSEED="0",
+        )
+        streams: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output}
+        try:
+            return subprocess.Popen(
+                command, env=environment, pass_fds=[connection.fileno()], start_new_session=True, **streams
+            )
+        except OSError as error:
+            raise PasslabError(f"cannot start {command[0]}: {error.strerror}") from None
+
+    def _root(self, python: str | None, torch: bool) -> Process:
+        def make() -> Process:
+            root = self.start(python)
+            root.send({"do": "torch" if torch else "nothing"})
+            try:
+                root.receive(time.monotonic() + 300)
+            except Ended as ended:
+                raise PasslabError(
+                    f"{python or sys.executable} did not start as a worker ({ended.how}); "
+                    f"it must be Python 3.10 or later. {root.last_words()}"
+                ) from None
+            return root
+
+        return self.once(("root", python, torch), make)
+
+    def fetch(self, toolchain: Toolchain) -> None:
+        if toolchain.version:
+            install.ensure(toolchain.version, self.progress.say)
+
+    @contextlib.contextmanager
+    def open_host(self, toolchain: Toolchain, torch: bool = True) -> Iterator[Host]:
+        """Scripts need `torch`; IR does not."""
+        self.fetch(toolchain)
+        site = toolchain.site and str(toolchain.site)
+        with self._root(toolchain.python, torch).fork("release", site=site) as process:
+            try:
+                facts = process.receive()
+            except Ended as ended:
+                raise PasslabError(f"importing Triton ended with {ended.how}: {process.last_words()}") from None
+            release = Release(toolchain.version or facts["version"], toolchain.python)
+            yield Host(process, release, Path(facts["folder"]), facts["python"], facts["torch"], facts["has_cuda"])
+
+    def host(self, toolchain: Toolchain, torch: bool = True) -> Host:
+        """The same, kept until the lab stops."""
+
+        def make() -> tuple[Any, Host]:
+            holder = self.open_host(toolchain, torch)
+            return holder, holder.__enter__()
+
+        return self.once(("host", toolchain, torch), make)[1]
+
+    def gpu_worker(self, task: str) -> Process:
+        return self._root(None, torch=False).fork(task)
+
+    def gpu(self) -> Device | None:
+        def find() -> Device | None:
+            if not (os.path.exists("/dev/nvidiactl") or os.path.exists("/dev/dxg")):
+                return None
+            with self.gpu_worker("device") as process:
+                try:
+                    found = process.receive(time.monotonic() + 60)["device"]
+                except Ended:
+                    return None
+            return found and decode(Device, found)
+
+        return self.once("gpu", find)

@@ -1,0 +1,79 @@
+"""What a script gets in place of Triton's `CompiledKernel`."""
+
+from __future__ import annotations
+
+import collections
+import functools
+import re
+import subprocess
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from passlab.worker import release
+
+if TYPE_CHECKING:
+    from passlab.worker.capture.recorder import Recorder
+
+# What a kernel that does not compile reports, chosen so that occupancy sums do not divide by zero.
+_SHARED_IF_UNKNOWN, _REGISTERS_IF_UNKNOWN = 1024, 32
+
+
+class Handle:
+    """Launching it records a call. It is compiled during capture only if the script looks inside."""
+
+    function = module = packed_metadata = None
+    n_spills = 0
+    n_max_threads = 1024
+
+    def __init__(self, recorder: Recorder, key: str, src: Any, options: dict[str, Any]) -> None:
+        self._recorder, self._options = recorder, options
+        self.hash, self.src = key, src
+        self.name = recorder.launches[key].kernel
+
+    def _init_handles(self) -> None:
+        pass
+
+    def launch_metadata(self, *args: Any) -> None:
+        pass
+
+    def run(self, x: int, y: int, z: int, stream: int, *rest: Any) -> None:
+        self._recorder.call(self.hash, self.src, (x, y, z), stream, rest[5:])  # Five arguments are for hooks.
+
+    def __getitem__(self, grid: Any) -> Callable[..., None]:
+        def launch(*values: Any, stream: int | None = None) -> None:
+            self._recorder.call(self.hash, self.src, (grid[0], grid[1], grid[2]), stream, values)
+
+        return launch
+
+    @functools.cached_property
+    def asm(self) -> dict[str, Any]:
+        blobs = self._recorder.blobs
+        made = self._recorder.build(self.hash).stages
+        texts = {stage: blobs.get(blob) if stage == "cubin" else blobs.text(blob) for stage, blob in made.items()}
+        return collections.defaultdict(str, texts)
+
+    @property
+    def kernel(self) -> Any:
+        return self.asm["cubin"]
+
+    @functools.cached_property
+    def metadata(self) -> Any:
+        binary = self._recorder.build(self.hash).binary
+        fields = {
+            **self._options,
+            "name": self.name,
+            "hash": self.hash,
+            "target": release.target(self._recorder.job.device.arch),
+            "shared": binary.shared if binary else _SHARED_IF_UNKNOWN,
+            "global_scratch_size": binary.scratch if binary else 0,
+        }
+        return collections.namedtuple("KernelMetadata", fields)(**fields)  # type: ignore[misc]
+
+    @functools.cached_property
+    def n_regs(self) -> int:
+        binary = self._recorder.build(self.hash).binary
+        if binary is None:
+            return _REGISTERS_IF_UNKNOWN
+        command = [release.tool_path("cuobjdump"), "-res-usage", str(self._recorder.blobs.path(binary.cubin))]
+        usage = re.search(r"REG:(\d+)", subprocess.run(command, capture_output=True, text=True, check=False).stdout)
+        return int(usage[1]) if usage else _REGISTERS_IF_UNKNOWN

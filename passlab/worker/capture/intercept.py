@@ -1,0 +1,141 @@
+"""Hooks into Triton's runtime. Triton still binds and specialises every launch; only compiling and running change."""
+
+from __future__ import annotations
+
+import os
+import sys
+import types
+from typing import Any
+
+from passlab.model.arch import Device
+from passlab.worker import release
+from passlab.worker.capture.recorder import Recorder
+from passlab.worker.compile.job import raised_by_passlab
+
+
+class Driver:
+    """Triton's view of the GPU."""
+
+    def __init__(self, device: Device, live: bool) -> None:
+        self._device, self._live = device, live
+        self.utils = types.SimpleNamespace(get_device_properties=self._properties)
+
+    def _properties(self, index: Any = None) -> dict[str, int]:
+        return {
+            "max_shared_mem": self._device.shared_bytes or 227 * 1024,
+            "multiprocessor_count": self._device.multiprocessors,
+            "max_num_regs": 65536,
+            "warpSize": 32,
+            "sm_clock_rate": 1410000,
+            "mem_clock_rate": 1593000,
+            "mem_bus_width": 5120,
+        }
+
+    def get_current_target(self) -> Any:
+        return release.target(self._device.arch)
+
+    def get_current_device(self) -> int:
+        return 0
+
+    def set_current_device(self, index: int) -> None:
+        pass
+
+    def get_current_stream(self, index: int | None = None) -> int:
+        return self.get_device_interface().current_stream().cuda_stream if self._live else 0
+
+    def get_device_capability(self, index: int | None = None) -> tuple[int, int]:
+        return divmod(self._device.arch, 10)
+
+    def get_active_torch_device(self) -> Any:
+        return sys.modules["torch"].device("cuda", 0)
+
+    def get_device_interface(self) -> Any:
+        return sys.modules["torch"].cuda
+
+    def get_benchmarker(self) -> Any:
+        return _bench_once
+
+    def get_empty_cache_for_benchmark(self) -> Any:
+        return sys.modules["torch"].empty(1, device="cuda")
+
+    def clear_cache(self, cache: Any) -> None:
+        pass
+
+
+def _bench_once(fn: Any, *args: Any, quantiles: Any = None, return_mode: str = "mean", **kwargs: Any) -> Any:
+    """Stands for `do_bench`: one run shows the launch, and every timing is one millisecond."""
+    fn()
+    quantiles = quantiles or next((arg for arg in args if isinstance(arg, (list, tuple)) and _are_numbers(arg)), None)
+    if quantiles and len(quantiles) > 1:
+        return [1.0] * len(quantiles)
+    return [1.0] if return_mode == "all" and not quantiles else 1.0
+
+
+def _are_numbers(items: Any) -> bool:
+    return all(isinstance(item, (int, float)) for item in items)
+
+
+def install(recorder: Recorder) -> None:
+    import triton
+    import triton.compiler
+    import triton.testing
+    from triton.runtime import autotuner
+
+    triton.runtime.driver.set_active(Driver(recorder.job.device, recorder.job.live))
+    triton.compile = triton.compiler.compile = sys.modules["triton.compiler.compiler"].compile = recorder.compile
+    for module in (triton.testing, autotuner):
+        module.do_bench = module.do_bench_cudagraph = _bench_once
+    _survive_refusals(recorder)
+    _watch_autotuning(recorder)
+    _watch_environment(recorder)
+
+
+def _survive_refusals(recorder: Recorder) -> None:
+    from triton.runtime.jit import JITFunction
+
+    real = JITFunction.run
+
+    def run(function: Any, /, *args: Any, **kwargs: Any) -> Any:
+        begun = recorder.calls_begun
+        try:
+            return real(function, *args, **kwargs)
+        except Exception as error:  # A process boundary in effect: any type may mean "this release refuses".
+            if recorder.calls_begun != begun or recorder.job.live or raised_by_passlab(error):
+                raise
+            return recorder.refuse(function, kwargs, error)
+
+    JITFunction.run = run
+
+
+def _watch_autotuning(recorder: Recorder) -> None:
+    from triton.runtime.autotuner import Autotuner
+
+    real = Autotuner._bench
+
+    def bench(tuner: Any, /, *args: Any, config: Any, **meta: Any) -> list[float]:
+        settings = {**config.kwargs, "num_warps": config.num_warps, "num_stages": config.num_stages}
+        recorder.config = ", ".join(f"{name}={value}" for name, value in settings.items())
+        tuner.do_bench = _bench_once
+        try:
+            return [recorder.time_config(tuner, config, lambda: real(tuner, *args, config=config, **meta))] * 3
+        finally:
+            recorder.config = None
+
+    Autotuner._bench = bench
+    Autotuner.check_disk_cache = lambda tuner, key, configs, benchmark: benchmark()
+
+
+def _watch_environment(recorder: Recorder) -> None:
+    """Scripts set Triton's variables before importing it, but here it is imported already."""
+    environment = type(os.environ)
+    real = environment.__setitem__
+
+    def set_variable(variables: Any, name: str, value: str) -> None:
+        if name == "TRITON_INTERPRET" and value != "0":
+            recorder.notes["the script asks for Triton's interpreter; its kernels were compiled instead"] = None
+            return
+        real(variables, name, value)
+        if name == "TRITON_DEBUG":
+            getattr(sys.modules.get("triton.knobs"), "refresh_knobs", lambda: None)()
+
+    environment.__setitem__ = set_variable  # type: ignore[method-assign, assignment]

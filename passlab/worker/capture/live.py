@@ -1,0 +1,97 @@
+"""Runs a script on a real GPU, with each launch served by the binary that the parent chooses."""
+
+from __future__ import annotations
+
+import collections
+import os
+from typing import Any, NoReturn
+
+import torch
+
+from passlab.model.files import Blobs
+from passlab.model.jobs import CaptureJob
+from passlab.model.launch import Call
+from passlab.model.wire import Channel
+from passlab.worker.capture import pretend_cuda
+from passlab.worker.capture.arguments import Describer
+from passlab.worker.capture.recorder import Recorder
+from passlab.worker.gpu.driver import CudaError, Driver
+from passlab.worker.gpu.kernel import CannotLaunch, Kernel
+
+
+class LiveRecorder(Recorder):
+    def __init__(self, channel: Channel, job: CaptureJob, blobs: Blobs) -> None:
+        super().__init__(channel, job, blobs)
+        self.driver = Driver()
+        self._kernels: dict[str, Kernel] = {}
+        self._announced: dict[str, int] = {}
+        self._ran: set[str] = set()
+        self._usable: collections.Counter[int] = collections.Counter()
+        self._probed: list[str] | None = None
+        self._tried: set[tuple[int, int]] = set()
+        if self.driver.device().arch != job.device.arch:
+            pretend_cuda.answer_as(job.device)
+        torch.manual_seed(0)
+
+    def read(self, address: int, size: int) -> bytes | bytearray | memoryview:
+        return self.driver.download(address, size)
+
+    def origins(self, tensor: Any) -> tuple[str, ...]:
+        return ()
+
+    def before_call(self, key: str, describer: Describer) -> None:
+        if not all(tensor.is_cuda or tensor.is_pinned() for tensor in describer.owners):
+            raise RuntimeError("a pointer argument cannot be accessed from Triton (cpu tensor?)")
+        if torch.cuda.is_current_stream_capturing():
+            self._give_up(key, "the script captures a CUDA graph")
+        torch.cuda.synchronize()  # So that a fault in torch's own work is raised as the script's.
+
+    def perform(self, key: str, call: Call, describer: Describer, stream: int | None) -> None:
+        launch = self.launches[key]
+        if self._announced.get(key) != len(launch.calls):
+            self._announced[key] = len(launch.calls)
+            self.channel.send({"launch": launch})
+        if self._probed is not None:
+            self._probed.append(key)
+            return
+        binary = self.build(key).binary
+        if binary is None:
+            self._give_up(key, f"{launch.kernel} has no binary that can run")
+        try:
+            if key not in self._kernels:
+                self._kernels[key] = Kernel(self.driver, binary, self.blobs, self.job.device.arch)
+            self._kernels[key].run(launch.parameters, call, describer.addresses, self.job.hang_seconds)
+        except CannotLaunch as error:
+            self._give_up(key, str(error))
+        except CudaError as error:
+            self._end({"fault": str(error), "refused": not error.is_fault, "key": key, "call": call})
+        if key not in self._ran:
+            self._ran.add(key)
+            self.channel.send({"ran": key})
+
+    def time_config(self, tuner: Any, config: Any, try_it: Any) -> float:
+        """Runs nothing. Of the configs that have a binary, the one at position `pick` is made the fastest."""
+        if (id(tuner), id(config)) in self._tried:  # The same tuner, for another key.
+            self._tried = {pair for pair in self._tried if pair[0] != id(tuner)}
+            self._usable[id(tuner)] = 0
+        self._tried.add((id(tuner), id(config)))
+        self._probed = []
+        try:
+            try_it()
+            if not all(self.build(key).binary for key in self._probed):
+                return float("inf")
+        finally:
+            self._probed = None
+        position = self._usable[id(tuner)]
+        self._usable[id(tuner)] += 1
+        if position > self.job.pick:
+            self.channel.send({"more_configs": True})
+        return 0.0 if position == self.job.pick else 1.0 + position
+
+    def _give_up(self, key: str, reason: str) -> NoReturn:
+        self._end({"gave_up": reason, "key": key})
+
+    def _end(self, message: dict[str, Any]) -> NoReturn:
+        """A fault poisons the CUDA context, and a script could catch an exception; so the process just stops."""
+        self.ask(message)
+        os.abort()

@@ -1,0 +1,176 @@
+"""Makes torch behave as if it had a GPU: tensors live on the CPU and say that they are on `cuda:0`."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import threading
+from collections.abc import Callable
+from typing import Any
+
+import torch
+import torch.utils._device as default_device
+from torch.overrides import TorchFunctionMode
+
+from passlab.model.arch import Device
+from passlab.worker.capture import marks, pretend_cuda
+from passlab.worker.capture.checks import Checks
+from passlab.worker.capture.sparing import Sparing
+
+_Tensor = torch._C.TensorBase
+_READS = {"__bool__", "__int__", "__float__", "__index__", "__contains__", "__array__", "item", "tolist", "numpy"}
+_COMPARISONS = {"equal", "allclose"}
+_PROPERTIES = {_Tensor.device: "device", _Tensor.is_cuda: "is_cuda", _Tensor.is_cpu: "is_cpu"}
+
+
+def _place(device: Any) -> str:
+    return "cuda" if isinstance(device, int) else str(device).partition(":")[0]
+
+
+class Pretending(TorchFunctionMode):
+    def __init__(self, checks: Checks) -> None:
+        super().__init__()
+        self.checks = checks
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        kwargs = dict(kwargs or {})
+        name = getattr(func, "__name__", "")
+        if name == "__get__":
+            return _property(func, args[0])
+        if func is torch.device or name == "_parse_to":
+            return func(*[f"cuda:{arg}" if type(arg) is int else arg for arg in args[:1]], *args[1:], **kwargs)
+        if name in _TENSOR_METHODS and args and isinstance(args[0], torch.Tensor):
+            return _TENSOR_METHODS[name](*args, **kwargs)
+        if (name in _READS or name in _COMPARISONS) and (origins := marks.origins(marks.tensors_in(args))):
+            self.checks.note_read(origins)
+            if name in _COMPARISONS:
+                return True  # So that the script goes on.
+        return _run(func, args, kwargs)
+
+
+def _property(getter: Any, tensor: Any) -> Any:
+    value = getter(tensor)
+    name = _PROPERTIES.get(getattr(getter, "__self__", None))
+    if name is None or tensor.is_meta or marks.on_host(tensor):
+        return value
+    return {"device": torch.device("cuda", 0), "is_cuda": True, "is_cpu": False}[name]
+
+
+def _run(func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+    inputs = list(marks.tensors_in((args, kwargs)))
+    device = kwargs.get("device")
+    if device is None and func in default_device._device_constructors():
+        device = default_device.CURRENT_DEVICE or (None if inputs else "cpu")
+    if device is None:
+        to_host = bool(inputs) and all(map(marks.on_host, inputs))
+    elif _place(device) == "meta":
+        return func(*args, **kwargs)
+    else:
+        to_host, kwargs["device"] = _place(device) == "cpu", "cpu"
+    if kwargs.get("pin_memory"):
+        kwargs["pin_memory"] = False
+    result = func(*args, **kwargs)
+    if device is not None and any(result is tensor for tensor in inputs):  # As from `torch.as_tensor`.
+        return _moved(result, _place(device))
+    for output in marks.tensors_in(result) if to_host else ():
+        marks.set_on_host(output)
+    return result
+
+
+def _moved(tensor: Any, place: str, **how: Any) -> Any:
+    if place == "meta":
+        return tensor.to("meta", **how)
+    how["copy"] = how.get("copy", False) or marks.on_host(tensor) != (place == "cpu")
+    result = tensor.to(**how)
+    if place == "cpu":
+        marks.set_on_host(result)
+    return result
+
+
+def _to(tensor: Any, *args: Any, **kwargs: Any) -> Any:
+    device = kwargs.pop("device", None)
+    other = kwargs.pop("other", None)
+    if args and isinstance(args[0], torch.Tensor):
+        other, args = args[0], args[1:]
+    elif args and not isinstance(args[0], torch.dtype):
+        device, args = args[0], args[1:]
+    if other is not None:
+        device, kwargs["dtype"] = _property(_Tensor.device.__get__, other), other.dtype
+    if args and not isinstance(args[0], bool):
+        kwargs["dtype"], args = args[0], args[1:]
+    kwargs.update(zip(("non_blocking", "copy"), args))
+    kwargs["dtype"] = kwargs.get("dtype") or tensor.dtype
+    return _moved(tensor, _place(_property(_Tensor.device.__get__, tensor) if device is None else device), **kwargs)
+
+
+def _type(tensor: Any, dtype: Any = None, *args: Any, **kwargs: Any) -> Any:
+    if dtype is None:
+        return tensor.type() if marks.on_host(tensor) else tensor.type().replace("torch.", "torch.cuda.")
+    return _to(tensor, dtype) if isinstance(dtype, torch.dtype) else tensor.type(getattr(dtype, "on_cpu", dtype))
+
+
+_TENSOR_METHODS: dict[str, Callable[..., Any]] = {
+    "to": _to,
+    "type": _type,
+    "type_as": lambda tensor, other: _to(tensor, other),
+    "cuda": lambda tensor, *args, **kwargs: _to(tensor, "cuda"),
+    "cpu": lambda tensor, *args, **kwargs: _to(tensor, "cpu"),
+    "pin_memory": lambda tensor, *args, **kwargs: tensor,
+    "record_stream": lambda tensor, stream: None,
+    "get_device": lambda tensor: -1 if marks.on_host(tensor) else 0,
+}
+
+
+def install(device: Device, checks: Checks, max_elements: int) -> None:
+    pretend_cuda.install(device)
+
+    def enter() -> Pretending:
+        return Pretending(checks)
+
+    _follow_into_backward(enter)
+    _follow_into_threads(enter, max_elements)
+    _run_custom_ops_on_cpu()
+    torch.manual_seed(0)  # So that each release and architecture is given the same inputs.
+    Sparing(max_elements, enter).__enter__()
+    enter().__enter__()
+
+
+def _follow_into_backward(enter: Callable[[], Pretending]) -> None:
+    """A mode is off while it handles `backward`, which is when autograd functions launch their kernels."""
+    engine = torch.autograd._engine_run_backward
+
+    def run_backward(*args: Any, **kwargs: Any) -> Any:
+        with enter():
+            return engine(*args, **kwargs)
+
+    torch.autograd._engine_run_backward = run_backward
+
+
+def _follow_into_threads(enter: Callable[[], Pretending], max_elements: int) -> None:
+    start = threading.Thread.start
+
+    def start_pretending(thread: threading.Thread) -> None:
+        run = thread.run
+
+        def run_pretending() -> None:
+            with Sparing(max_elements, enter), enter():
+                run()
+
+        thread.run = run_pretending  # type: ignore[method-assign]
+        start(thread)
+
+    threading.Thread.start = start_pretending  # type: ignore[method-assign, assignment]
+
+
+def _run_custom_ops_on_cpu() -> None:
+    """Gives the CPU every custom op's CUDA implementation, since that is the one that launches kernels."""
+    register = torch.library.Library.impl
+
+    @functools.wraps(register)
+    def impl(library: Any, name: Any, function: Any, dispatch_key: str = "", **options: Any) -> None:
+        register(library, name, function, dispatch_key, **options)
+        if (dispatch_key or library.dispatch_key) == "CUDA" and library.ns != "aten":
+            with contextlib.suppress(RuntimeError):  # It has a CPU implementation of its own.
+                register(library, name, function, "CPU", **options)
+
+    torch.library.Library.impl = impl

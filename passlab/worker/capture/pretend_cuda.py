@@ -1,0 +1,161 @@
+"""The `torch.cuda` namespace of a GPU that is not there."""
+
+from __future__ import annotations
+
+import collections
+import contextlib
+import types
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+from passlab.model.arch import Device
+
+_NOTHING_TO_DO = (
+    "synchronize empty_cache set_device init _lazy_init _lazy_call manual_seed manual_seed_all seed seed_all "
+    "set_stream reset_peak_memory_stats reset_max_memory_allocated reset_accumulated_memory_stats ipc_collect "
+    "set_rng_state set_rng_state_all set_per_process_memory_fraction set_sync_debug_mode _sleep set_device_index"
+)
+_ZERO = (
+    "current_device memory_allocated max_memory_allocated memory_reserved max_memory_reserved utilization "
+    "current_device_index _exchange_device _maybe_exchange_device"
+)
+_TYPED = ("Float", "Double", "Half", "BFloat16", "Long", "Int", "Short", "Char", "Byte", "Bool")
+
+
+def _giving(value: Any) -> Callable[..., Any]:
+    return lambda *args, **kwargs: value
+
+
+class _Idle(contextlib.ContextDecorator):
+    """A stream, event, graph or device guard: with no GPU there is nothing to order or wait for."""
+
+    cuda_stream = 0
+    device_index = 0
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        self.device = torch.device("cuda", 0)
+
+    def __enter__(self) -> _Idle:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        return None
+
+    def record_event(self, event: Any = None) -> Any:
+        return event or _Idle()
+
+    synchronize = wait = wait_event = wait_stream = record = staticmethod(_giving(None))
+    capture_begin = capture_end = replay = reset = pool = staticmethod(_giving(None))
+    query = staticmethod(_giving(True))
+    elapsed_time = staticmethod(_giving(1.0))
+
+
+def properties(device: Device) -> Any:
+    shared = device.shared_bytes or 227 * 1024
+    return types.SimpleNamespace(
+        name=device.name,
+        major=device.arch // 10,
+        minor=device.arch % 10,
+        total_memory=device.memory_bytes,
+        multi_processor_count=device.multiprocessors,
+        max_threads_per_multi_processor=2048,
+        max_threads_per_block=1024,
+        regs_per_multiprocessor=65536,
+        warp_size=32,
+        shared_memory_per_block=48 * 1024,
+        shared_memory_per_block_optin=shared,
+        shared_memory_per_multiprocessor=shared + 1024,
+        L2_cache_size=40 << 20,
+        is_integrated=0,
+        is_multi_gpu_board=0,
+        gcnArchName=device.name,
+        uuid="00000000-0000-0000-0000-000000000000",
+    )
+
+
+def answer_as(device: Device) -> None:
+    """Host code picks kernels and configs by these, so they follow the cell's architecture even on a real GPU."""
+    torch.cuda.get_device_name = _giving(device.name)
+    torch.cuda.get_device_capability = _giving(divmod(device.arch, 10))
+    torch.cuda.get_device_properties = _giving(properties(device))
+
+
+def install(device: Device) -> None:
+    answer_as(device)
+    answers = {
+        **dict.fromkeys(_NOTHING_TO_DO.split()),
+        **dict.fromkeys(_ZERO.split(), 0),
+        "is_available": True,
+        "is_initialized": True,
+        "device_count": 1,
+        "is_bf16_supported": device.arch >= 80,
+        "is_tf32_supported": device.arch >= 80,
+        "is_current_stream_capturing": False,
+        "current_accelerator": torch.device("cuda"),
+        "current_stream": _Idle(),
+        "default_stream": _Idle(),
+        "get_arch_list": [f"sm_{device.arch}"],
+        "mem_get_info": (device.memory_bytes, device.memory_bytes),
+        "memory_stats": collections.defaultdict(int),
+        "memory_summary": "",
+        "graph_pool_handle": (0, 0),
+        "get_rng_state": torch.zeros(16, dtype=torch.uint8),
+        "get_rng_state_all": [torch.zeros(16, dtype=torch.uint8)],
+    }
+    for namespace in filter(None, (torch.cuda, getattr(torch, "accelerator", None))):
+        for name, value in answers.items():
+            if hasattr(namespace, name):
+                setattr(namespace, name, _giving(value))
+    for name in ("Stream", "ExternalStream", "Event", "CUDAGraph", "device", "device_of", "stream", "graph"):
+        setattr(torch.cuda, name, type(name, (_Idle,), {}))
+    for name in ("range_push", "range_pop", "mark"):
+        setattr(torch.cuda.nvtx, name, _giving(0))
+    torch.cuda.profiler.start = torch.cuda.profiler.stop = _giving(None)
+    for name in _TYPED:
+        setattr(torch.cuda, f"{name}Tensor", _typed_constructor(getattr(torch, f"{name}Tensor")))
+    torch.version.cuda = torch.version.cuda or "12.8"
+    torch.serialization.default_restore_location = lambda storage, location: storage
+    _generate_on_cpu()
+    _autocast_on_cpu()
+
+
+def _typed_constructor(on_cpu: Any) -> type:
+    return type(on_cpu.__name__, (), {"on_cpu": on_cpu, "__new__": lambda cls, *args, **kwargs: on_cpu(*args)})
+
+
+def _generate_on_cpu() -> None:
+    real = torch.Generator
+
+    class AnyGenerator(type(real)):  # type: ignore[misc]
+        def __instancecheck__(cls, value: Any) -> bool:
+            return isinstance(value, real)
+
+    class Generator(real, metaclass=AnyGenerator):  # type: ignore[misc, valid-type]
+        def __new__(cls, device: Any = None) -> Any:
+            return real()
+
+    torch.Generator = Generator
+    torch.cuda.default_generators = (torch.default_generator,)
+
+
+def _autocast_on_cpu() -> None:
+    """Autocast decides the types that kernels are launched with."""
+    torch.set_autocast_dtype("cpu", torch.get_autocast_dtype("cuda"))
+
+    def redirect(owner: Any, name: str, position: int) -> None:
+        real = getattr(owner, name)
+
+        def on_cpu(*args: Any, **kwargs: Any) -> Any:
+            if kwargs.get("device_type") == "cuda":
+                kwargs["device_type"] = "cpu"
+            elif not kwargs.get("device_type") and args[position : position + 1] in ((), ("cuda",)):
+                args = (*args[:position], "cpu", *args[position + 1 :])
+            return real(*args, **kwargs)
+
+        setattr(owner, name, on_cpu)
+
+    redirect(torch.amp.autocast, "__init__", 1)
+    redirect(torch, "is_autocast_enabled", 0)
+    redirect(torch, "get_autocast_dtype", 0)

@@ -1,0 +1,124 @@
+"""Runs the user's script as `python script.py` would, then stays as the fork server for its cells."""
+
+from __future__ import annotations
+
+import ast
+import builtins
+import os
+import sys
+import traceback
+import types
+from typing import Any, NoReturn
+
+from passlab.model.codec import decode
+from passlab.model.errors import PasslabError
+from passlab.model.files import Blobs
+from passlab.model.jobs import CaptureJob
+from passlab.model.launch import Capture, Location, Stop
+from passlab.model.wire import Channel, Message
+from passlab.worker import release
+from passlab.worker.capture import intercept
+from passlab.worker.capture.checks import GUARD, Checks, guarded
+from passlab.worker.capture.recorder import Recorder, caller, is_machinery
+from passlab.worker.server import flush, serve
+
+# Larger tensors are not computed. Values matter to compiling only where they set a size, as index tensors do.
+_ELEMENTS_TO_COMPILE = 1 << 22
+
+
+def capture(channel: Channel, request: Message) -> None:
+    job = decode(CaptureJob, request["job"])
+    checks = Checks()
+    if job.live:
+        from passlab.worker.capture.live import LiveRecorder
+
+        recorder: Recorder = LiveRecorder(channel, job, Blobs(request["blobs"]))
+    else:
+        recorder = Recorder(channel, job, Blobs(request["blobs"]))
+        _pretend(job, checks)
+    intercept.install(recorder)
+    folder = os.getcwd()
+    stop = _run(job, checks)
+    os.chdir(folder)
+    flush()
+    seen = {name: tuple(sorted(origins)) for name, origins in checks.seen.items()}
+    channel.send({"capture": Capture(tuple(recorder.launches.values()), stop, seen, tuple(recorder.notes))})
+    serve(channel)
+
+
+def _pretend(job: CaptureJob, checks: Checks) -> None:
+    os.environ["CUDA_VISIBLE_DEVICES"] = ""
+    if "torch" not in sys.modules:
+        return
+    import torch
+
+    from passlab.worker.capture import marks, pretend
+
+    pretend.install(job.device, checks, max(_ELEMENTS_TO_COMPILE, job.keep_bytes // 4))
+    real = torch.testing.assert_close
+
+    def assert_close(*args: Any, **kwargs: Any) -> None:
+        origins = marks.origins(marks.tensors_in((args, kwargs)))
+        if not origins:
+            return real(*args, **kwargs)
+        checks.note_read(origins)
+        return checks.note_check(caller() or Location("", 0), origins)
+
+    torch.testing.assert_close = assert_close
+
+
+def _exit_script(status: int = 0) -> NoReturn:
+    raise SystemExit(status)
+
+
+def _run(job: CaptureJob, checks: Checks) -> Stop | None:
+    path = os.path.abspath(job.script.path)
+    main = types.ModuleType("__main__")
+    main.__dict__.update({"__file__": path, "__builtins__": builtins, GUARD: checks.guard})
+    sys.modules["__main__"] = main
+    sys.argv = [job.script.path, *job.script.arguments]
+    sys.path.insert(0, os.path.dirname(os.path.realpath(path)))
+    pid, real_exit = os.getpid(), os._exit
+    os._exit = lambda status: _exit_script(status) if os.getpid() == pid else real_exit(status)  # type: ignore[assignment]
+    try:
+        with open(path, "rb") as file:
+            tree = ast.parse(file.read(), path)
+        exec(compile(tree if job.live else guarded(tree), path, "exec", dont_inherit=True), main.__dict__)
+    except SystemExit as ending:
+        return _stop(ending, checks) if ending.code else None
+    except (PasslabError, EOFError) as error:
+        if _innermost(error).startswith(os.path.dirname(release.__file__)) or isinstance(error, PasslabError):
+            raise
+        return _stop(error, checks)
+    except BaseException as error:  # A process boundary: the script may raise anything.
+        traceback.print_exc()
+        return _stop(error, checks)
+    finally:
+        if os.getpid() != pid:  # The script forked, and its child ran off the end.
+            real_exit(0)
+    return None
+
+
+def _innermost(error: BaseException) -> str:
+    return traceback.extract_tb(error.__traceback__)[-1].filename
+
+
+def _stop(error: BaseException, checks: Checks) -> Stop:
+    frames = traceback.walk_tb(error.__traceback__)
+    users = [(frame, line) for frame, line in frames if not is_machinery(frame.f_code.co_filename)]
+    location = Location(users[-1][0].f_code.co_filename, users[-1][1]) if users else None
+    if isinstance(error, SystemExit):
+        message = f"exited with status {error.code}" if isinstance(error.code, int) else f"exited: {error.code}"
+    else:
+        message = f"{type(error).__name__}: {error}".strip(": ")
+    # A helper that raises is often handed values that its caller read.
+    origins = next(filter(None, (checks.read_by(frame) for frame, _ in reversed(users))), frozenset())
+    deliberate = isinstance(error, (AssertionError, SystemExit)) or _ends_in_raise(error)
+    if location and origins and deliberate:
+        checks.note_check(location, origins)
+    return Stop(message, location, deliberate, by_check=bool(origins) and deliberate)
+
+
+def _ends_in_raise(error: BaseException) -> bool:
+    last = traceback.extract_tb(error.__traceback__)[-1]
+    return not is_machinery(last.filename) and "raise " in (last.line or "")

@@ -1,0 +1,140 @@
+"""Lets a script use tensors of any size without the memory or the time.
+
+Small operations run on the CPU. For a costly one, torch's meta kernels give the shapes, and its results are mapped
+but never touched: they read as zeros and take no memory. They are ordinary CPU tensors with real addresses, so
+autograd, aliasing and alignment work as usual, which is not so for meta or fake tensors.
+"""
+
+from __future__ import annotations
+
+import math
+import mmap
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_map
+
+from passlab.model.launch import SKIPPED
+from passlab.worker.capture import marks
+
+_MAP_NORESERVE = 0x4000
+_PRODUCTS = {"mm", "bmm", "addmm", "baddbmm", "addbmm", "convolution", "_int_mm", "_scaled_mm"}
+_GROWING = {"repeat", "index", "index_select", "embedding", "constant_pad_nd", "new_zeros", "new_ones", "new_full"}
+_UNINITIALISED = {"empty", "empty_like", "empty_strided", "empty_permuted", "new_empty", "new_empty_strided"}
+_SIZED_BY_NUMBERS = {"arange", "eye", "linspace", "logspace", "randperm"}
+_ZEROS = _UNINITIALISED | {"zeros", "zeros_like", "new_zeros"}
+# Multiply-adds that a matrix product may cost for each element that an operation may touch.
+_PRODUCT_ALLOWANCE = 16
+
+
+class Sparing(TorchDispatchMode):
+    def __init__(self, max_elements: int, reenter: Callable[[], Any]) -> None:
+        super().__init__()
+        self.max_elements = max_elements
+        self.reenter = reenter
+
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        return False  # Or torch imports its whole compiler on the first operation.
+
+    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        kwargs = kwargs or {}
+        if func.namespace not in ("aten", "prim", "prims"):  # A custom op, which may launch kernels.
+            with self, self.reenter():
+                return func.redispatch(torch._C.DispatchKeySet(torch._C.DispatchKey.CPU), *args, **kwargs)
+        with torch._C.DisableTorchFunction():
+            return func(*args, **kwargs) if func.is_view else self._compute(func, args, kwargs)
+
+    def _compute(self, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+        name = func.overloadpacket.__name__
+        inputs = list(marks.tensors_in((args, kwargs)))
+        if str(kwargs.get("device")) == "meta" or any(tensor.is_meta for tensor in inputs):
+            return func(*args, **kwargs)
+        result = _spared(func, args, kwargs) if self._costly(name, func, args, inputs) else None
+        skipped = result is not None
+        if result is None:
+            try:
+                result = func(*args, **kwargs)
+            except (NotImplementedError, RuntimeError) as error:  # Some types have kernels only for the GPU.
+                result = _spared(func, args, kwargs) if _only_on_gpu(error) else None
+                if result is None:
+                    raise
+                skipped = True
+            if name in _UNINITIALISED:
+                result.untyped_storage().fill_(0)
+        if name not in _ZEROS:
+            shape_only = name.endswith("_like") or name.startswith("new_")
+            origins = (frozenset() if shape_only else marks.origins(inputs)) | ({SKIPPED} if skipped else set())
+            for output in marks.tensors_in(result) if origins else ():
+                marks.add_origins(output, origins)
+        return result
+
+    def _costly(self, name: str, func: Any, args: Any, inputs: list[Any]) -> bool:
+        sizes = [tensor.numel() for tensor in inputs]
+        if sum(sizes) > 4 * self.max_elements or max(sizes, default=0) > self.max_elements:
+            return True
+        if name in _PRODUCTS or "attention" in name:
+            left, right = sorted(inputs, key=lambda tensor: -tensor.numel())[:2]
+            return left.numel() * max(right.shape[-2:]) > _PRODUCT_ALLOWANCE * self.max_elements
+        if torch.Tag.pointwise in func.tags:
+            return _broadcast_size(inputs) > self.max_elements
+        if inputs and name not in _GROWING and name not in _UNINITIALISED:
+            return False
+        numbers = [abs(arg) for arg in args if isinstance(arg, (int, float)) and name in _SIZED_BY_NUMBERS]
+        lists = [arg for arg in args if isinstance(arg, (list, tuple)) and all(isinstance(n, int) for n in arg)]
+        made = math.prod(max(n, 1) for n in (lists[0] if lists else numbers))
+        given = 1 if name.startswith("new_") or name.endswith("_like") else math.prod(sizes)
+        return made * given > self.max_elements and _result_size(func, args) > self.max_elements
+
+
+def _only_on_gpu(error: Exception) -> bool:
+    return isinstance(error, NotImplementedError) or "not implemented for" in str(error)
+
+
+def _broadcast_size(inputs: list[Any]) -> int:
+    rank = max((tensor.dim() for tensor in inputs), default=0)
+    shapes = [(1,) * (rank - tensor.dim()) + tuple(tensor.shape) for tensor in inputs]
+    return math.prod(max(sides) for sides in zip(*shapes))
+
+
+def _result_size(func: Any, args: Any) -> int:
+    result = _on_meta(func, args, {})
+    return max((tensor.numel() for tensor in marks.tensors_in(result)), default=0)
+
+
+def _on_meta(func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+    """None where the result's shape depends on values, or the arguments are wrong: the CPU kernel then decides."""
+
+    def shadow(value: Any) -> Any:
+        if isinstance(value, torch.Tensor):
+            return torch.empty_strided(value.shape, value.stride(), dtype=value.dtype, device="meta")
+        return None if isinstance(value, torch._C.Generator) else value
+
+    kwargs = tree_map(shadow, kwargs)
+    if any(argument.name == "device" and argument.kwarg_only for argument in func._schema.arguments):
+        kwargs["device"] = torch.device("meta")
+    try:
+        return func(*tree_map(shadow, args), **kwargs)
+    except (NotImplementedError, RuntimeError, IndexError, AssertionError):
+        return None
+
+
+def _spared(func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+    if torch.Tag.inplace_view in func.tags:
+        return None
+    schema = func._schema
+    given = {**{argument.name: value for argument, value in zip(schema.arguments, args)}, **kwargs}
+    written = [given[each.name] for each in schema.arguments if each.alias_info and each.name in given]
+    if written and len(written) == len(schema.returns):
+        return written[0] if len(written) == 1 else tuple(written)
+    result = _on_meta(func, args, kwargs)
+    return tree_map(lambda value: _untouched(value) if isinstance(value, torch.Tensor) else value, result)
+
+
+def _untouched(shadow: Any) -> Any:
+    size = max(shadow.untyped_storage().nbytes(), 1)
+    memory = mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | _MAP_NORESERVE)
+    storage = torch.frombuffer(memory, dtype=torch.uint8).untyped_storage()
+    return torch.empty(0, dtype=shadow.dtype, device="cpu").set_(storage, 0, shadow.shape, shadow.stride())

@@ -1,0 +1,1 @@
+"""Drives a release's own compiler, one observable step at a time."""

@@ -1,0 +1,190 @@
+"""Compiles one cell. Runs in a fork of its own, which may die at any step; the parent hears of each step first."""
+
+from __future__ import annotations
+
+import os
+import re
+import resource
+import tempfile
+import traceback
+from collections.abc import Sequence
+from typing import Any
+
+from passlab.model.codec import decode, digest
+from passlab.model.errors import PasslabError
+from passlab.model.files import Blobs
+from passlab.model.jobs import STAGES, CompileJob
+from passlab.model.outcome import Binary, Step
+from passlab.model.wire import Channel, Message
+from passlab.worker import release
+from passlab.worker.compile import stepping
+from passlab.worker.compile.sources import SOURCES, Source
+from passlab.worker.server import flush
+
+
+class _Enough(Exception):
+    """The job asked for no more."""
+
+
+def compile_job(channel: Channel, request: Message) -> None:
+    job = decode(CompileJob, request["job"])
+    tempfile.tempdir = request["scratch"]
+    limit_memory(job.memory_bytes)
+    compilation = _Compilation(channel, job, Blobs(request["blobs"]))
+    try:
+        channel.send({"done": compilation.run()})
+    except _Enough:
+        channel.send({"done": None})
+    except PasslabError:
+        raise
+    except Exception as error:  # A process boundary: Triton raises many types, and the parent sorts them.
+        if raised_by_passlab(error):
+            raise
+        flush()
+        channel.send({"error": describe_error(error, compilation.source), "valid_input": compilation.valid_input})
+
+
+def limit_memory(extra: int) -> None:
+    with open("/proc/self/statm") as statm:
+        in_use = int(statm.read().split()[5]) * resource.getpagesize()
+    _, hard = resource.getrlimit(resource.RLIMIT_DATA)
+    if hard == resource.RLIM_INFINITY or in_use + extra < hard:
+        resource.setrlimit(resource.RLIMIT_DATA, (in_use + extra, hard))
+
+
+def raised_by_passlab(error: Exception) -> bool:
+    """Whether passlab's own Python failed. Triton's bindings leave no frame, so their callers are excepted."""
+    innermost = traceback.extract_tb(error.__traceback__)[-1]
+    in_binding = innermost.filename == stepping.__file__ and isinstance(error, (RuntimeError, IndexError, ValueError))
+    ours = innermost.filename.startswith(os.path.dirname(release.__file__))
+    return ours and not in_binding and not isinstance(error, MemoryError)
+
+
+def describe_error(error: BaseException, source: Source | None = None) -> Message:
+    """Follows a front-end error down to its cause, keeping the innermost source line."""
+    location = None
+    while hasattr(error, "node") and hasattr(error, "src"):
+        location = (source and source.locate(error.src, getattr(error.node, "lineno", 1))) or location
+        message = getattr(error, "error_message", None)
+        cause = error.__cause__ or error.__context__
+        if message or cause is None:
+            text = re.sub(r"^(\w+)\((['\"])(.*)\2\)$", r"\1: \3", str(message or type(error).__name__), flags=re.S)
+            return {"type": type(error).__name__, "text": text, "location": location}
+        error = cause
+    text = str(error)
+    return {"type": type(error).__name__, "text": f"{type(error).__name__}: {text}".strip(": "), "location": location}
+
+
+class _Compilation:
+    def __init__(self, channel: Channel, job: CompileJob, blobs: Blobs) -> None:
+        self.channel, self.job, self.blobs = channel, job, blobs
+        self.source = SOURCES[job.launch] if job.launch else None
+        self.backend = release.backend(job.arch)
+        self.stage = "frontend"
+        self.steps = 0
+        self.valid_input = True
+
+    def run(self) -> Binary | None:
+        if self.source:
+            self.source.restore()
+        self.begin("frontend" if self.source else "parse")
+        options = self.backend.parse_options({**(self.source.options if self.source else {}), **self.job.options})
+        module = self.make_module(options)
+        front = self.keep("frontend", module)
+        if self.job.passes:
+            self.stage = self.job.first_stage
+            self.run_passes(stepping.from_flags(self.job.passes), module)
+            self.keep("passes", module)
+            return None
+        metadata = {"target": release.target(self.job.arch), "hash": "", **options.__dict__}
+        made = {}
+        for stage, make in self.stages(options):
+            if stage == "llir" and self.job.share:
+                self.ask_to_share(module, metadata, options)
+            self.begin(stage)
+            with stepping.passes_run_by(self.run_passes):
+                module = make(module, metadata)
+            made[stage] = self.keep(stage, module)
+            if stage == self.job.last_stage != "cubin":
+                return None
+        return _binary(metadata, made, front)
+
+    def make_module(self, options: Any) -> Any:
+        context = release.new_context()
+        if self.source is None:
+            return stepping.parse(self.blobs.text(self.job.ir or ""), context, self.job.ir_name)
+        module = release.call_with(
+            self.source.src.make_ir,
+            target=release.target(self.job.arch),
+            options=options,
+            codegen_fns=release.call_with(self.backend.get_codegen_implementation, options=options),
+            module_map=self.backend.get_module_map() if hasattr(self.backend, "get_module_map") else None,
+            context=context,
+        )
+        return module
+
+    def stages(self, options: Any) -> list[tuple[str, Any]]:
+        import triton.backends.compiler as definitions
+
+        language = getattr(getattr(definitions, "Language", None), "TRITON", None)
+        stages: dict[str, Any] = {}
+        language = getattr(self.source.src, "language", language) if self.source else language
+        release.call_with(self.backend.add_stages, stages=stages, options=options, language=language)
+        skipped = STAGES[: STAGES.index(self.source.first_stage if self.source else self.job.first_stage)]
+        return [(stage, make) for stage, make in stages.items() if stage not in skipped]
+
+    def begin(self, stage: str, each: stepping.Pass | None = None, module: Any = None) -> None:
+        self.stage = stage
+        step = Step(stage, self.steps, each and each.name, each and each.flag)
+        wanted = module is not None and self.steps == self.job.input_of
+        if wanted and not module.verify():
+            self.valid_input = False
+        flush()
+        text = self.blobs.put(self.printed(module)) if wanted else None
+        self.channel.send({"step": step, "input": text, "log_at": os.fstat(2).st_size})
+        self.steps += 1
+        if self.job.last_step is not None and step.index > self.job.last_step:
+            raise _Enough
+
+    def run_passes(self, passes: Sequence[stepping.Pass], module: Any) -> None:
+        for each in passes:
+            self.begin(self.stage, each, module)
+            each.run(module)
+        self.begin(self.stage)
+
+    def keep(self, stage: str, product: Any) -> str | None:
+        if stage not in (*self.job.keep, "ptx", "cubin"):
+            return None
+        blob = self.blobs.put(product if isinstance(product, (str, bytes)) else self.printed(product))
+        self.channel.send({"made": stage, "blob": blob})
+        return blob
+
+    def printed(self, module: Any) -> str:
+        return stepping.generic_form(module.str()) if self.job.generic else module.str()
+
+    def ask_to_share(self, module: Any, metadata: dict[str, Any], options: Any) -> None:
+        """The stage count has done its work by now, so cells that differ only in it often meet here."""
+        later = (self.backend.make_llir, self.backend.make_ptx, self.backend.make_cubin)
+        spent = () if any("num_stages" in make.__code__.co_names for make in later) else ("num_stages",)
+        settings = sorted((name, repr(value)) for name, value in metadata.items() if name not in spent)
+        self.channel.send({"share": digest(module.str(), settings, dict(os.environ))})
+        if not self.channel.receive()["go"]:
+            raise _Enough
+
+
+def _binary(metadata: dict[str, Any], made: dict[str, str | None], front: str | None) -> Binary:
+    return Binary(
+        name=metadata["name"],
+        cubin=made["cubin"] or "",
+        ptx=made["ptx"] or "",
+        threads=32 * metadata["num_warps"],
+        shared=metadata["shared"] or 0,
+        cluster=tuple(metadata.get("cluster_dims") or (metadata["num_ctas"], 1, 1)),
+        scratch=metadata.get("global_scratch_size") or 0,
+        cooperative=bool(metadata.get("launch_cooperative_grid")),
+        tensor_maps=tuple(metadata.get("tensordesc_meta") or ()),
+        descriptor_flags=release.descriptor_flags(),
+        ttir=front,
+    )
+
+

@@ -1,0 +1,138 @@
+"""Runs a release's own pipeline one pass at a time.
+
+The backend builds each stage by adding passes to a pass manager and running it. Here it is handed a stand-in that
+only notes what is added; each pass then runs in a real manager of its own. So the passes, their order and their
+options are the release's, whatever the release, and the one that is running is always known.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import contextvars
+import functools
+import os
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from passlab.worker import release
+from passlab.worker.compile import bindings
+
+
+@dataclass(frozen=True)
+class Pass:
+    binding: bindings.Binding
+    arguments: tuple[Any, ...]
+
+    @property
+    def name(self) -> str:
+        return self.binding.name
+
+    @property
+    def flag(self) -> str:
+        return self.binding.flag(self.arguments)
+
+    def run(self, module: Any) -> None:
+        from triton._C.libtriton import ir
+
+        manager = ir.pass_manager(module.context)
+        manager.enable_debug()
+        self.binding.add(manager, *self.arguments)
+        labelled = manager.run.__doc__.splitlines()[0].count("str") > 0
+        manager.run(module, *([self.name] if labelled else []))
+
+
+Runner = Callable[[Sequence[Pass], Any], None]
+_runner: contextvars.ContextVar[Runner | None] = contextvars.ContextVar("runner", default=None)
+
+
+class _NotingManager:
+    def __init__(self, runner: Runner) -> None:
+        self.runner = runner
+        self.passes: list[Pass] = []
+
+    def enable_debug(self) -> bool:
+        return False
+
+    def run(self, module: Any, *label: str) -> None:
+        self.runner(self.passes, module)
+
+
+class _IrModule:
+    """Stands for `libtriton.ir` inside the backend."""
+
+    def __init__(self, real: Any) -> None:
+        self._real = real
+
+    def pass_manager(self, context: Any) -> Any:
+        runner = _runner.get()
+        return _NotingManager(runner) if runner else self._real.pass_manager(context)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._real, name)
+
+
+def _noting(module: Any, name: str) -> Callable[..., None]:
+    real = getattr(module, name)
+
+    def add(manager: Any, *arguments: Any, **named: Any) -> None:
+        if isinstance(manager, _NotingManager):
+            manager.passes.append(Pass(bindings.describe(module, name), (*arguments, *named.values())))
+        else:
+            real(manager, *arguments, **named)
+
+    add.__wrapped__ = real  # type: ignore[attr-defined]
+    return add
+
+
+@functools.cache
+def _install() -> None:
+    for module, name in list(bindings.adders()):
+        setattr(module, name, _noting(module, name))
+    compiler = release.nvidia_compiler()
+    compiler.ir = _IrModule(compiler.ir)
+
+
+@contextlib.contextmanager
+def passes_run_by(runner: Runner) -> Iterator[None]:
+    _install()
+    token = _runner.set(runner)
+    try:
+        yield
+    finally:
+        _runner.reset(token)
+
+
+def from_flags(flags: Sequence[str]) -> list[Pass]:
+    return [Pass(binding, tuple(arguments)) for binding, arguments in map(bindings.resolve, flags)]
+
+
+def parse(text: str, context: Any, name: str = "input.mlir") -> Any:
+    """The binding reads only files, and their names end up in locations; so it runs beside a file of that name."""
+    from triton._C.libtriton import ir
+
+    with tempfile.TemporaryDirectory() as folder:
+        with open(os.path.join(folder, name), "w", encoding="utf-8") as file:
+            file.write(text)
+        before = os.getcwd()
+        os.chdir(folder)
+        try:
+            module = ir.parse_mlir_module(name, context)
+        finally:
+            os.chdir(before)
+    module.context = context
+    return module
+
+
+def generic_form(text: str) -> str:
+    """No binding prints the generic form, but a module that fails verification falls back on it."""
+    from triton._C.libtriton import ir
+
+    context = release.new_context()
+    module = parse(text, context)
+    module.set_attr("generic", ir.builder(context).get_bool_attr(True))
+    printed: str = module.str()
+    head, brace, tail = printed.rpartition("\n}) {")
+    tail = tail.replace("generic = true, ", "", 1).replace(", generic = true", "", 1)
+    return (head + brace + tail).replace("\n}) {generic = true} ", "\n}) ")

@@ -1,0 +1,1 @@
+"""Runs binaries through the CUDA driver, with no Triton."""

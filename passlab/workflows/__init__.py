@@ -1,0 +1,1 @@
+"""What each command does, as recipes over records and workers."""

@@ -1,0 +1,182 @@
+"""`passlab repro`: capture the script for each release and architecture, compile every cell, run what can run."""
+
+from __future__ import annotations
+
+import dataclasses
+import threading
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from passlab.model.arch import DEFAULT_ARCHS, route
+from passlab.model.errors import PasslabError
+from passlab.model.jobs import Script
+from passlab.model.launch import Stop
+from passlab.model.outcome import Cell, CellKey, Result, Status, Sweep
+from passlab.toolchain.install import Unavailable
+from passlab.toolchain.lab import Host, Lab
+from passlab.toolchain.releases import Toolchain
+from passlab.workflows.session import Grid, Session, open_session, shown
+from passlab.workflows.subject import IrFile, Subject
+from passlab.workflows.verdict import Judge
+
+if TYPE_CHECKING:
+    from passlab.workflows.live import ScriptRun
+
+BUNDLE_BYTES = 256 << 20  # The most input that a bundle keeps for one call.
+
+
+@dataclasses.dataclass(frozen=True)
+class Choices:
+    save_to: Path | None = None
+    keep_inputs: bool = False
+    use_gpu: bool = True
+    explain: bool = True
+
+
+def repro(lab: Lab, subject: Subject, grid: Grid, choices: Choices | None = None) -> Sweep:
+    """Ctrl-C ends it early, with the results so far."""
+    sweeper = _Sweeper(lab, subject, grid, choices or Choices())
+    try:
+        sweeper.run()
+    except KeyboardInterrupt:
+        lab.stop()
+        return sweeper.sweep(interrupted=True)
+    return sweeper.sweep()
+
+
+def archs_of(subject: Subject, grid: Grid) -> tuple[int, ...]:
+    own = subject.header.arch if isinstance(subject, IrFile) else None
+    return grid.archs or ((own,) if own else DEFAULT_ARCHS)
+
+
+def fetch_all(lab: Lab, grid: Grid, notes: dict[str, None]) -> list[Toolchain]:
+    """Before any work, so that a release that cannot be had is known at once."""
+    toolchains = []
+    for toolchain in grid.toolchains:
+        try:
+            lab.fetch(toolchain)
+        except Unavailable:
+            if not grid.skip_unavailable:
+                raise
+            notes[f"Triton {toolchain.version} was not run: it has no wheel for this Python"] = None
+        else:
+            toolchains.append(toolchain)
+    return toolchains
+
+
+class _Sweeper:
+    def __init__(self, lab: Lab, subject: Subject, grid: Grid, choices: Choices) -> None:
+        self.lab, self.subject, self.grid, self.choices = lab, subject, grid, choices
+        self.archs = archs_of(subject, grid)
+        self.gpu = lab.gpu() if choices.use_gpu and isinstance(subject, Script) else None
+        self.results: dict[CellKey, Result] = {}
+        self.order: dict[CellKey, int] = {}
+        self.notes: dict[str, None] = {}
+        self.stops: dict[Stop, list[str]] = {}
+        self.known_archs: set[int] = set()
+        self.script_runs: list[ScriptRun] = []
+        self.gpu_in_use = threading.Lock()
+
+    def run(self) -> None:
+        self.lab.map(self.sweep_release, fetch_all(self.lab, self.grid, self.notes), max(2, self.lab.limits.jobs))
+        if unknown := set(self.archs) - self.known_archs:
+            raise PasslabError(f"unknown architecture sm_{min(unknown)}: the ptxas of no chosen release knows it")
+        if not any(result.cell.launch for result in self.results.values()):
+            raise PasslabError(self.why_no_launch())
+        if self.gpu:
+            from passlab.workflows.run import judge_on_gpu  # NumPy is needed only from here on.
+
+            judge_on_gpu(self.lab, self.gpu, self.results, self.script_runs)
+
+    def sweep_release(self, toolchain: Toolchain) -> None:
+        with self.lab.open_host(toolchain, torch=isinstance(self.subject, Script)) as host:
+            self.lab.map(lambda arch: self.sweep_arch(host, arch), self.archs)
+
+    def sweep_arch(self, host: Host, arch: int) -> None:
+        nothing = Cell(host.release, arch, None)
+        if not host.knows(arch):
+            self.results[nothing.key] = Result(nothing, Status.REJECTED, f"this release does not know sm_{arch}")
+            return
+        self.known_archs.add(arch)
+        self.lab.progress.say(f"capturing on {host.release}, sm_{arch}")
+        live = bool(self.gpu and host.torch_has_cuda and route(arch, self.gpu.arch))
+        keep = self.choices.keep_inputs or (self.gpu and not host.torch_has_cuda)
+        with open_session(self.lab, host, self.subject, arch, BUNDLE_BYTES if keep else 0) as session:
+            cells = session.cells(self.grid)
+            self.compile(session, cells)
+            if live and cells:
+                self.run_live(session)
+            else:
+                self.note_capture(session, nothing)
+            if self.gpu and not host.torch_has_cuda:
+                self.notes["torch here is a CPU build, so the script's own checks were not run on the GPU"] = None
+
+    def compile(self, session: Session, cells: Sequence[Cell]) -> None:
+        judge = Judge(session, self.choices.save_to, self.choices.explain)
+        self.order.update({cell.key: position for position, cell in enumerate(cells)})
+        self.lab.progress.count(planned=len(cells))
+
+        def compile_cell(cell: Cell) -> None:
+            self.lab.progress.say(f"compiling {cell.kernel} on {cell}")
+            result = judge.verdict(cell)
+            reason = "not run: no GPU" if result.status is Status.OK and self.choices.use_gpu else "not run"
+            self.results[cell.key] = dataclasses.replace(result, reason="not run" if self.gpu else reason)
+            self.lab.progress.count(done=1)
+
+        self.lab.map(compile_cell, cells)
+
+    def run_live(self, session: Session) -> None:
+        from passlab.workflows.live import run_script
+
+        with self.gpu_in_use:
+            self.lab.progress.say(f"running the script on the GPU for {session.host.release}, sm_{session.arch}")
+            runs = run_script(
+                session, self.grid, self.results, lambda live, cell: Judge(live, self.choices.save_to).verdict(cell)
+            )
+        self.script_runs += runs
+        self.notes.update(dict.fromkeys(session.capture.notes))
+        self.notes.update({f"on the GPU, {run.problem}": None for run in runs if run.problem})
+
+    def note_capture(self, session: Session, nothing: Cell) -> None:
+        capture = session.capture
+        self.notes.update(dict.fromkeys(capture.notes))
+        if any(capture.checks):
+            self.notes["the script's own checks were not run: with no GPU its kernels' outputs are not computed"] = None
+        if not capture.launches:
+            message = capture.stop.message.splitlines()[0] if capture.stop else "the script launches no Triton kernel"
+            location = capture.stop and capture.stop.location
+            self.results[nothing.key] = Result(nothing, Status.REJECTED, message, location=location)
+        elif capture.stop:
+            self.stops.setdefault(capture.stop, []).append(f"{session.host.release} sm_{session.arch}")
+
+    def why_no_launch(self) -> str:
+        rows = [result for result in self.sweep().results if "does not know" not in (result.message or "")]
+        if not rows:
+            return "none of the chosen releases has a wheel for this Python"
+        last = rows[-1]
+        if last.message == "the script launches no Triton kernel":
+            return f"{self.subject.path} ran to its end with no launch of a Triton kernel; does it need arguments?"
+        return f"{self.subject.path} stopped before any launch{shown(last.location)}: {last.message}"
+
+    def sweep(self, interrupted: bool = False) -> Sweep:
+        def position(result: Result) -> object:
+            cell = result.cell
+            return cell.release.order, cell.release.python or "", cell.arch, self.order.get(cell.key, len(self.order))
+
+        notes = [*(_partial(stop, sorted(places)) for stop, places in self.stops.items()), *self.notes]
+        return Sweep(
+            subject=self.subject.path,
+            results=tuple(sorted(self.results.values(), key=position)),  # type: ignore[arg-type]
+            notes=tuple(notes),
+            partial=bool(self.stops),
+            interrupted=interrupted,
+            gpu=self.gpu.name if self.gpu else None,
+            arguments=self.subject.arguments if isinstance(self.subject, Script) else (),
+        )
+
+
+def _partial(stop: Stop, places: list[str]) -> str:
+    where = ", ".join(places) if len(places) <= 4 else f"{places[0]} and {len(places) - 1} more"
+    why = "its own check of outputs that were never computed" if stop.by_check else stop.message.splitlines()[0]
+    return f"the capture is partial ({where}): the script stopped{shown(stop.location)} with {why}"

@@ -1,0 +1,138 @@
+"""A subject made ready to compile for one release and architecture."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import os
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from passlab.model.arch import Device, typical_device
+from passlab.model.codec import decode
+from passlab.model.errors import PasslabError
+from passlab.model.jobs import STAGES, CaptureJob, CompileJob, Script
+from passlab.model.launch import Capture, Launch, Location
+from passlab.model.outcome import Cell, CellKey
+from passlab.model.wire import Message
+from passlab.toolchain.attempt import attempt
+from passlab.toolchain.lab import Host, Lab
+from passlab.toolchain.process import Ended, Process
+from passlab.toolchain.releases import Toolchain
+from passlab.workflows.subject import IrFile, Subject
+
+
+@dataclass(frozen=True)
+class Grid:
+    """The cells that the user asked for. An empty tuple keeps the subject's own value."""
+
+    toolchains: tuple[Toolchain, ...]
+    archs: tuple[int, ...] = ()
+    warps: tuple[int, ...] = ()
+    stages: tuple[int, ...] = ()
+    skip_unavailable: bool = False  # Pass over releases that have no wheel for this Python.
+
+    def variants(self) -> list[tuple[int | None, int | None]]:
+        return [(warps, stages) for warps in self.warps or (None,) for stages in self.stages or (None,)]
+
+
+@dataclass(frozen=True)
+class Session:
+    lab: Lab
+    host: Host
+    arch: int
+    subject: Subject
+    server: Process  # Its forks can compile the launches.
+    capture: Capture
+
+    def cell(self, launch: Launch, warps: int | None = None, stages: int | None = None) -> Cell:
+        stages = launch.num_stages if stages is None else stages
+        return Cell(self.host.release, self.arch, launch, warps or launch.num_warps, stages)
+
+    def cells(self, grid: Grid) -> list[Cell]:
+        """Launches that the grid's options make equal, such as configs that differ only in warps, count once."""
+        cells: dict[CellKey, Cell] = {}
+        for launch in self.capture.launches:
+            for warps, stages in grid.variants():
+                cell = self.cell(launch, warps, stages)
+                cells.setdefault(cell.key, cell)
+        return list(cells.values())
+
+    def job(self, cell: Cell) -> CompileJob:
+        assert cell.launch
+        options = {"num_warps": cell.num_warps, "num_stages": cell.num_stages}
+        if isinstance(self.subject, Script):
+            return CompileJob(self.arch, launch=cell.launch.key, options=options)
+        return CompileJob(
+            self.arch,
+            ir=self.lab.blobs.put(self.subject.text),
+            ir_name=os.path.basename(self.subject.path),
+            first_stage="llir" if self.subject.header.num_warps else "ttir",
+            passes=self.subject.passes,
+            options={**options, "num_ctas": cell.launch.num_ctas},
+        )
+
+
+def device_for(lab: Lab, arch: int) -> Device:
+    """With a GPU at hand the script is told its true size, which often ends up in a constexpr."""
+    gpu, typical = lab.gpu(), typical_device(arch)
+    if gpu is None:
+        return typical
+    return gpu if gpu.arch == arch else dataclasses.replace(typical, multiprocessors=gpu.multiprocessors)
+
+
+@contextlib.contextmanager
+def open_session(
+    lab: Lab,
+    host: Host,
+    subject: Subject,
+    arch: int,
+    keep_bytes: int = 0,
+) -> Iterator[Session]:
+    if isinstance(subject, IrFile):
+        header = subject.header
+        launch = Launch("ir", "ir", header.kernel or "", None, (), header.num_warps or 4, num_ctas=header.num_ctas)
+        yield Session(lab, host, arch, subject, host.process, Capture((launch,)))
+        return
+    with contextlib.ExitStack() as stack:
+        with lab.slots:
+            job = CaptureJob(subject, device_for(lab, arch), keep_bytes)
+            process = stack.enter_context(host.process.fork("capture", job=job))
+            session = Session(lab, host, arch, subject, process, Capture(()))
+            try:
+                capture = follow(session, lambda event: _answer(session, event), lab.limits.script_seconds)
+            except Ended as ended:
+                raise PasslabError(_why_ended(subject, ended, process, lab.limits.script_seconds)) from None
+        yield dataclasses.replace(session, capture=capture)
+
+
+def follow(session: Session, answer: Callable[[Message], Message | None], seconds: float) -> Capture:
+    """Waits for a script to end, answering its questions. Time spent on answers is not the script's."""
+    deadline = time.monotonic() + seconds
+    while "capture" not in (event := session.server.receive(deadline)):
+        asked = time.monotonic()
+        if (reply := answer(event)) is not None:
+            session.server.send(reply)
+        deadline += time.monotonic() - asked
+    return decode(Capture, event["capture"])
+
+
+def _answer(session: Session, event: Message) -> Message:
+    """The script looks inside a compiled kernel. It waits meanwhile, so the compile takes its core."""
+    job = dataclasses.replace(session.job(session.cell(decode(Launch, event["build"]))), keep=STAGES)
+    built = attempt(session.lab, session.server, job, own_slot=False)
+    return {"binary": built.binary, "stages": built.made}
+
+
+def _why_ended(script: Script, ended: Ended, process: Process, seconds: float) -> str:
+    if ended.how == "timeout":
+        return (
+            f"{script.path} timed out: still running after {seconds:g} s. It may be endless, or wait for a result "
+            "that is not computed without a GPU; --script-timeout raises the limit"
+        )
+    return f"{script.path} ended with {ended.how} outside any compile. {process.last_words()}".strip()
+
+
+def shown(location: Location | None) -> str:
+    return f" at {os.path.basename(location.file)}:{location.line}" if location else ""
