@@ -52,4 +52,6 @@ def unmet_expectations(source: str, reported: Sequence[tuple[str, int | None, st
         if not fitting and not only_expected:
             problems.append(f"{line or 0}: error: unexpected {kind}: {text}")
     missing = (each for each in expectations if each not in met)
-    return problems + [f'{each.written_at}: error: expected {each.kind} "{each.text}" was not produced' for each in missing]
+    return problems + [
+        f'{each.written_at}: error: expected {each.kind} "{each.text}" was not produced' for each in missing
+    ]

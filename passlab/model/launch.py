@@ -6,6 +6,7 @@ one use of it, with a grid and actual arguments. Calls that Triton would serve f
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 SKIPPED = "skipped"  # The origin of a tensor that was too costly to compute on the CPU.
@@ -15,6 +16,12 @@ SKIPPED = "skipped"  # The origin of a tensor that was too costly to compute on 
 class Location:
     file: str
     line: int
+
+
+def users_line(places: Iterable[Location | None]) -> Location | None:
+    """`tl.sum` and its like are inlined from Triton's own files; the user's line is the first that is not there."""
+    own = ("/triton/language/", "/triton/experimental/")
+    return next((place for place in places if place and not any(part in place.file for part in own)), None)
 
 
 @dataclass(frozen=True)

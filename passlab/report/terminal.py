@@ -66,10 +66,12 @@ def _matrix(kernel: str | None, everything: Sequence[Result], marks: dict[int, s
     table = [["arch", "warps", "stages", *map(str, releases), ""]]
     clean = {key for key in merged if set(key[3]) <= {"ok", "pass", "ran", ""}}
     hidden = clean if len(clean) > _MAX_ROWS else set()
-    for key, counts in merged.items():
-        name, arch, warps, row_marks = key
-        if key not in hidden:
-            table.append([f"sm_{arch}", *([str(warps), ",".join(map(str, counts))] if warps else "--"), *row_marks, name])
+    for line, counts in merged.items():
+        name, arch, warps, row_marks = line
+        if line not in hidden:
+            table.append(
+                [f"sm_{arch}", *([str(warps), ",".join(map(str, counts))] if warps else "--"), *row_marks, name]
+            )
     title = paint(printable(kernel or "(no launch)"), "bold")
     passed = counted(sum(result.status is Status.OK for result in results), "cell")
     if len(table) == 1:
@@ -173,7 +175,9 @@ def cell_flags(result: Result) -> list[str]:
 
 def command(verb: str, sweep: Sweep, *flags: str) -> str:
     subject = f"./{sweep.subject}" if sweep.subject.startswith("-") else sweep.subject
-    return printable(shlex.join(["passlab", verb, subject, *flags, *(["--", *sweep.arguments] if sweep.arguments else [])]))
+    return printable(
+        shlex.join(["passlab", verb, subject, *flags, *(["--", *sweep.arguments] if sweep.arguments else [])])
+    )
 
 
 def _next_steps(sweep: Sweep, faults: list[Group]) -> list[str]:
@@ -187,5 +191,3 @@ def _next_steps(sweep: Sweep, faults: list[Group]) -> list[str]:
     if not faults and not sweep.gpu and any(result.binary for result in sweep.results):
         steps.append(("take it to a GPU", command("repro", sweep, "--bundle", "case.bundle") + "  # then: passlab run"))
     return [f"To {purpose}:\n  {line}" for purpose, line in steps]
-
-

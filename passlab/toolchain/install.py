@@ -72,7 +72,16 @@ def _locked(version: str, tell: Callable[[str], None]) -> Iterator[Path]:
 
 def _fetch(version: str, draft: Path, tell: Callable[[str], None]) -> None:
     flags = "--no-deps --no-compile --no-user --no-input --only-binary=:all: --disable-pip-version-check --retries=2"
-    command = [sys.executable, "-m", "pip", "install", *flags.split(), "--target", draft / "site", f"triton=={version}"]
+    command = [
+        sys.executable,
+        "-m",
+        "pip",
+        "install",
+        *flags.split(),
+        "--target",
+        f"{draft}/site",
+        f"triton=={version}",
+    ]
     tell(f"fetching Triton {version}")
     log = draft / "pip.log"
     with log.open("wb") as output:

@@ -47,12 +47,15 @@ def cached() -> list[str]:
     return sorted((folder.parent.name for folder in releases_folder().glob("[0-9]*/triton")), key=version_tuple)
 
 
+def installed_folder() -> Path | None:
+    spec = importlib.util.find_spec("triton")
+    return Path(spec.origin).parent if spec and spec.origin else None
+
+
 def installed_version() -> str | None:
     """Read from the package's source: the parent never imports Triton."""
-    spec = importlib.util.find_spec("triton")
-    if spec is None or not spec.origin:
-        return None
-    found = re.search(r"""__version__ = ['"]([^'"]+)""", Path(spec.origin).read_text())
+    folder = installed_folder()
+    found = folder and re.search(r"""__version__ = ['"]([^'"]+)""", (folder / "__init__.py").read_text())
     return found[1] if found else None
 
 

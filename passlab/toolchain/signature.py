@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass
 
 from passlab.ir.tree import unescape
-from passlab.model.launch import Location
+from passlab.model.launch import Location, users_line
 
 _GENERIC = "Failures have been detected while processing an MLIR pass pipeline"
 _DIAGNOSTIC = re.compile(r"^(?P<where>.*?)(?:: |^)(?P<kind>error|warning|remark|note): (?P<text>.*)$", re.M)
@@ -47,7 +47,7 @@ def diagnostics(log: str) -> list[Diagnostic]:
 
 def is_boilerplate(diagnostic: Diagnostic) -> bool:
     """What the wheels add to a diagnostic, and triton-opt does not."""
-    return diagnostic.text.startswith((_GENERIC, "Pipeline failed while executing", "see current operation"))
+    return diagnostic.text.startswith((_GENERIC, "Pipeline failed while", "A signal was caught", "see current op"))
 
 
 def _location(where: str) -> Location | None:
@@ -60,9 +60,11 @@ def _location(where: str) -> Location | None:
 
 def read_cause(log: str, ending: str, exception: str = "") -> Cause:
     """`log` is the failing step's standard error; `exception` is what Python raised, if it got that far."""
-    errors = [each for each in diagnostics(log) if each.kind == "error"]
-    specific = [each for each in errors if _GENERIC not in each.text]
-    location = specific[0].location if specific else None
+    reported = diagnostics(log)
+    errors = [each for each in reported if each.kind == "error"]
+    specific = [each for each in errors if not is_boilerplate(each)]
+    chain = [each for each in reported if each in specific[:1] or (specific and each.text == "called from")]
+    location = users_line(each.location for each in chain)
     if re.search(_OUT_OF_MEMORY, exception) or re.search(rf"^(?!.*\bloc\().*(?:{_OUT_OF_MEMORY})", log, re.M):
         return Cause("ran out of memory", out_of_memory=True)
     if ptxas := re.search(r"ptxas.*?(error|fatal) *: (.*)", exception):
@@ -89,7 +91,7 @@ def ptx_location(ptx: str, exception: str) -> Location | None:
     before = "\n".join(ptx.splitlines()[: int(blamed[1])]) if blamed else ""
     for number, line in reversed(re.findall(r"^\s*\.loc\s+(\d+) (\d+)", before, re.M)):
         file = re.search(rf'^\s*\.file\s+{number} "(.*?)"(?: "(.*)")?', ptx, re.M)
-        if file and line != "0":
+        if file and line != "0" and users_line([Location("/".join(filter(None, file.groups())), 1)]):
             path = "/".join(filter(None, file.groups())).encode()
             path = re.sub(rb"\\([0-7]{3})", lambda octal: bytes([int(octal[1], 8)]), path)
             return Location(path.decode(errors="replace"), int(line))

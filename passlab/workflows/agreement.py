@@ -44,7 +44,7 @@ def find_sites(lab: Lab, results: Iterable[Result]) -> list[Site]:
     results = list(results)
     programs: dict[object, set[str | None]] = {}
     for result in results:
-        programs.setdefault(result.cell.key[:3], set()).add(result.binary and result.binary.ttir)
+        programs.setdefault(result.cell.key[:3], set()).add(result.binary.ttir if result.binary else None)
     # A kernel that reads its own number of warps is another program with each.
     varying = {result.cell.kernel for result in results if len(programs[result.cell.key[:3]]) > 1}
     sites: dict[str, Site] = {}
@@ -145,5 +145,7 @@ def _differing(site: Site, camp: list[Result], rival: list[Result], tied: bool, 
     if not difference.decisive:
         return Opinion(None, f"a few integers of {name} differ between cells, as rounding can explain")
     if tied:
-        return Opinion(False, f"disagrees with {rival[0].cell}, and nothing says which is right: in {name}, {difference}")
+        return Opinion(
+            False, f"disagrees with {rival[0].cell}, and nothing says which is right: in {name}, {difference}"
+        )
     return Opinion(False, f"differs from {len(rival)} other cells: in {name}, {difference}")

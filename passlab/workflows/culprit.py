@@ -10,7 +10,7 @@ from passlab.ir.parser import parse
 from passlab.ir.printer import to_text
 from passlab.ir.tree import Op, functions
 from passlab.model.jobs import CompileJob
-from passlab.model.launch import Location
+from passlab.model.launch import Location, users_line
 from passlab.toolchain.attempt import attempt
 from passlab.toolchain.lab import Lab
 from passlab.toolchain.process import Process
@@ -39,10 +39,4 @@ def find_line(lab: Lab, server: Process, job: CompileJob, fails: Callable[[Compi
     while failing - passing > 1:
         middle = (passing + failing) // 2
         passing, failing = (passing, middle) if start_fails(middle) else (middle, failing)
-    return next(filter(None, (users_line(op) for op in reversed(ops[:failing]))), None)
-
-
-def users_line(op: Op) -> Location | None:
-    """`tl.sum` and its like are inlined from Triton's own files; the user's line is their caller."""
-    own = ("/triton/language/", "/triton/experimental/")
-    return next((place for place in op.locations if not any(part in place.file for part in own)), None)
+    return users_line(place for op in reversed(ops[:failing]) for place in op.locations)

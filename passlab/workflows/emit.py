@@ -55,12 +55,14 @@ def _emit(session: Session, cell: Cell, stage: str, locations: bool) -> Emitted:
         return Emitted(Result(cell, Status.REJECTED, f"it has no {stage} stage: it starts from TTGIR"), None)
     blob = compiled.made.get(made, compiled.made["frontend"])
     text = _disassemble(session, blob) if stage == "sass" else lab.blobs.text(blob)
-    return Emitted(Result(cell, Status.OK), text if locations or not stage.startswith("tt") else without_locations(text))
+    return Emitted(
+        Result(cell, Status.OK), text if locations or not stage.startswith("tt") else without_locations(text)
+    )
 
 
 def _disassemble(session: Session, cubin: str) -> str:
     tools = session.host.folder / "backends" / "nvidia" / "bin"
-    command = [tools / "nvdisasm", "-c", session.lab.blobs.path(cubin)]
+    command = [str(tools / "nvdisasm"), "-c", str(session.lab.blobs.path(cubin))]
     try:
         return subprocess.run(command, capture_output=True, text=True, check=True).stdout
     except (OSError, subprocess.CalledProcessError) as error:

@@ -145,7 +145,7 @@ class _Sweeper:
             self.notes["the script's own checks were not run: with no GPU its kernels' outputs are not computed"] = None
         if not capture.launches:
             message = capture.stop.message.splitlines()[0] if capture.stop else "the script launches no Triton kernel"
-            location = capture.stop and capture.stop.location
+            location = capture.stop.location if capture.stop else None
             self.results[nothing.key] = Result(nothing, Status.REJECTED, message, location=location)
         elif capture.stop:
             self.stops.setdefault(capture.stop, []).append(f"{session.host.release} sm_{session.arch}")

@@ -102,7 +102,9 @@ class _Judge:
 
     def checked_outputs(self, run: ScriptRun) -> list[CellKey]:
         """The cells that wrote something which the script checked. A check may read a kernel's inputs too."""
-        return [key for key in run.ran if run.checked.get(key, set()) & self.written.get(key, run.checked.get(key, set()))]
+        return [
+            key for key in run.ran if run.checked.get(key, set()) & self.written.get(key, run.checked.get(key, set()))
+        ]
 
     def note_script_run(self, run: ScriptRun, sites: list[Site]) -> None:
         for key in run.ran:

@@ -96,7 +96,9 @@ class Judge:
         if result.status is Status.TIMEOUT:
             return result
         alone = CompileJob(job.arch, ir=before.input, first_stage=step.stage, passes=(step.flag or "",))
-        confirmed, line = self.lab.once(("replay", result.cell.release, alone.ir, alone.passes), lambda: self._replay(result, alone))
+        confirmed, line = self.lab.once(
+            ("replay", result.cell.release, alone.ir, alone.passes), lambda: self._replay(result, alone)
+        )
         return dataclasses.replace(result, confirmed=confirmed, location=result.location or line)
 
     def _replay(self, result: Result, alone: CompileJob) -> tuple[bool, Location | None]:
@@ -125,7 +127,7 @@ class Judge:
 
 def classify(cell: Cell, compiled: Attempt, seconds: float) -> Result:
     if compiled.cause is None:
-        excess = compiled.binary and _excess(cell.arch, compiled.binary)
+        excess = _excess(cell.arch, compiled.binary) if compiled.binary else None
         return Result(cell, Status.OUT_OF_RESOURCES if excess else Status.OK, excess, binary=compiled.binary)
     step, cause = compiled.step, compiled.cause
     message = message_of(compiled, seconds)

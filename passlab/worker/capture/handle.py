@@ -67,7 +67,7 @@ class Handle:
             "shared": binary.shared if binary else _SHARED_IF_UNKNOWN,
             "global_scratch_size": binary.scratch if binary else 0,
         }
-        return collections.namedtuple("KernelMetadata", fields)(**fields)  # type: ignore[misc]
+        return collections.namedtuple("KernelMetadata", fields)(**fields)
 
     @functools.cached_property
     def n_regs(self) -> int:

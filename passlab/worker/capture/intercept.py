@@ -79,10 +79,11 @@ def install(recorder: Recorder) -> None:
     import triton
     import triton.compiler
     import triton.testing
+    from triton.compiler import compiler
     from triton.runtime import autotuner
 
     triton.runtime.driver.set_active(Driver(recorder.job.device, recorder.job.live))
-    triton.compile = triton.compiler.compile = sys.modules["triton.compiler.compiler"].compile = recorder.compile
+    triton.compile = triton.compiler.compile = compiler.compile = recorder.compile
     for module in (triton.testing, autotuner):
         module.do_bench = module.do_bench_cudagraph = _bench_once
     _survive_refusals(recorder)
@@ -138,4 +139,4 @@ def _watch_environment(recorder: Recorder) -> None:
         if name == "TRITON_DEBUG":
             getattr(sys.modules.get("triton.knobs"), "refresh_knobs", lambda: None)()
 
-    environment.__setitem__ = set_variable  # type: ignore[method-assign, assignment]
+    environment.__setitem__ = set_variable  # type: ignore[method-assign]

@@ -48,6 +48,7 @@ class _Idle(contextlib.ContextDecorator):
 
     synchronize = wait = wait_event = wait_stream = record = staticmethod(_giving(None))
     capture_begin = capture_end = replay = reset = pool = staticmethod(_giving(None))
+    is_capturing = staticmethod(_giving(False))
     query = staticmethod(_giving(True))
     elapsed_time = staticmethod(_giving(1.0))
 

@@ -79,7 +79,7 @@ def _run(job: CaptureJob, checks: Checks) -> Stop | None:
     sys.argv = [job.script.path, *job.script.arguments]
     sys.path.insert(0, os.path.dirname(os.path.realpath(path)))
     pid, real_exit = os.getpid(), os._exit
-    os._exit = lambda status: _exit_script(status) if os.getpid() == pid else real_exit(status)  # type: ignore[assignment]
+    os._exit = lambda status: _exit_script(status) if os.getpid() == pid else real_exit(status)
     try:
         with open(path, "rb") as file:
             tree = ast.parse(file.read(), path)

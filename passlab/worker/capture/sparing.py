@@ -57,8 +57,8 @@ class Sparing(TorchDispatchMode):
         if result is None:
             try:
                 result = func(*args, **kwargs)
-            except (NotImplementedError, RuntimeError) as error:  # Some types have kernels only for the GPU.
-                result = _spared(func, args, kwargs) if _only_on_gpu(error) else None
+            except (NotImplementedError, RuntimeError) as error:
+                result = _spared(func, args, kwargs) if _beyond_the_cpu(error) else None
                 if result is None:
                     raise
                 skipped = True
@@ -84,13 +84,16 @@ class Sparing(TorchDispatchMode):
             return False
         numbers = [abs(arg) for arg in args if isinstance(arg, (int, float)) and name in _SIZED_BY_NUMBERS]
         lists = [arg for arg in args if isinstance(arg, (list, tuple)) and all(isinstance(n, int) for n in arg)]
-        made = math.prod(max(n, 1) for n in (lists[0] if lists else numbers))
+        made = math.prod(max(n, 1) for n in (lists[0] if lists else numbers)) ** (2 if name == "eye" else 1)
         given = 1 if name.startswith("new_") or name.endswith("_like") else math.prod(sizes)
         return made * given > self.max_elements and _result_size(func, args) > self.max_elements
 
 
-def _only_on_gpu(error: Exception) -> bool:
-    return isinstance(error, NotImplementedError) or "not implemented for" in str(error)
+def _beyond_the_cpu(error: Exception) -> bool:
+    """Some types have kernels only for the GPU; and an unusual operation may grow more than was foreseen."""
+    return isinstance(error, NotImplementedError) or any(
+        sign in str(error) for sign in ("not implemented for", "can't allocate memory")
+    )
 
 
 def _broadcast_size(inputs: list[Any]) -> int:

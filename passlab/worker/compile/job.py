@@ -113,7 +113,7 @@ class _Compilation:
         context = release.new_context()
         if self.source is None:
             return stepping.parse(self.blobs.text(self.job.ir or ""), context, self.job.ir_name)
-        module = release.call_with(
+        return release.call_with(
             self.source.src.make_ir,
             target=release.target(self.job.arch),
             options=options,
@@ -121,7 +121,6 @@ class _Compilation:
             module_map=self.backend.get_module_map() if hasattr(self.backend, "get_module_map") else None,
             context=context,
         )
-        return module
 
     def stages(self, options: Any) -> list[tuple[str, Any]]:
         import triton.backends.compiler as definitions
@@ -135,7 +134,7 @@ class _Compilation:
 
     def begin(self, stage: str, each: stepping.Pass | None = None, module: Any = None) -> None:
         self.stage = stage
-        step = Step(stage, self.steps, each and each.name, each and each.flag)
+        step = Step(stage, self.steps, *((each.name, each.flag) if each else ()))
         wanted = module is not None and self.steps == self.job.input_of
         if wanted and not module.verify():
             self.valid_input = False
@@ -186,5 +185,3 @@ def _binary(metadata: dict[str, Any], made: dict[str, str | None], front: str | 
         descriptor_flags=release.descriptor_flags(),
         ttir=front,
     )
-
-

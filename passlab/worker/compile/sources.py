@@ -38,7 +38,7 @@ class Source:
         """A front-end error holds only the text of a function and a line within it."""
         from triton.runtime.jit import JITFunction
 
-        root = getattr(self.src, "fn", None)
+        root: Any = getattr(self.src, "fn", None)
         candidates = [root] if getattr(root, "src", None) == text else gc.get_objects()
         for function in candidates:
             if issubclass(type(function), JITFunction) and function.src == text:
@@ -74,5 +74,3 @@ def used_globals(function: Any) -> tuple[tuple[dict[str, Any], str, Any], ...]:
     own = [(namespace, name, namespace[name]) for name in function.fn.__code__.co_names if name in namespace]
     deeper = [(scope, name, value) for (name, _), (value, scope) in function.used_global_vals.items() if name in scope]
     return (*deeper, *own)
-
-

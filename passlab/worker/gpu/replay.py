@@ -7,7 +7,7 @@ import os
 
 from passlab.model.codec import decode
 from passlab.model.files import Blobs
-from passlab.model.jobs import ReplayJob, Replayed
+from passlab.model.jobs import Replayed, ReplayJob
 from passlab.model.wire import Channel, Message
 from passlab.worker.gpu.driver import CudaError, Driver
 from passlab.worker.gpu.kernel import CannotLaunch, Kernel

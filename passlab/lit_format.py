@@ -1,0 +1,126 @@
+"""Makes lit run Triton's style of test on a wheel. A suite's `lit.cfg.py` calls `configure(config, lit_config)`."""
+
+from __future__ import annotations
+
+import copy
+import os
+import re
+import shlex
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import lit.formats
+import lit.Test
+
+from passlab.model.cases import Bug, directives, read_bugs
+from passlab.model.codec import digest
+from passlab.model.errors import PasslabError
+from passlab.model.outcome import version_tuple
+from passlab.toolchain import releases
+from passlab.toolchain.lab import Lab, Progress
+
+__all__ = ["configure"]
+
+_CHECK_FAILED = r"error: .*(?:expected string not found|excluded string found|is not on the|is on the same|[Cc]ouldn't)"
+_COMPILER_FAILED = r"failed on Triton|: (?:compiler_failure|timeout|rejected)"
+
+
+class _Notes(Progress):
+    def say(self, text: str) -> None:
+        if ":" not in text:
+            print(text, file=sys.stderr)
+
+
+def configure(config: Any, lit_config: Any) -> None:
+    """`-Dtriton=V` picks the release; `-Dcontrol=1` runs each case's negative control in its place."""
+    chosen = lit_config.params.get("triton")
+    try:
+        toolchain, *others = releases.resolve([chosen] if chosen else [])
+        if others:
+            raise PasslabError("-Dtriton takes one release")
+        with Lab(progress=_Notes()) as lab:
+            host = lab.host(toolchain, torch=False)
+    except PasslabError as error:
+        lit_config.fatal(str(error))
+    major, minor = version_tuple(host.release.version)[:2]
+    config.available_features |= {f"triton-{major}.{minor}"}
+    config.available_features |= {f"{'since' if each <= minor else 'before'}-{major}.{each}" for each in range(100)}
+    config.test_format = _Format(host.release.version, control=bool(lit_config.params.get("control")))
+    config.suffixes = [".mlir", ".py", ".test"]
+    config.excludes = ["Inputs", "lit.cfg.py"]
+    config.test_exec_root = str(releases.cache_folder() / "lit" / digest(config.test_source_root, chosen))
+    config.environment.update(os.environ)
+    passlab = shlex.join([sys.executable, "-m", "passlab"])
+    release = " " + shlex.join(["--triton", toolchain.python or chosen]) if chosen else ""
+    tools = {
+        **{f"passlab {verb}": f"{passlab} {verb}{release}" for verb in ("opt", "emit", "repro", "check")},
+        "triton-opt": f"{passlab} opt{release}",
+        "FileCheck": _filecheck(host.folder),
+    }
+    old_names = r"sed -e 's/ttg[.]/triton_gpu./g' -e 's/ttng[.]/triton_nvidia_gpu./g'"
+    config.substitutions.append(("%respell", "cat" if (major, minor) >= (3, 3) else old_names))
+    config.substitutions += [(rf"(?<![\w/.'-]){name}(?![\w/.-])", command) for name, command in tools.items()]
+
+
+def _filecheck(folder: Path) -> str:
+    """Wheels ship LLVM's from 3.4, and it can check any release's output."""
+    installed = releases.installed_folder()
+    cached = (releases.releases_folder() / version / "triton" for version in reversed(releases.cached()))
+    for candidate in (folder, *([installed] if installed else []), *cached):
+        if os.access(candidate / "FileCheck", os.X_OK):
+            return shlex.quote(str(candidate / "FileCheck"))
+    return shlex.join([sys.executable, "-m", "filecheck"])
+
+
+class _Format(lit.formats.ShTest):
+    """Like `XFAIL`, but a known bug must also fail in the way that its case declares."""
+
+    def __init__(self, version: str, control: bool) -> None:
+        super().__init__()
+        self.version, self.control = version, control
+
+    def execute(self, test: Any, lit_config: Any) -> Any:
+        source = Path(test.getSourcePath()).read_text(encoding="utf-8")
+        bugs = [bug for bug in read_bugs(source) if bug.lives_in(self.version)]
+        if self.control:
+            return self._control(test, lit_config, source, bool(bugs))
+        result = super().execute(test, lit_config)
+        if not bugs or result.code not in (lit.Test.PASS, lit.Test.FAIL):
+            return result
+        declared = f"{bugs[0].guilty}: {bugs[0].text}"
+        if result.code is lit.Test.PASS:
+            return lit.Test.Result(lit.Test.XPASS, f"declared to fail on {self.version} ({declared}), but it passes")
+        if any(_shows(bug, result.output) for bug in bugs):
+            return lit.Test.Result(lit.Test.XFAIL, result.output)
+        return lit.Test.Result(lit.Test.FAIL, f"fails, but not as declared ({declared})\n{result.output}")
+
+    def _control(self, test: Any, lit_config: Any, source: str, has_bug: bool) -> Any:
+        """Applies the case's `CONTROL: old => new` outside its CHECK lines. FileCheck must then object."""
+        edits = [line.partition("=>")[::2] for line in directives(source, "CONTROL")]
+        if has_bug or (not edits and read_bugs(source)):
+            return lit.Test.Result(lit.Test.UNSUPPORTED, "the releases with its bug are its control")
+        for old, new in edits:
+            lines = source.splitlines(keepends=True)
+            source = "".join(line if "CHECK" in line else line.replace(old.strip(), new.strip()) for line in lines)
+        here = Path(test.getSourcePath())
+        with tempfile.TemporaryDirectory() as folder:
+            path = Path(folder, here.name)
+            path.write_text(source.replace("%S", shlex.quote(str(here.parent))), encoding="utf-8")
+            broken = copy.copy(test)
+            broken.getSourcePath = lambda: str(path)
+            result = super().execute(broken, lit_config)
+        if result.code is lit.Test.UNSUPPORTED:
+            return result
+        objected = re.search(_CHECK_FAILED, result.output) and not re.search(_COMPILER_FAILED, result.output)
+        if result.code is lit.Test.FAIL and (objected or "was not produced" in result.output):
+            return lit.Test.Result(lit.Test.PASS)
+        return lit.Test.Result(lit.Test.FAIL, f"its CONTROL edit does not make a check fail\n{result.output}")
+
+
+def _shows(bug: Bug, output: str) -> bool:
+    if bug.guilty == "FileCheck":  # The compiler succeeds and its output is wrong.
+        return bool(re.search(_CHECK_FAILED, output)) and not re.search(_COMPILER_FAILED, output)
+    guilty = re.escape(bug.guilty)
+    return bool(re.search(rf"(?:--{guilty} failed on Triton .*?| in {guilty}): .*{re.escape(bug.text)}", output))

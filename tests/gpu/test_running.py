@@ -1,0 +1,102 @@
+"""Real runs. They need a Hopper GPU, and use the installed Triton."""
+
+import shutil
+
+import pytest
+from support import DATA, IMPORTS, KERNELS, passlab, repro, write
+
+pytestmark = pytest.mark.gpu
+
+
+def run(script, *arguments, arch="sm_90"):
+    return repro(script, *arguments, arch=arch, run=True)
+
+
+def test_the_chain_runs_natively_and_through_ptx():
+    ran = run(KERNELS / "left_operand_chain.py", "--warps", "4,8", arch="sm_80,sm_90")
+    found = [(row["status"], row["ran"], row["verified"], row["route"]) for row in ran.rows]
+    assert found == [("ok", True, True, "ptx")] * 2 + [("ok", True, True, "native")] * 2
+    assert all("own check passes" in row["reason"] for row in ran.rows)
+
+
+@pytest.mark.parametrize(
+    ("name", "statuses"), [("reused_handle", ["gpu_fault"]), ("implicit_padding", ["ok", "gpu_fault"])]
+)
+def test_faults_do_not_spoil_the_next_cell(name, statuses):
+    ran = run(KERNELS / f"{name}.py", arch="sm_80,sm_90")
+    assert (ran.statuses, ran.status) == (statuses * 2, 1)
+    assert "misaligned address" in ran.rows[-1]["message"]
+    if shutil.which("compute-sanitizer"):
+        assert "tl.load" in (KERNELS / f"{name}.py").read_text().splitlines()[ran.rows[-1]["location"]["line"] - 1]
+
+
+def test_a_failing_check_blames_the_kernel_that_wrote_the_value(tmp_path):
+    body = """
+        x = torch.ones(256, device="cuda")
+        first, second = launch(x, 1), launch(torch.ones(256, device="cuda"), 2)
+        assert (first == 3).all()
+    """
+    assert run(write(tmp_path, body)).statuses == ["wrong_result", "ok"]
+
+
+def test_an_unrelated_error_is_no_wrong_result(tmp_path):
+    (row,) = run(write(tmp_path, "launch(torch.ones(256, device='cuda'))\nassert 1 == 2")).rows
+    assert (row["status"], row["ran"], row["verified"]) == ("ok", True, None)
+
+
+def test_one_wrong_config_is_found(tmp_path):
+    body = """
+        @triton.autotune([triton.Config({"B": b}) for b in (128, 64, 256)], key=[])
+        @triton.jit
+        def fill(x, B: tl.constexpr):
+            tl.store(x + tl.arange(0, B), 1.0)
+
+        x = torch.zeros(256, device="cuda")
+        fill[(1,)](x)
+        assert (x[:128] == 1).all()
+    """
+    assert run(write(tmp_path, body, IMPORTS)).statuses == ["ok", "wrong_result", "ok"]
+
+
+def test_unwritten_memory_and_atomics_raise_no_alarm(tmp_path):
+    body = """
+        @triton.jit
+        def queue(counter, slots, untouched):
+            tl.store(slots + tl.atomic_add(counter, 1), tl.program_id(0))
+
+        junk = torch.empty(4096, device="cuda").uniform_()
+        double[(1,)](torch.ones(128, device="cuda"), junk, 100)
+        queue[(4096,)](torch.zeros(1, dtype=torch.int32, device="cuda"), torch.empty(4096, device="cuda"), junk)
+    """
+    ran = run(write(tmp_path, body), "--warps", "1,4")
+    assert [(row["status"], row["verified"]) for row in ran.rows] == [("ok", True)] * 2 + [("ok", None)] * 2
+
+
+def test_a_hang(tmp_path):
+    body = """
+        @triton.jit
+        def wait(flag):
+            while tl.load(flag, volatile=True) == 0:
+                pass
+
+        launch(torch.ones(4, device="cuda"))
+        wait[(1,)](torch.zeros(1, dtype=torch.int32, device="cuda"))
+    """
+    ran = run(write(tmp_path, body), "--timeout", "3")
+    assert ran.statuses == ["ok", "gpu_fault"] and "hangs" in ran.rows[1]["message"]
+
+
+def test_every_kind_of_argument(tmp_path):
+    shutil.copy(DATA / "every_argument.py", tmp_path)
+    ran = run(tmp_path / "every_argument.py", arch="sm_80,sm_90")
+    assert {(row["status"], row["verified"]) for row in ran.rows} == {("ok", True)}, ran.json["notes"]
+
+
+def test_a_launch_that_only_a_real_run_reaches(tmp_path):
+    body = "y = launch(torch.ones(4, device='cuda'), 1)\nif y.sum().item() == 8:\n    launch(y, 2)"
+    assert [row["ran"] for row in run(write(tmp_path, body)).rows] == [True, True]
+
+
+def test_a_bundle_shows_which_release_differs():
+    ran = passlab("run", DATA / "right_chain_v1.bundle", "--json", "-")
+    assert (ran.statuses, ran.status) == (["ok", "wrong_result", "ok"], 1)
