@@ -4,7 +4,7 @@
 // Two warp groups split a tall tile by rows.
 //
 // CHECK: versionMajor = 3, versionMinor = 0, warpsPerCTA = [8, 1], {{.*}}instrShape = [16, 128, 16]
-// CHECK: warp_group_dot
+// CHECK: dot {{.*}} : !{{.*}}memdesc
 
 #b = #ttg.blocked<{sizePerThread = [1, 1], threadsPerWarp = [1, 32], warpsPerCTA = [8, 1], order = [1, 0]}>
 #left = #ttg.dot_op<{opIdx = 0, parent = #b}>

@@ -18,6 +18,8 @@ COMMANDS = {
     "run": "run a bundle on this machine's GPU",
     "emit": "print a stage of compilation: ttir, ttgir, llir, ptx or sass",
     "opt": "run passes on IR, as triton-opt does",
+    "reduce": "shrink a failing script, and the IR of its guilty pass",
+    "report": "reduce, scan all releases, and write the upstream bug report",
     "toolchain": "list, add or remove cached Triton releases",
 }
 

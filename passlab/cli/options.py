@@ -14,7 +14,7 @@ from passlab.model.errors import PasslabError
 from passlab.toolchain.lab import Lab, Limits
 from passlab.toolchain.releases import resolve
 from passlab.workflows.session import Grid
-from passlab.workflows.subject import Subject, load
+from passlab.workflows.subject import IR_SUFFIXES, Subject, load
 
 _LEAST_SCRIPT_SECONDS = 15.0  # Importing a kernel library takes several, however short a compile is allowed to be.
 
@@ -57,8 +57,11 @@ class Parser(argparse.ArgumentParser):
     def read(self, arguments: Sequence[str]) -> argparse.Namespace:
         """What follows `--` is kept in `rest`."""
         split = arguments.index("--") if "--" in arguments else len(arguments)
-        options = self.parse_args(arguments[:split])
-        options.rest = tuple(arguments[split + 1 :])
+        options, unknown = self.parse_known_args(arguments[:split])
+        is_ir = getattr(options, "script", "").lower().endswith(IR_SUFFIXES)
+        if unknown and not (is_ir and all(word.startswith("-") for word in unknown)):  # For IR they are passes.
+            self.error(f"unrecognized arguments: {' '.join(unknown)}")
+        options.rest = (*unknown, *arguments[split + 1 :])
         return options
 
 

@@ -1,6 +1,9 @@
 from __future__ import annotations
 
+import argparse
 import dataclasses
+import itertools
+import sys
 from pathlib import Path
 
 from passlab.cli.options import Parser, grid_of, lab_of, subject_of
@@ -10,6 +13,7 @@ from passlab.model.errors import PasslabError
 from passlab.model.files import claim, starts_with
 from passlab.model.jobs import Script
 from passlab.model.outcome import Sweep
+from passlab.workflows import bisect
 from passlab.workflows.repro import BUNDLE_BYTES, Choices, repro
 
 
@@ -20,8 +24,29 @@ def main(arguments: list[str]) -> int:
     parser.add_argument("--bundle", type=Path, metavar="FILE", help="write binaries and inputs for `passlab run`")
     parser.add_argument("--save-ir", type=Path, metavar="DIR", help="where a failing pass's input goes")
     parser.add_argument("--no-run", action="store_true", help="only compile, even if there is a GPU")
+    parser.add_argument(
+        "--bisect", type=Path, metavar="BAD.json", help="exit for `git bisect run`; see docs/reports.md"
+    )
     parser.add_cells()
-    options = parser.read(arguments)
+    if not any(word.partition("=")[0] == "--bisect" for word in itertools.takewhile("--".__ne__, arguments)):
+        options = parser.read(arguments)
+        return deliver_sweep(_sweep(options), options.json)
+    try:
+        options = parser.read(arguments)
+        bad = bisect.read_failures(options.bisect)
+    except PasslabError as error:
+        print(f"passlab repro: {error}", file=sys.stderr)
+        return bisect.ABORT
+    try:
+        sweep = _sweep(options)
+    except PasslabError as error:  # Most likely this commit does not import.
+        print(f"passlab repro: {error}", file=sys.stderr)
+        return bisect.SKIP
+    deliver_sweep(sweep, options.json)
+    return bisect.exit_status(sweep, bad)
+
+
+def _sweep(options: argparse.Namespace) -> Sweep:
     subject, grid = subject_of(options), grid_of(options)
     claim_json(options.json)
     if options.bundle:
@@ -37,7 +62,7 @@ def main(arguments: list[str]) -> int:
             sweep = dataclasses.replace(sweep, notes=(*sweep.notes, *_bundle_notes(sweep, options.bundle)))
         elif options.bundle:
             sweep = dataclasses.replace(sweep, notes=(*sweep.notes, "no bundle was written: no cell has a binary"))
-    return deliver_sweep(sweep, options.json)
+    return sweep
 
 
 def _for_elsewhere(sweep: Sweep) -> Sweep:

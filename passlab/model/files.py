@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import hashlib
+import json
 import os
 import uuid
 from collections.abc import Callable, Iterator
@@ -95,3 +96,45 @@ class Blobs:
 
     def text(self, name: str) -> str:
         return self.get(name).decode(errors="replace")
+
+
+class OutputFolder:
+    """A folder of results. It lists what passlab wrote, so that a file the user made or edited is never replaced."""
+
+    _LEDGER = ".passlab.json"
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    def _ledger(self) -> dict[str, list[str]]:
+        try:
+            return dict(json.loads((self.path / self._LEDGER).read_text())["files"])
+        except (OSError, ValueError, KeyError, TypeError):
+            return {}
+
+    def claim(self, *names: str) -> None:
+        if self.path.exists() and not self.path.is_dir():
+            raise PasslabError(f"{self.path} is not a folder")
+        ledger = self._ledger()
+        for name in names:
+            claim(self.path / name, lambda path: _checksum(path.read_bytes()) in ledger.get(path.name, ()))
+
+    def write(self, name: str, text: str) -> Path:
+        self.claim(name)
+        ledger = self._ledger()
+        ledger[name] = [
+            *ledger.get(name, [])[-1:],
+            _checksum(text.encode(errors="replace")),
+        ]  # Old or new may be there.
+        write_file(self.path / self._LEDGER, json.dumps({"format": 1, "files": ledger}))
+        write_file(self.path / name, text)
+        return self.path / name
+
+    def discard(self, name: str) -> None:
+        """Removes what an earlier run left, so that it is not taken for part of this one."""
+        self.claim(name)
+        (self.path / name).unlink(missing_ok=True)
+
+
+def _checksum(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()

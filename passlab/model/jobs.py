@@ -41,6 +41,7 @@ class CompileJob:
     options: dict[str, Any] = field(default_factory=dict)  # Replace the launch's own.
     last_stage: str = "cubin"
     keep: tuple[str, ...] = ()  # Stages whose output is wanted; also "frontend" and "passes".
+    facts: bool = False  # Report what the front end makes of each expression.
     generic: bool = False  # Give MLIR in its generic form.
     input_of: int | None = None  # Report the IR that enters the step with this index.
     last_step: int | None = None  # Stop once the step with this index has passed.

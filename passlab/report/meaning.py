@@ -34,7 +34,8 @@ def releases_of(results: Sequence[Result]) -> list[Release]:
 
 
 def _settings(cell: Cell) -> dict[str, object]:
-    constants = cell.launch.constants if cell.launch else {}
+    parameters = cell.launch.parameters if cell.launch else ()
+    constants = {f".{each.name}": each.constant or (each.type, each.divisible) for each in parameters}
     return {"release": cell.release, "arch": cell.arch, "warps": cell.num_warps, "stages": cell.num_stages, **constants}
 
 
@@ -46,7 +47,24 @@ def _neighbours(group: Group, results: Sequence[Result], axis: str) -> list[Resu
         return cell.kernel, *(item for item in _settings(cell).items() if item[0] not in ignored)
 
     wanted = {rest(result.cell) for result in group.results}
-    return [result for result in results if rest(result.cell) in wanted]
+    # A cell that only compiled says nothing about a failure that shows in running.
+    comparable = (each for each in results if each.ran or not group.first.ran or each.status is not Status.OK)
+    return [result for result in comparable if rest(result.cell) in wanted]
+
+
+def fails_everywhere(group: Group, results: Sequence[Result]) -> bool:
+    """Whether every cell of the same launch that ran went wrong too."""
+    first = group.first.cell
+    same = [
+        each
+        for each in results
+        if each.ran
+        and each.cell.launch
+        and first.launch
+        and each.cell.kernel == first.kernel
+        and each.cell.launch.parameters == first.launch.parameters
+    ]
+    return bool(same) and all(each.status is group.first.status for each in same)
 
 
 def _values(results: Sequence[Result], pick: Callable[[Cell], int | None]) -> list[int]:

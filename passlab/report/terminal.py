@@ -134,7 +134,7 @@ def _running(sweep: Sweep) -> list[str]:
         return []
     if not sweep.gpu:
         return ["Binaries were not run on a GPU, so wrong results and GPU faults would not show."]
-    lines = []
+    lines = ["In the matrix, `pass` ran and was verified, `ran` ran but was not verified, and `ok` only compiled."]
     for arch in sorted({result.cell.arch for result in sweep.results if result.ran}):
         through_ptx = any(result.route == "ptx" for result in sweep.results if result.cell.arch == arch)
         how = "through their PTX, assembled by the driver," if through_ptx else "natively"
@@ -155,8 +155,7 @@ def _conclusion(letter: str, group: Group, sweep: Sweep, paint: Paint) -> list[s
     first = group.first
     sentence = printable(f"{first.cell.kernel} {meaning.where_it_fails(group, sweep.results)}.")
     lines = [f"{paint(letter, 'bad')}: {sentence}"]
-    same_kernel = [result for result in sweep.results if result.cell.kernel == first.cell.kernel and result.ran]
-    if first.ran and not first.guilty and all(result.status is first.status for result in same_kernel):
+    if first.ran and not first.guilty and meaning.fails_everywhere(group, sweep.results):
         lines.append("   Every cell that ran fails, so the kernel or its launch may be at fault, and not the compiler.")
     if first.status is Status.OUT_OF_RESOURCES:
         tuned = first.cell.launch and first.cell.launch.config
@@ -188,6 +187,11 @@ def _next_steps(sweep: Sweep, faults: list[Group]) -> list[str]:
         steps.append(("replay the pass alone", printable(replay)))
     if worst and len(meaning.releases_of(sweep.results)) < 3:
         steps.append(("see which releases fail", command("repro", sweep, "--triton", "all", *cell_flags(worst)[2:])))
-    if not faults and not sweep.gpu and any(result.binary for result in sweep.results):
+    if (
+        not faults
+        and not sweep.gpu
+        and not any("passlab run" in note for note in sweep.notes)
+        and any(result.binary for result in sweep.results)
+    ):
         steps.append(("take it to a GPU", command("repro", sweep, "--bundle", "case.bundle") + "  # then: passlab run"))
     return [f"To {purpose}:\n  {line}" for purpose, line in steps]

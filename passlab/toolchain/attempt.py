@@ -12,6 +12,7 @@ from passlab.model.codec import decode
 from passlab.model.jobs import CompileJob
 from passlab.model.launch import Location
 from passlab.model.outcome import Binary, Step
+from passlab.model.program import Fact
 from passlab.model.wire import Message
 from passlab.toolchain import signature
 from passlab.toolchain.lab import Lab
@@ -23,6 +24,7 @@ class Attempt:
     steps: list[Step] = field(default_factory=list)  # Those begun; a failure belongs to the last.
     made: dict[str, str] = field(default_factory=dict)  # Blob names by stage.
     input: str | None = None  # The blob of the IR that entered the step that the job asked about.
+    facts: dict[str, Fact] = field(default_factory=dict)
     binary: Binary | None = None
     ending: str | None = None  # None where it did all that was asked.
     cause: signature.Cause | None = None
@@ -76,6 +78,8 @@ def _note(result: Attempt, event: Message) -> None:
     if "step" in event:
         result.steps.append(decode(Step, event["step"]))
         result.input = event["input"] or result.input
+    elif "facts" in event:
+        result.facts = decode(dict[str, Fact], event["facts"])
     elif "made" in event:
         result.made[event["made"]] = event["blob"]
 

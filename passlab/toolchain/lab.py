@@ -74,6 +74,11 @@ class Host:
             self._known[arch] = not asked or self.process.request({"do": "knows", "arch": arch})["knows"]
         return self._known[arch]
 
+    def ptxas(self, arch: int) -> tuple[str, str]:
+        """The path and version of the assembler that this release uses for `arch`."""
+        answer = self.process.request({"do": "ptxas", "arch": arch})
+        return answer["path"], answer["version"]
+
 
 class Lab:
     """Use it in a `with` block. Leaving the block, for any reason, ends every worker."""

@@ -114,6 +114,13 @@ def answer_knows(channel: Channel, request: Message) -> None:
     channel.send({"knows": re.search(rf"'sm_{arch}a?'", listing) is not None})
 
 
+def answer_ptxas(channel: Channel, request: Message) -> None:
+    path = ptxas_path(request["arch"])
+    banner = subprocess.run([path, "--version"], capture_output=True, text=True, check=False).stdout
+    found = re.search(r"V(\d[\d.]+)", banner)
+    channel.send({"path": path, "version": found[1] if found else "unknown"})
+
+
 def tool_path(name: str) -> str:
     return os.path.join(os.path.dirname(nvidia_compiler().__file__), "bin", name)
 

@@ -81,24 +81,25 @@ class _LiveRun:
                 pass
         return self.outcome
 
-    def result_of(self, launch: Launch) -> Result:
+    def note(self, launch: Launch) -> Cell:
+        """The launch as the real run makes it, with real inputs, takes the place of the one captured without."""
         cell = self.live.cell(launch, *self.variant)
         self.cells[launch.key] = cell.key
-        if cell.key not in self.results:
-            self.results[cell.key] = self.judge(self.live, cell)
-        return self.results[cell.key]
+        if cell.key in self.results and launch.calls:
+            self.results[cell.key] = dataclasses.replace(self.results[cell.key], cell=cell)
+        return cell
 
     def answer(self, event: Message) -> Message | None:
         if "build" in event:
-            result = self.result_of(decode(Launch, event["build"]))
+            cell = self.note(decode(Launch, event["build"]))
+            if cell.key not in self.results:
+                self.results[cell.key] = self.judge(self.live, cell)
+            result = self.results[cell.key]
             binary = result.binary if result.status is Status.OK else None
             stages = {"ttir": binary.ttir, "ptx": binary.ptx, "cubin": binary.cubin} if binary else {}
             return {"binary": binary, "stages": stages}
         if "launch" in event:
-            launch = decode(Launch, event["launch"])
-            result = self.result_of(launch)
-            cell = dataclasses.replace(result.cell, launch=launch)
-            self.results[cell.key] = dataclasses.replace(result, cell=cell)
+            self.note(decode(Launch, event["launch"]))
         elif "ran" in event:
             self.outcome.ran.append(self.cells[event["ran"]])
         elif "more_configs" in event:

@@ -14,7 +14,7 @@ from passlab.model.files import read_text
 from passlab.model.flags import read_opt_flags
 from passlab.model.jobs import Script
 
-_IR_SUFFIXES = (".ttir", ".ttgir", ".mlir")
+IR_SUFFIXES = (".ttir", ".ttgir", ".mlir")
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ def load(name: str, arguments: Sequence[str] = ()) -> Subject:
         raise PasslabError(f"{name}: {'is a folder, not a script' if path.is_dir() else 'no such file'}")
     if path.stat().st_size > MAX_BYTES:
         raise PasslabError(f"{name} is larger than {MAX_BYTES >> 20} MB")
-    if path.suffix.lower() in _IR_SUFFIXES:
+    if path.suffix.lower() in IR_SUFFIXES:
         return _load_ir(path, arguments)
     if path.suffix == ".ipynb":
         raise PasslabError(f"{name} is a notebook; export it first with `jupyter nbconvert --to script`")

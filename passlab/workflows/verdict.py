@@ -131,7 +131,7 @@ def classify(cell: Cell, compiled: Attempt, seconds: float) -> Result:
         return Result(cell, Status.OUT_OF_RESOURCES if excess else Status.OK, excess, binary=compiled.binary)
     step, cause = compiled.step, compiled.cause
     message = message_of(compiled, seconds)
-    log = signature.shorten(compiled.log if compiled.log.strip() and step.stage != "cubin" else compiled.exception)
+    log = signature.shorten(f"{compiled.log.strip()}\n{compiled.exception}")
     result = Result(cell, Status.COMPILER_FAILURE, message, None, cause.location, step, compiled.ending, log=log)
     if compiled.ending == "timeout":
         return dataclasses.replace(result, status=Status.TIMEOUT)

@@ -17,7 +17,7 @@ from passlab.model.jobs import STAGES, CompileJob
 from passlab.model.outcome import Binary, Step
 from passlab.model.wire import Channel, Message
 from passlab.worker import release
-from passlab.worker.compile import stepping
+from passlab.worker.compile import facts, stepping
 from passlab.worker.compile.sources import SOURCES, Source
 from passlab.worker.server import flush
 
@@ -89,7 +89,10 @@ class _Compilation:
             self.source.restore()
         self.begin("frontend" if self.source else "parse")
         options = self.backend.parse_options({**(self.source.options if self.source else {}), **self.job.options})
+        seen = facts.watch() if self.job.facts else None
         module = self.make_module(options)
+        if seen:
+            self.channel.send({"facts": seen})
         front = self.keep("frontend", module)
         if self.job.passes:
             self.stage = self.job.first_stage

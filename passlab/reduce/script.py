@@ -1,0 +1,158 @@
+"""A program as the script that a person would write for it, and the size of that script."""
+
+from __future__ import annotations
+
+import ast
+import builtins
+import dataclasses
+import io
+import keyword
+import math
+import re
+import tokenize
+from collections.abc import Iterable
+
+from passlab.model.errors import PasslabError
+from passlab.model.launch import Call, Descriptor, Launch, Parameter, Scalar, Tensor
+from passlab.model.program import TORCH_TYPES, Program
+
+WIDTH = 100
+_MOST_ELEMENTS = 1 << 20
+_DESCRIPTOR_IMPORT = "from triton.tools.tensor_descriptor import TensorDescriptor"
+_GLUON_DESCRIPTOR_IMPORT = "from triton.experimental.gluon.nvidia.hopper import TensorDescriptor"
+_ALLOCATOR = 'triton.set_allocator(lambda size, *_: torch.empty(size, dtype=torch.int8, device="cuda"))'
+
+
+def with_arguments(program: Program, launch: Launch) -> Program:
+    """Adds stand-ins for the run-time arguments, which Triton specialises as it did the user's own."""
+    call = launch.calls[0] if launch.calls else None
+    leaves = {each.name: program.arguments.get(each.name) or _stand_in(each, call) for each in launch.parameters}
+    descriptors = [each.type for each in launch.parameters if each.type.startswith("tensordesc")]
+    needed = [_GLUON_DESCRIPTOR_IMPORT if "Layout" in kind else _DESCRIPTOR_IMPORT for kind in descriptors]
+    return dataclasses.replace(program, arguments=_nested(leaves), imports=(*program.imports, *needed))
+
+
+def _nested(leaves: dict[str, str]) -> dict[str, str]:
+    groups: dict[str, dict[str, str]] = {}
+    for name, text in leaves.items():
+        head, _, rest = name.partition(".")
+        groups.setdefault(head, {})[rest] = text
+    return {head: items.get("") or f"({', '.join(_nested(items).values())},)" for head, items in groups.items()}
+
+
+def _stand_in(parameter: Parameter, call: Call | None) -> str:
+    argument = call.arguments.get(parameter.name) if call else None
+    if isinstance(argument, Descriptor):
+        layout = re.search(r"\],(\w+Layout.*)>$", parameter.type)
+        base = _tensor(argument.base.dtype, ", ".join(map(str, argument.shape)))
+        return (
+            f"TensorDescriptor.from_tensor({base}, {list(argument.block_shape)}{f', gl.{layout[1]}' if layout else ''})"
+        )
+    if parameter.type.startswith("*"):
+        element = parameter.type.lstrip("*k")
+        size = min(math.prod(argument.shape), _MOST_ELEMENTS) if isinstance(argument, Tensor) else 1024
+        tensor = _tensor(TORCH_TYPES.get(element, "int8"), str(size + 1 - parameter.divisible))
+        tensor += "" if parameter.divisible else "[1:]"
+        return (
+            tensor if element in TORCH_TYPES else f"triton.reinterpret({tensor}, tl.{element.replace('fp', 'float')})"
+        )
+    if parameter.type not in TORCH_TYPES:
+        raise PasslabError(f"passlab cannot write a stand-in for the argument {parameter.name} ({parameter.type})")
+    if parameter.type in ("i1", "u1"):
+        return "True"
+    if parameter.type[0] in "fb":
+        return "1.0"
+    value = argument.value if isinstance(argument, Scalar) else 2 ** (31 * (parameter.type[1:] == "64")) * 16
+    return str(value + (not parameter.divisible and not isinstance(argument, Scalar)))
+
+
+def _tensor(dtype: str, sizes: str) -> str:
+    return f"torch.zeros({sizes}, {'' if dtype == 'float32' else f'dtype=torch.{dtype}, '}device='cuda')"
+
+
+def kernel_of(program: Program) -> ast.FunctionDef:
+    kernel = ast.parse(program.definitions[-1]).body[0]
+    assert isinstance(kernel, ast.FunctionDef)
+    return kernel
+
+
+def render(program: Program, tidy: bool = False) -> str:
+    """`tidy` changes only quotes and line breaks; the positions in `Program.facts` are for the plain text."""
+    code = "\n\n\n".join([*program.definitions, "\n".join(_host_lines(program))])
+    used = set(re.findall(r"\w+", code))
+    imports = {*program.imports, "import torch", "import triton", "import triton.language as tl"}
+    imports = {line for line in imports if line.split()[-1].partition(".")[0] in used}
+    settings = "".join(f"os.environ[{name!r}] = {value!r}\n" for name, value in program.environment.items())
+    head = "\n".join(sorted(imports, key=lambda line: (line.startswith("from"), line)))
+    text = (f"import os\n\n{settings}\n" if settings else "") + f"{head}\n\n\n{code}\n"
+    return _tidied(text) if tidy else text
+
+
+def _host_lines(program: Program) -> list[str]:
+    kernel = kernel_of(program)
+    lines = [_ALLOCATOR] if any("make_tensor_descriptor" in text for text in program.definitions) else []
+    taken = {kernel.name, "torch", "triton", "tl"} | {re.findall(r"\w+", text)[0] for text in program.definitions}
+    words, named = [], False
+    for parameter in kernel.args.args:
+        value = program.arguments[parameter.arg]
+        named = named or "constexpr" in ast.unparse(parameter.annotation or ast.Name(""))
+        if "torch." in value:
+            variable = parameter.arg.removesuffix("_ptr") or parameter.arg
+            while variable in taken or not is_free_name(variable):
+                variable += "_"
+            taken.add(variable)
+            lines.append(f"{variable} = {value}")
+            value = variable
+        words.append(f"{parameter.arg}={value}" if named else value)
+    words += [f"{name}={value}" for name, value in program.options.items()]
+    return [*lines, f"{kernel.name}[{program.grid}]({', '.join(words)})"]
+
+
+def is_free_name(name: str) -> bool:
+    return name.isidentifier() and not keyword.iskeyword(name) and not hasattr(builtins, name)
+
+
+def _tidied(text: str) -> str:
+    lines = (re.sub(r"'([\w .:-]*)'", r'"\1"', line) if '"' not in line else line for line in text.splitlines())
+    return "".join(_wrapped(line) + "\n" for line in lines)
+
+
+def _wrapped(line: str) -> str:
+    """Breaks a long signature or launch inside its last brackets."""
+    found = re.fullmatch(r"(def \w+\(|\w+\[\(.*?\)\]\()([^'\"]*)(\):?)", line)
+    if len(line) <= WIDTH or not found:
+        return line
+    rows = [""]
+    for word in found[2].split(", "):
+        if len(rows[-1] + word) > WIDTH - 6:
+            rows.append("")
+        rows[-1] += word + ", "
+    return "\n".join([found[1], *(f"    {row.rstrip()}" for row in rows if row), found[3]])
+
+
+def count_tokens(source: str) -> int:
+    ignored = (tokenize.COMMENT, tokenize.NL, tokenize.NEWLINE, tokenize.INDENT, tokenize.DEDENT, tokenize.ENDMARKER)
+    return sum(token.type not in ignored for token in tokenize.generate_tokens(io.StringIO(source).readline))
+
+
+def count_statements(definitions: Iterable[str]) -> int:
+    nodes = (node for text in definitions for node in ast.walk(ast.parse(text)))
+    return sum(isinstance(node, ast.stmt) and not isinstance(node, ast.FunctionDef) for node in nodes)
+
+
+def size(program: Program) -> tuple[int, int, int, int]:
+    """Fewer functions first, so that helpers are inlined; then fewer operations, less text and smaller numbers."""
+    text = render(program)
+    code = "\n".join(program.definitions)
+    operations = sum(_weight(node) for node in ast.walk(ast.parse(code)))
+    magnitude = sum(int(number).bit_length() for number in re.findall(r"(?<![\w.])\d+(?![\w.])", text))
+    return len(re.findall(r"^\s*def ", code, re.M)), operations, len(re.findall(r"\w+|\S", text)), magnitude
+
+
+def _weight(node: ast.AST) -> int:
+    """A constant tensor is simpler than any other call, though it may take more words."""
+    if isinstance(node, ast.Call):
+        return 1 if getattr(node.func, "attr", None) in ("zeros", "full") else 2
+    return (
+        2 if isinstance(node, (ast.BinOp, ast.Compare, ast.Subscript, ast.AugAssign, ast.For, ast.If, ast.While)) else 0
+    )

@@ -1,0 +1,184 @@
+"""A report in the shape of Triton's bug form."""
+
+from __future__ import annotations
+
+import re
+import shlex
+from collections.abc import Sequence
+
+from passlab.model.outcome import Release, Result, Status
+from passlab.model.reduction import Evidence
+from passlab.report import known, meaning
+from passlab.report.lit_case import lit_case, replay_flags
+from passlab.report.markdown import block, code, table
+from passlab.report.words import listing, release_ranges
+
+_TITLE_WIDTH = 110
+
+
+def title(evidence: Evidence) -> str:
+    """Plain text, for `gh issue create --title`."""
+    failure = evidence.reduction.failure
+    where = f"{failure.cell.kernel} (sm_{failure.cell.arch}, {failure.cell.num_warps} warps)"
+    if failure.status is Status.TIMEOUT:
+        return f"Compiling takes over {evidence.timeout:g} s: {where}"
+    message = (failure.message or "").splitlines()[0]
+    function = re.search(r"(\w+)\((?:[^\n]*)\)[^\n(]*: Assertion", _assertion_line(failure))
+    if message.startswith("Assertion"):
+        stated = re.findall(r'&& "(.*)"', message)
+        message = f'assertion "{stated[0]}"' if stated else f"assertion in {function[1]}" if function else message
+    message = message if len(message) <= _TITLE_WIDTH else message[:_TITLE_WIDTH].rpartition(" ")[0] + " ..."
+    return f"{failure.step} fails on {where}: {message}"
+
+
+def _assertion_line(failure: Result) -> str:
+    line = next((each for each in (failure.log or "").splitlines() if "Assertion" in each), "")
+    return re.sub(r"\([^()]*\)(?=[^:]*\))|\(anonymous namespace\)", "", line)
+
+
+def fixed_in(evidence: Evidence) -> Release | None:
+    """The release from which on both the reduced case and the user's own launch pass, up to the newest."""
+    results = [each for each in (*evidence.releases, *evidence.originals) if not each.cell.release.python]
+    failing = evidence.reduction.original.cell.release
+    later = [release for release in meaning.releases_of(results) if release.order > failing.order]
+    good = {each for each in later if all(r.status is Status.OK for r in results if r.cell.release == each)}
+    return next((release for index, release in enumerate(later) if set(later[index:]) <= good), None)
+
+
+def issue(evidence: Evidence) -> str:
+    reduction, fixed = evidence.reduction, fixed_in(evidence)
+    sections = [
+        f"# {f'Fixed in {fixed}: upgrade. ' if fixed else ''}{code(title(evidence))}",
+        *([f"**This is fixed in {fixed}: upgrade.** Every release tried from there on passes."] if fixed else []),
+        "### Describe the bug",
+        _summary(evidence),
+        *_known(reduction.original),
+        *([block(reduction.script, "python", "repro.py")] if reduction.script else []),
+        *_error(reduction.failure),
+        *_guilty_pass(evidence),
+        *_releases(evidence),
+        *_options(evidence),
+        "**Not run.** " + " ".join(_not_run(evidence)),
+        "### Environment details",
+        "\n".join(f"- {name}: {value}" for name, value in evidence.environment.items()),
+    ]
+    return "\n\n".join(sections) + "\n"
+
+
+def _summary(evidence: Evidence) -> str:
+    reduction = evidence.reduction
+    failure, cell = reduction.failure, reduction.failure.cell
+    what = "The script below" if reduction.script else "The IR below" if reduction.ir else code(cell.kernel or "")
+    options = f"for sm_{cell.arch} with `num_warps={cell.num_warps}` and `num_stages={cell.num_stages}`"
+    if failure.status is Status.TIMEOUT:
+        how = f"is still compiling after {evidence.timeout:g} s, by then in {failure.step}. It was not shown to be endless."
+    else:
+        ending = f" The process ends with {failure.ending}." if failure.ending != "exception" else ""
+        how = f"fails to compile, in {code(str(failure.step)) if failure.guilty else failure.step}.{ending}"
+    line = ""
+    if reduction.script and failure.location and failure.location.file.endswith("repro.py"):
+        source = reduction.script.splitlines()[failure.location.line - 1]
+        line = f" It points to line {failure.location.line}: {code(source)}."
+    return f"{what}, compiled by Triton {cell.release.version} {options}, {how}{line}"
+
+
+def _known(failure: Result) -> list[str]:
+    links = dict.fromkeys(each.source for each in known.matching(failure) if each.source)
+    return [f"The pass and message are those of a known bug: {listing(links)}"] if links else []
+
+
+def without_paths(log: str) -> str:
+    """Folders on the reporter's machine say nothing of the bug."""
+    log = re.sub(r"/[^\s\":]*/triton/(?=language|backends|compiler|runtime|experimental)", "triton/", log)
+    log = re.sub(r"/[^\":\n]*/(?=[^/\s\":]+\.(?:py|mlir|ttg?ir)\b)(?<!language/)(?<!nvidia/)", "", log)
+    return re.sub(r"/\S*passlab-\w+/", "", log)
+
+
+def _error(failure: Result) -> list[str]:
+    return ["**Error**", block(without_paths(failure.log), "text", "Output", 6000)] if failure.log else []
+
+
+def _guilty_pass(evidence: Evidence) -> list[str]:
+    reduction = evidence.reduction
+    if reduction.ir is None:
+        return []
+    flags = shlex.join(replay_flags(reduction, evidence.timeout))
+    release = reduction.failure.cell.release
+    chosen = "" if release.python else f" --triton {release.version}"
+    if reduction.passes:
+        heading = f"**Guilty pass.** {code(str(reduction.failure.step))} fails in the same way on this IR"
+        heading += " when run alone:" if len(reduction.passes) == 1 else ":"
+        commands = f"passlab opt repro.mlir{chosen} {flags}\n# With a build of Triton:\ntriton-opt repro.mlir {flags}"
+    else:
+        heading = "**Reduced IR.** The rest of the pipeline fails in the same way on this IR:"
+        commands = f"passlab emit repro.mlir{chosen} {flags}"
+    return [heading, block(lit_case(reduction, evidence.timeout), "mlir", "repro.mlir"), block(commands, "shell")]
+
+
+def _fate(result: Result, failure: Result) -> str:
+    if result.signature == failure.signature:
+        return "**fails**"
+    if result.status in (Status.OK, Status.REJECTED):
+        return "passes" if result.status is Status.OK else "not accepted"
+    message = without_paths((result.message or "").splitlines()[0])[:140]
+    return f"fails otherwise, in {result.step or result.status.value}: {code(message)}"
+
+
+def _releases(evidence: Evidence) -> list[str]:
+    failure = evidence.reduction.original
+    columns = {"reduced case": evidence.releases, "original launch": evidence.originals}
+    columns = {name: results for name, results in columns.items() if results}
+    tried = meaning.releases_of([result for results in columns.values() for result in results])
+    rows: dict[tuple[str, ...], list[Release]] = {}
+    for release in tried:
+        fates = (
+            _fate(each, failure) for results in columns.values() for each in results if each.cell.release == release
+        )
+        rows.setdefault(tuple(fates), []).append(release)
+    main = evidence.releases or evidence.originals
+    failing = meaning.releases_of(
+        [each for each in main if each.signature == failure.signature and not each.cell.release.python]
+    )
+    span = f"The first that fails in this way is {failing[0]}, and the last {failing[-1]}." if failing else ""
+    lines = [[_named(releases, tried), *fates] for fates, releases in rows.items()]
+    return [f"**Releases.** {span}".strip(), table([["Triton", *columns], *lines])] if lines else []
+
+
+def _named(releases: Sequence[Release], tried: Sequence[Release]) -> str:
+    wheels = release_ranges([each for each in releases if not each.python], tried)
+    return listing(filter(None, [wheels, *(f"own build ({each.version})" for each in releases if each.python)]))
+
+
+def _options(evidence: Evidence) -> list[str]:
+    failure = evidence.reduction.failure
+    base = failure.cell
+    fates: dict[bool, list[tuple[float, str]]] = {True: [], False: []}
+    for result in (each for each in evidence.neighbours if each.status is not Status.REJECTED):
+        cell = result.cell
+        if cell.arch != base.arch:
+            change = (99.0, f"sm_{cell.arch}")
+        else:
+            name = "num_warps" if cell.num_warps != base.num_warps else "num_stages"
+            new, old = getattr(cell, name), getattr(base, name)
+            change = (max(new, old) / max(min(new, old), 1), f"`{name}={new}`")
+        fates[result.status is Status.OK].append(change)
+    if not evidence.neighbours:
+        return []
+    good, bad = (listing((name for _, name in sorted(fates[each])), "or") for each in (True, False))
+    passing = (
+        f"With one option changed, the reduced case passes with {good}." if good else "No single change tried passes."
+    )
+    return [f"**Nearest options.** {passing}" + (f" It still fails with {bad}." if bad else "")]
+
+
+def _not_run(evidence: Evidence) -> list[str]:
+    reduction = evidence.reduction
+    gaps = [
+        'Nothing ran on a GPU, so "passes" means that it compiles',
+        "Triton's latest source was not tried" if not reduction.original.cell.release.python else "",
+        "The tracker was not searched for duplicates",
+        *evidence.not_run,
+        *(without_paths(note) for note in reduction.notes),
+        "" if reduction.minimal else "Reduction was stopped by its time limit",
+    ]
+    return [f"{gap[0].upper()}{gap[1:]}." for gap in gaps if gap]

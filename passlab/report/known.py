@@ -1,0 +1,41 @@
+"""The bugs that `ir_cases/` and `kernels/` reproduce. `scripts/index_bugs.py` rebuilds the index."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass
+from importlib import resources
+from pathlib import Path
+
+from passlab.model.cases import Bug, directives, read_bugs
+from passlab.model.codec import decode
+from passlab.model.outcome import Result
+
+INDEX = "known_bugs.json"
+
+
+@dataclass(frozen=True)
+class KnownBug:
+    case: str
+    bug: Bug
+    source: str | None  # The upstream report.
+
+
+def collect(root: Path) -> list[KnownBug]:
+    found = []
+    for path in sorted([*root.glob("ir_cases/*/*.*"), *root.glob("kernels/*.py")]):
+        text = path.read_text(encoding="utf-8")
+        source = next(iter(directives(text, "SOURCE")), None)
+        found += [KnownBug(path.relative_to(root).as_posix(), bug, source) for bug in read_bugs(text)]
+    return found
+
+
+def shipped() -> list[KnownBug]:
+    return [decode(KnownBug, each) for each in json.loads(resources.files(__package__).joinpath(INDEX).read_text())]
+
+
+def matching(result: Result) -> list[KnownBug]:
+    """Cases with this pass and message on this release. Two bugs can share all three, so it is a lead, not proof."""
+    guilty, message = result.guilty or result.status.value, result.message or ""
+    fitting = (each for each in shipped() if each.bug.guilty == guilty and each.bug.text in message)
+    return [each for each in fitting if each.bug.lives_in(result.cell.release.version)]

@@ -1,0 +1,53 @@
+"""Reduced IR as a lit test."""
+
+from __future__ import annotations
+
+import re
+import shlex
+from collections.abc import Sequence
+
+from passlab.ir.text import read_header
+from passlab.model.cases import minor_ranges
+from passlab.model.outcome import Result, Status, version_tuple
+from passlab.model.reduction import Reduction
+
+
+def replay_flags(reduction: Reduction, seconds: float) -> list[str]:
+    """What follows the file's name: pass flags for triton-opt, or the cell for `passlab emit`."""
+    if reduction.passes:
+        return list(reduction.passes)
+    cell = reduction.failure.cell
+    limit = ["--timeout", f"{seconds:g}"] if reduction.failure.status is Status.TIMEOUT else []
+    options = ["--arch", f"sm_{cell.arch}", "--warps", str(cell.num_warps), "--stages", str(cell.num_stages)]
+    return ["--stage", "sass", *options, *limit]
+
+
+def lit_case(reduction: Reduction, seconds: float, scan: Sequence[Result] = (), newest: str = "9999.0") -> str:
+    """`scan` is the IR's fate on other releases. Those that cannot read it are marked as unsupported."""
+    assert reduction.ir
+    tool = "triton-opt" if reduction.passes else "passlab emit"
+    lines = [f"RUN: {tool} %s {shlex.join(replay_flags(reduction, seconds))} | FileCheck %s"]
+    readers = [result for result in scan if result.status is not Status.REJECTED]
+    if len(readers) < len(scan):
+        lines.append("REQUIRES: " + " || ".join(_feature(result, newest) for result in readers))
+    forms: dict[tuple[str, str], list[str]] = {}
+    for result in scan or [reduction.failure]:
+        if result.status.is_fault:
+            forms.setdefault((result.guilty or result.status.value, _excerpt(result)), []).append(
+                result.cell.release.version
+            )
+    for (guilty, text), versions in forms.items():
+        lines += [f"BUG: {span} {guilty}: {text}" for span in minor_ranges(versions, newest)]
+    lines += ["", f"CHECK: {read_header(reduction.ir).kernel}"]
+    return "".join(f"// {line}".rstrip() + "\n" for line in lines) + "\n" + reduction.ir.strip() + "\n"
+
+
+def _feature(result: Result, newest: str) -> str:
+    minor = version_tuple(result.cell.release.version)[:2]
+    return f"{'since' if minor >= version_tuple(newest)[:2] else 'triton'}-{minor[0]}.{minor[1]}"
+
+
+def _excerpt(result: Result) -> str:
+    """The start of the message, up to any type or number that a change to the case would alter."""
+    message = (result.message or "").splitlines()[0]
+    return re.split(r"'?tensor<|%|(?<=after) \d", message)[0][:120].strip() or "error"

@@ -1,0 +1,202 @@
+"""`passlab reduce`: find each distinct failure, shrink its script, then the IR that the guilty pass is given."""
+
+from __future__ import annotations
+
+import dataclasses
+import re
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TypeVar
+
+from passlab.ir.text import without_locations
+from passlab.model.errors import PasslabError
+from passlab.model.files import OutputFolder
+from passlab.model.jobs import CompileJob, Script
+from passlab.model.outcome import Result, Status, Sweep
+from passlab.model.program import Program
+from passlab.model.reduction import Reduction
+from passlab.reduce import ir_passes, script, source_passes
+from passlab.reduce.engine import Search
+from passlab.report.lit_case import lit_case
+from passlab.toolchain.attempt import attempt
+from passlab.toolchain.lab import Host, Lab
+from passlab.toolchain.releases import Toolchain, resolve
+from passlab.workflows import reduce_source
+from passlab.workflows.culprit import read_module
+from passlab.workflows.repro import Choices, repro
+from passlab.workflows.same_failure import SameFailure
+from passlab.workflows.session import Grid, Session, open_session
+from passlab.workflows.subject import Subject
+from passlab.workflows.verdict import Judge
+
+T = TypeVar("T")
+FILES = ("repro.py", "repro.mlir")
+_SOURCE_SHARE = 0.7  # Of the time limit; the IR gets the rest.
+
+
+def distinct_failures(lab: Lab, subject: Subject, grid: Grid) -> tuple[Sweep, list[Result]]:
+    """For each way of failing, the cell on the newest release that shows it."""
+    sweep = repro(lab, subject, grid, Choices(use_gpu=False, explain=False))
+    if sweep.interrupted:
+        raise KeyboardInterrupt
+    found: dict[object, Result] = {}
+    for result in sweep.results:
+        if result.status in (Status.COMPILER_FAILURE, Status.TIMEOUT):
+            earlier = found.setdefault(result.signature, result)
+            found[result.signature] = result if result.cell.release.order > earlier.cell.release.order else earlier
+    if not found:
+        counts = ", ".join(sorted({result.status.value for result in sweep.results}))
+        raise PasslabError(f"nothing to reduce: no cell makes the compiler fail ({counts}); see `passlab repro`")
+    return sweep, list(found.values())
+
+
+def folders_for(failures: Sequence[Result], root: Path) -> list[OutputFolder]:
+    """One bug fills the folder itself; several get a folder each."""
+    if len(failures) == 1:
+        return [OutputFolder(root)]
+    names = (
+        re.sub(r"[^\w.-]", "-", f"{each.guilty or each.status.value}-{each.cell.release.version}") for each in failures
+    )
+    return [OutputFolder(root / f"{number}-{name}") for number, name in enumerate(names, 1)]
+
+
+def toolchain_of(result: Result) -> Toolchain:
+    release = result.cell.release
+    return Toolchain(python=release.python) if release.python else resolve([release.version])[0]
+
+
+def reduce(lab: Lab, subject: Subject, failure: Result, folder: OutputFolder, seconds: float) -> Reduction:
+    """The best case so far is always on disk in `folder`."""
+    folder.claim(*FILES)
+    host = lab.host(toolchain_of(failure), torch=isinstance(subject, Script))
+    reducer = _Reducer(lab, host, failure, folder, seconds)
+    with open_session(lab, host, subject, failure.cell.arch) as session:
+        text = reducer.shrink_source(session) if isinstance(subject, Script) else None
+        if text is None:
+            return reducer.shrink_ir(session, session.job(failure.cell))
+    with reduce_source.open_text(lab, host, failure.cell.arch, text) as session:
+        cell = session.cell(session.capture.launches[0])
+        reducer.update(failure=Judge(session, lab.scratch).verdict(cell))
+        return reducer.shrink_ir(session, session.job(cell))
+
+
+class _Reducer:
+    def __init__(self, lab: Lab, host: Host, failure: Result, folder: OutputFolder, seconds: float) -> None:
+        self.lab, self.host, self.folder = lab, host, folder
+        self.same = SameFailure.for_search(lab, failure)
+        self.started, self.seconds = time.monotonic(), seconds
+        self.result = Reduction(original=failure, failure=failure)
+
+    def update(self, **changes: object) -> None:
+        self.result = dataclasses.replace(self.result, **changes)  # type: ignore[arg-type]
+
+    def note(self, text: str) -> None:
+        self.update(notes=(*self.result.notes, text))
+
+    def search(self, start: T, test: Callable[[T], T | None], share: float, **how: object) -> Search[T]:
+        def test_all(cases: Sequence[T]) -> list[T | None]:
+            return self.lab.map(test, cases)
+
+        deadline = self.started + share * self.seconds
+        return Search(start, test=test_all, width=self.lab.limits.jobs, deadline=deadline, **how)  # type: ignore[arg-type]
+
+    def confirmed(self, search: Search[T], test: Callable[[T], object]) -> T | None:
+        """The best case that fails once more under the full limits. Mostly that is the last."""
+        cases = [*search.history, search.best]
+        back = 1
+        while not test(cases[-back]):
+            if back == len(cases):
+                return None
+            search.minimal, back = False, min(2 * back, len(cases))
+        return cases[-back]
+
+    def shrink_source(self, session: Session) -> str | None:
+        failure = self.result.original
+        test = reduce_source.tester(self.lab, self.host, self.same)
+        strict = reduce_source.tester(self.lab, self.host, SameFailure(self.lab, failure))
+        try:
+            whole = reduce_source.extract(session, failure)
+            start = test(whole) or strict(whole)
+            if start is None:
+                raise PasslabError("written out as a script of its own, the kernel does not fail in the same way")
+        except PasslabError as error:
+            self.note(f"there is no repro.py: {error}")
+            self.folder.discard("repro.py")
+            return None
+
+        def save(program: Program) -> str:
+            self.folder.write("repro.py", text := script.render(program, tidy=True))
+            return text
+
+        def progress(search: Search[Program], improved: bool) -> None:
+            if improved:
+                save(search.best)
+            statements = script.count_statements(search.best.definitions)
+            self.lab.progress.say(f"shrinking the script: {statements} statements after {search.tried} tries")
+
+        save(start)
+        self.folder.discard("repro.mlir")
+        search = self.search(start, test, _SOURCE_SHARE, size=script.size, identity=script.render, on_progress=progress)
+        search.run(source_passes.PASSES)
+        best = self.confirmed(search, strict) or start
+        counts = tuple(script.count_statements(each.definitions) for each in (whole, best))
+        self.update(script=save(best), statements=counts, tried=search.tried, minimal=search.minimal)
+        return self.result.script
+
+    def ir_job(self, session: Session, job: CompileJob) -> CompileJob | None:
+        """What fails from IR alone: the guilty pass if it does, else the pipeline from the stage before."""
+        lab, server, step = self.lab, session.server, self.result.failure.step
+        assert step
+        if step.flag and self.result.failure.status is Status.COMPILER_FAILURE:
+            before = attempt(lab, server, dataclasses.replace(job, input_of=step.index, last_step=step.index - 1))
+            alone = CompileJob(job.arch, ir=before.input, first_stage=step.stage, passes=(step.flag,))
+            if before.input and self.same.check(server, alone):
+                return alone
+        if job.ir:
+            return job
+        late = step.stage in ("llir", "ptx", "cubin")
+        kept = "ttgir" if late else "frontend"
+        stop = {"last_stage": "ttgir"} if late else {"last_step": 0}
+        made = attempt(lab, server, dataclasses.replace(job, keep=(kept,), **stop)).made
+        cell = self.result.failure.cell
+        options = {**job.options, "num_ctas": cell.launch.num_ctas if cell.launch else 1}
+        rest = CompileJob(job.arch, ir=made.get(kept), first_stage="llir" if late else "ttir", options=options)
+        return rest if rest.ir and SameFailure(lab, self.same.failure).check(server, rest) else None
+
+    def shrink_ir(self, session: Session, whole_job: CompileJob) -> Reduction:
+        lab, server = self.lab, session.server
+        job = self.ir_job(session, whole_job)
+        module = job and read_module(lab, server, job.ir or "")
+        if not job or not module:
+            self.note("there is no repro.mlir: the failure does not come back from IR alone")
+            self.folder.discard("repro.mlir")
+            return self.result
+
+        def fails(text: str, same: SameFailure = self.same) -> bool:
+            return bool(same.check(server, dataclasses.replace(job, ir=lab.blobs.put(text))))
+
+        def printed(case: ir_passes.Module) -> str:
+            reprint = CompileJob(job.arch, ir=lab.blobs.put(case.text), keep=("frontend",), last_step=0)
+            return without_locations(lab.blobs.text(attempt(lab, server, reprint).made["frontend"]))
+
+        def save(case: ir_passes.Module) -> None:
+            self.update(ir=printed(case), passes=job.passes, ops=(start.size[0], case.size[0]))
+            self.folder.write("repro.mlir", lit_case(self.result, lab.limits.compile_seconds))
+
+        def progress(search: Search[ir_passes.Module], improved: bool) -> None:
+            if improved:
+                save(search.best)
+            lab.progress.say(f"shrinking the IR: {search.best.size[0]} ops after {search.tried} tries")
+
+        start = ir_passes.Module(module)
+        save(start)
+        how = {"size": lambda case: case.size, "identity": lambda case: case.text, "on_progress": progress}
+        search = self.search(start, lambda case: case if fails(case.text) else None, 1, **how)
+        search.run(ir_passes.PASSES)
+        best = self.confirmed(search, lambda case: fails(printed(case), SameFailure(lab, self.same.failure)))
+        if best is None:
+            self.note("repro.mlir fails in the compiler's memory, but did not when it was read back from text")
+        save(best or start)
+        self.update(tried=self.result.tried + search.tried, minimal=self.result.minimal and search.minimal)
+        return self.result
