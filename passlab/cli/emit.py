@@ -14,6 +14,7 @@ def main(arguments: list[str]) -> int:
     parser.add_argument("--stage", required=True, choices=("ttir", "ttgir", "llir", "ptx", "sass"))
     parser.add_argument("--kernel", metavar="NAME", help="only this kernel")
     parser.add_argument("--locations", action="store_true", help="keep source locations in TTIR and TTGIR")
+    parser.add_patch()
     parser.add_cells()
     options = parser.read(arguments)
     subject, grid = subject_of(options), grid_of(options)

@@ -20,6 +20,8 @@ COMMANDS = {
     "opt": "run passes on IR, as triton-opt does",
     "reduce": "shrink a failing script, and the IR of its guilty pass",
     "report": "reduce, scan all releases, and write the upstream bug report",
+    "fix": "find ways round each failure, and try them",
+    "layout": "draw a layout, explain a conversion, or list those of a script",
     "toolchain": "list, add or remove cached Triton releases",
 }
 

@@ -14,7 +14,8 @@ _OWN = ("--triton", "--jobs", "--timeout", "--script-timeout", "--memory", "-o")
 _EPILOG = (
     "Passes are given as to triton-opt: --tritongpu-pipeline=num-stages=3, or --pass-pipeline='builtin.module(...)'. "
     "So are -split-input-file, -verify-diagnostics, -allow-unregistered-dialect, --mlir-print-debuginfo, "
-    "--mlir-print-op-generic and --mlir-print-local-scope. Exit status 1 means that parsing or a pass failed."
+    "--mlir-print-op-generic and --mlir-print-local-scope. --patch applies passlab's repairs. "
+    "Exit status 1 means that parsing or a pass failed."
 )
 
 

@@ -11,6 +11,7 @@ from passlab.cli.main import COMMANDS
 from passlab.cli.progress import open_progress
 from passlab.model.arch import parse_arch
 from passlab.model.errors import PasslabError
+from passlab.model.jobs import OPTIONAL_PASSES, Policy
 from passlab.toolchain.lab import Lab, Limits
 from passlab.toolchain.releases import resolve
 from passlab.workflows.session import Grid
@@ -34,6 +35,12 @@ class Parser(argparse.ArgumentParser):
 
     def add_json(self) -> None:
         self.add_argument("--json", metavar="FILE|-", help="write the results as JSON; - is standard output")
+
+    def add_patch(self) -> None:
+        self.add_argument("--patch", action="store_true", help="apply passlab's repairs for the release")
+        self.add_argument(
+            "--skip-pass", action="append", default=[], choices=OPTIONAL_PASSES, metavar="PASS", help="leave out a pass"
+        )
 
     def add_cells(self) -> None:
         cells = self.add_argument_group("cells (an option left out keeps the script's own value)")
@@ -106,7 +113,8 @@ def subject_of(options: argparse.Namespace) -> Subject:
 
 def grid_of(options: argparse.Namespace) -> Grid:
     archs, warps, stages = (tuple(dict.fromkeys(each)) for each in (options.arch, options.warps, options.stages))
-    return Grid(tuple(resolve(options.triton)), archs, warps, stages, skip_unavailable="all" in options.triton)
+    policy = Policy(getattr(options, "patch", False), tuple(getattr(options, "skip_pass", ())))
+    return Grid(tuple(resolve(options.triton)), archs, warps, stages, policy, skip_unavailable="all" in options.triton)
 
 
 def lab_of(options: argparse.Namespace) -> Lab:

@@ -34,9 +34,13 @@ def deliver(text: str, json: str, target: str | None) -> None:
 
 def deliver_sweep(sweep: Sweep, target: str | None) -> int:
     deliver(terminal.render(sweep, painter()), json_report.sweep_json(sweep), target)
+    say_if_all_rejected(sweep)
+    return sweep.exit_status
+
+
+def say_if_all_rejected(sweep: Sweep) -> None:
     if sweep.results and all(result.status is Status.REJECTED for result in sweep.results):
         last = next((result for result in reversed(sweep.results) if result.cell.launch), sweep.results[-1])
         where = f" at {place(last.location)}" if last.location else ""
         cause = (last.message or "").splitlines()[0]
         print(printable(f"passlab: no cell compiled; Triton rejects it{where}: {cause}"), file=sys.stderr)
-    return sweep.exit_status

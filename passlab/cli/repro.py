@@ -27,6 +27,7 @@ def main(arguments: list[str]) -> int:
     parser.add_argument(
         "--bisect", type=Path, metavar="BAD.json", help="exit for `git bisect run`; see docs/reports.md"
     )
+    parser.add_patch()
     parser.add_cells()
     if not any(word.partition("=")[0] == "--bisect" for word in itertools.takewhile("--".__ne__, arguments)):
         options = parser.read(arguments)

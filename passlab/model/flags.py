@@ -35,6 +35,7 @@ _SWITCHES = {
     "split-input-file": "split",
     "verify-diagnostics": "verify_diagnostics",
     "allow-unregistered-dialect": "allow_unregistered",
+    "patch": "patch",
     "mlir-print-debuginfo": "locations",
     "mlir-print-op-generic": "generic",
     "mlir-print-local-scope": "local_scope",
@@ -45,6 +46,7 @@ _HARMLESS = ("mlir-disable-threading", "verify-each", "mlir-print-op-on-diagnost
 @dataclass(frozen=True)
 class OptFlags:
     passes: tuple[str, ...] = ()
+    patch: bool = False
     split: bool = False
     verify_diagnostics: bool = False
     only_expected: bool = False

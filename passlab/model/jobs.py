@@ -10,6 +10,35 @@ from passlab.model.launch import Call, Parameter
 from passlab.model.outcome import Binary
 
 STAGES = ("ttir", "ttgir", "llir", "ptx", "cubin")
+# Passes that only make code faster. The pipeline is complete without any one of them.
+OPTIONAL_PASSES = (
+    "tritongpu-optimize-thread-locality",
+    "tritongpu-fuse-nested-loops",
+    "triton-combine",
+    "triton-reorder-broadcast",
+    "triton-loop-unroll",
+    "tritongpu-combine-tensor-select-and-if",
+    "tritongpu-optimize-accumulator-init",
+    "tritongpu-reorder-instructions",
+    "tritongpu-prefetch",
+    "nvgpu-warp-specialization",
+    "tritongpu-optimize-dot-operands",
+    "tritongpu-pipeline",
+    "tritongpu-coalesce",
+    "tritongpu-remove-layout-conversions",
+    "tritongpu-accelerate-matmul",
+)  # Roughly from the cheapest to lose to the dearest.
+
+
+@dataclass(frozen=True)
+class Policy:
+    """How a compile departs from the release's own."""
+
+    patch: bool = False
+    skip: tuple[str, ...] = ()
+
+    def __or__(self, other: Policy) -> Policy:
+        return Policy(self.patch or other.patch, tuple(sorted({*self.skip, *other.skip})))
 
 
 @dataclass(frozen=True)
@@ -39,6 +68,7 @@ class CompileJob:
     first_stage: str = "ttir"  # For IR: the first stage to make from it.
     passes: tuple[str, ...] = ()  # For IR: run these flags and nothing else.
     options: dict[str, Any] = field(default_factory=dict)  # Replace the launch's own.
+    policy: Policy = Policy()
     last_stage: str = "cubin"
     keep: tuple[str, ...] = ()  # Stages whose output is wanted; also "frontend" and "passes".
     facts: bool = False  # Report what the front end makes of each expression.

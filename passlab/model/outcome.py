@@ -110,6 +110,17 @@ class Binary:
 
 
 @dataclass(frozen=True)
+class Diagnosis:
+    """A known defect of the release, found in a cell's IR by the patch for it."""
+
+    patch: str
+    reason: str
+    location: Location | None
+    silent: bool  # It compiles, to wrong code.
+    mended: bool
+
+
+@dataclass(frozen=True)
 class Result:
     cell: Cell
     status: Status
@@ -121,6 +132,7 @@ class Result:
     confirmed: bool | None = None  # Whether the guilty pass fails alone on its input.
     log: str | None = None  # What the compiler printed, shortened.
     saved_ir: str | None = None  # The path of the guilty pass's input.
+    diagnoses: tuple[Diagnosis, ...] = ()
     binary: Binary | None = None
     ran: bool = False
     route: str | None = None  # "native" or "ptx".

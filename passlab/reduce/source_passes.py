@@ -162,7 +162,7 @@ def write_constants(program: Program) -> Edits:
     groups: dict[str, list[ast.expr]] = {}
     for node in known:
         groups.setdefault(ast.unparse(node), []).append(node)
-    return [edit(draft, write, *group) for group in [known, *groups.values()]]
+    return [edit(draft, write, *known), *(edit(draft, write, *group) for group in groups.values())]
 
 
 def shrink_numbers(program: Program) -> Edits:

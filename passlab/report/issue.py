@@ -71,7 +71,7 @@ def _summary(evidence: Evidence) -> str:
     what = "The script below" if reduction.script else "The IR below" if reduction.ir else code(cell.kernel or "")
     options = f"for sm_{cell.arch} with `num_warps={cell.num_warps}` and `num_stages={cell.num_stages}`"
     if failure.status is Status.TIMEOUT:
-        how = f"is still compiling after {evidence.timeout:g} s, by then in {failure.step}. It was not shown to be endless."
+        how = f"is still compiling after {evidence.timeout:g} s, by then in {failure.step}. It may yet end."
     else:
         ending = f" The process ends with {failure.ending}." if failure.ending != "exception" else ""
         how = f"fails to compile, in {code(str(failure.step)) if failure.guilty else failure.step}.{ending}"

@@ -2,11 +2,17 @@
 
 from __future__ import annotations
 
+import dataclasses
 import json
+from collections.abc import Sequence
 from typing import Any
 
+from passlab.layout import conversion, shared_access
+from passlab.layout.survey import Movement, Side
 from passlab.model.launch import Location
 from passlab.model.outcome import Result, Sweep
+from passlab.model.remedy import Remedy
+from passlab.report.explanation import explain
 from passlab.report.words import short_path
 
 SCHEMA = 1
@@ -46,10 +52,12 @@ def result_json(result: Result) -> dict[str, Any]:
         "ending": result.ending,
         "confirmed": result.confirmed,
         "ir": result.saved_ir,
+        "patches": sorted({each.patch for each in result.diagnoses if each.mended}),
+        "explanation": explain(result),
     }
 
 
-def sweep_json(sweep: Sweep) -> str:
+def sweep_json(sweep: Sweep, remedies: Sequence[Remedy] | None = None) -> str:
     return dumps(
         {
             "results": [result_json(result) for result in sweep.results],
@@ -57,5 +65,45 @@ def sweep_json(sweep: Sweep) -> str:
             "interrupted": sweep.interrupted,
             "gpu": sweep.gpu,
             "notes": list(sweep.notes),
+            **({} if remedies is None else {"fixes": [_remedy_json(each) for each in remedies]}),
         }
+    )
+
+
+def _remedy_json(remedy: Remedy) -> dict[str, Any]:
+    first = result_json(remedy.failures[0])
+    return {
+        **{name: first[name] for name in ("kernel", "triton", "status", "pass", "message")},
+        "archs": sorted({f"sm_{each.cell.arch}" for each in remedy.failures}),
+        "ways": [{**dataclasses.asdict(way), "same_release": way.same_release} for way in remedy.ways],
+        "did_not_help": list(remedy.failed),
+    }
+
+
+def _side_json(side: Side) -> dict[str, Any]:
+    return {"name": side.name, "bases": side.layout.bases if side.layout else None}
+
+
+def layouts_json(sides: Sequence[Side], bits: int) -> str:
+    content: dict[str, Any] = {"layouts": [_side_json(side) for side in sides]}
+    layouts = sorted((side.layout for side in sides if side.layout), key=lambda each: "offset" in each.in_dims)
+    if len(layouts) == 2 and "offset" in layouts[1].in_dims:
+        content |= {"cost": "shared memory", "access": dataclasses.asdict(shared_access(layouts[0], layouts[1], bits))}
+    elif len(layouts) == 2:
+        found = conversion(layouts[0], layouts[1], bits)
+        content |= {"cost": found.cost.value, "moves": found.moves, "swizzle": found.swizzle and found.swizzle.bases}
+        content |= {
+            name: each and dataclasses.asdict(each) for name, each in (("store", found.store), ("load", found.load))
+        }
+    return dumps(content)
+
+
+def movements_json(cells: Sequence[tuple[Result, Sequence[Movement]]]) -> str:
+    def movement(each: Movement) -> dict[str, Any]:
+        sides = {"from": _side_json(each.source), "to": _side_json(each.destination)}
+        what = {"op": each.op, "location": location_json(each.location), "tensor": each.tensor}
+        return {**what, **sides, "cost": each.cost, "conflict_ways": each.ways}
+
+    return dumps(
+        {"results": [{**result_json(result), "movements": list(map(movement, found))} for result, found in cells]}
     )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from dataclasses import dataclass
 from importlib import resources
 from pathlib import Path
@@ -22,11 +23,14 @@ class KnownBug:
 
 
 def collect(root: Path) -> list[KnownBug]:
+    """A case has one SOURCE line, or one after each BUG line."""
     found = []
     for path in sorted([*root.glob("ir_cases/*/*.*"), *root.glob("kernels/*.py")]):
         text = path.read_text(encoding="utf-8")
-        source = next(iter(directives(text, "SOURCE")), None)
-        found += [KnownBug(path.relative_to(root).as_posix(), bug, source) for bug in read_bugs(text)]
+        name = path.relative_to(root).as_posix()
+        for part in re.split(r"(?<=\n)(?=(?://|#) *BUG:)", text) if text.count("SOURCE:") > 1 else [text]:
+            source = next(iter(directives(part, "SOURCE")), None)
+            found += [KnownBug(name, bug, source) for bug in read_bugs(part)]
     return found
 
 

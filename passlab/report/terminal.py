@@ -11,6 +11,7 @@ from collections.abc import Callable, Sequence
 from passlab.model.launch import Launch
 from passlab.model.outcome import Result, Status, Sweep
 from passlab.report import meaning
+from passlab.report.explanation import explain
 from passlab.report.meaning import Group
 from passlab.report.words import counted, place, printable, release_ranges, short_path
 
@@ -33,7 +34,9 @@ def render(sweep: Sweep, paint: Paint = plain) -> str:
     marks = {id(result): letter for letter, group in zip(letters, groups) for result in group.results}
     blocks = [_matrix(kernel, sweep.results, marks, paint) for kernel in _kernels(sweep.results)]
     blocks += [_failure(letter, group, sweep.results, paint) for letter, group in zip(letters, groups)]
-    blocks.append([*(printable(f"Note: {note}.") for note in sweep.notes), *_running(sweep), _totals(sweep)])
+    blocks.append(
+        [*(printable(f"Note: {note}.") for note in sweep.notes), *_patching(sweep), *_running(sweep), _totals(sweep)]
+    )
     faults = [(letter, group) for letter, group in zip(letters, groups) if group.first.status.is_fault]
     blocks.append([line for letter, group in faults for line in _conclusion(letter, group, sweep, paint)])
     blocks.append(_next_steps(sweep, [group for _, group in faults]))
@@ -120,6 +123,8 @@ def _failure(letter: str, group: Group, everything: Sequence[Result], paint: Pai
     if location := next((result.location for result in group.results if result.location), None):
         source = linecache.getline(location.file, location.line).strip()
         lines.append(f"at {place(location)}" + (f": {source}" if source else ""))
+    if why := explain(first):
+        lines.append(f"why: {why}")
     if first.confirmed is False:
         lines.append("not confirmed: run alone on its saved input, the pass does not fail this way")
     if first.saved_ir:
@@ -127,6 +132,19 @@ def _failure(letter: str, group: Group, everything: Sequence[Result], paint: Pai
         lines.append(("the pass fails alone on" if confirmed else "its input is") + f" {short_path(first.saved_ir)}")
     style = "bad" if first.status.is_fault else "dim"
     return [paint(f"{letter}  {head}", style), *("   " + printable(line) for line in lines)]
+
+
+def _patching(sweep: Sweep) -> list[str]:
+    lines = []
+    mended = collections.Counter(
+        name for each in sweep.results for name in {d.patch for d in each.diagnoses if d.mended}
+    )
+    lines += [f"The {name} patch changed {counted(count, 'cell')}." for name, count in mended.items()]
+    for result in (each for each in sweep.results if each.status is Status.OK):
+        for defect in (each for each in result.diagnoses if each.silent and not each.mended):
+            where = f" at {place(defect.location)}" if defect.location else ""
+            lines.append(f"Warning: {result.cell} has a known miscompile{where}: {defect.reason}. --patch repairs it.")
+    return [printable(line) for line in dict.fromkeys(lines)]
 
 
 def _running(sweep: Sweep) -> list[str]:
@@ -187,6 +205,10 @@ def _next_steps(sweep: Sweep, faults: list[Group]) -> list[str]:
         steps.append(("replay the pass alone", printable(replay)))
     if worst and len(meaning.releases_of(sweep.results)) < 3:
         steps.append(("see which releases fail", command("repro", sweep, "--triton", "all", *cell_flags(worst)[2:])))
+    if worst:
+        steps.append(("find a way round", command("fix", sweep, *cell_flags(worst))))
+    if worst and worst.status in (Status.COMPILER_FAILURE, Status.TIMEOUT):
+        steps.append(("shrink it and write the report", command("report", sweep, *cell_flags(worst), "-o", "report")))
     if (
         not faults
         and not sweep.gpu

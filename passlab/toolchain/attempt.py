@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from passlab.model.codec import decode
 from passlab.model.jobs import CompileJob
 from passlab.model.launch import Location
-from passlab.model.outcome import Binary, Step
+from passlab.model.outcome import Binary, Diagnosis, Step
 from passlab.model.program import Fact
 from passlab.model.wire import Message
 from passlab.toolchain import signature
@@ -25,6 +25,7 @@ class Attempt:
     made: dict[str, str] = field(default_factory=dict)  # Blob names by stage.
     input: str | None = None  # The blob of the IR that entered the step that the job asked about.
     facts: dict[str, Fact] = field(default_factory=dict)
+    diagnoses: list[Diagnosis] = field(default_factory=list)
     binary: Binary | None = None
     ending: str | None = None  # None where it did all that was asked.
     cause: signature.Cause | None = None
@@ -78,6 +79,8 @@ def _note(result: Attempt, event: Message) -> None:
     if "step" in event:
         result.steps.append(decode(Step, event["step"]))
         result.input = event["input"] or result.input
+    elif "diagnosis" in event:
+        result.diagnoses.append(decode(Diagnosis, event["diagnosis"]))
     elif "facts" in event:
         result.facts = decode(dict[str, Fact], event["facts"])
     elif "made" in event:

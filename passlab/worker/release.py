@@ -84,7 +84,7 @@ def backend(arch: int) -> Any:
     return nvidia_compiler().CUDABackend(target(arch))
 
 
-def call_with(function: Any, **offered: Any) -> Any:
+def call_with(function: Any, /, **offered: Any) -> Any:
     """Calls `function` with those of the arguments that this release's version of it takes."""
     wanted = inspect.signature(function).parameters
     return function(**{name: value for name, value in offered.items() if name in wanted})

@@ -24,7 +24,9 @@ class Emitted:
     text: str | None
 
 
-def emit(lab: Lab, subject: Subject, grid: Grid, stage: str, kernel: str | None, locations: bool) -> list[Emitted]:
+def emit(
+    lab: Lab, subject: Subject, grid: Grid, stage: str, kernel: str | None, locations: bool, generic: bool = False
+) -> list[Emitted]:
     """Compiling stops at `stage`, so the stages before a failure can be seen."""
     emitted: list[Emitted] = []
     why_none = f"{subject.path} launches no Triton kernel" + (f" named {kernel}" if kernel else "")
@@ -33,9 +35,9 @@ def emit(lab: Lab, subject: Subject, grid: Grid, stage: str, kernel: str | None,
             for arch in archs_of(subject, grid):
                 if not host.knows(arch):
                     raise PasslabError(f"unknown architecture sm_{arch}: Triton {host.release} does not know it")
-                with open_session(lab, host, subject, arch) as session:
+                with open_session(lab, host, subject, arch, policy=grid.policy) as session:
                     cells = [cell for cell in session.cells(grid) if kernel in (None, cell.kernel)]
-                    emitted += lab.map(lambda cell: _emit(session, cell, stage, locations), cells)
+                    emitted += lab.map(lambda cell: _emit(session, cell, stage, locations, generic), cells)
                     if stop := session.capture.stop:
                         why_none = f"{subject.path} stopped{shown(stop.location)}: {stop.message.splitlines()[0]}"
     if not emitted:
@@ -43,11 +45,11 @@ def emit(lab: Lab, subject: Subject, grid: Grid, stage: str, kernel: str | None,
     return emitted
 
 
-def _emit(session: Session, cell: Cell, stage: str, locations: bool) -> Emitted:
+def _emit(session: Session, cell: Cell, stage: str, locations: bool, generic: bool) -> Emitted:
     lab, made = session.lab, "cubin" if stage == "sass" else stage
     if refused := Judge(session).refusal(cell):
         return Emitted(refused, None)
-    job = dataclasses.replace(session.job(cell), last_stage=made, keep=(made, "frontend"), passes=())
+    job = dataclasses.replace(session.job(cell), last_stage=made, keep=(made, "frontend"), passes=(), generic=generic)
     compiled = attempt(lab, session.server, job)
     if compiled.cause:
         return Emitted(classify(cell, compiled, lab.limits.compile_seconds), None)

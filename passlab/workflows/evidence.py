@@ -15,7 +15,7 @@ from passlab.model.outcome import Cell, Result, Status
 from passlab.model.reduction import Evidence, Reduction
 from passlab.toolchain.lab import Host, Lab
 from passlab.toolchain.releases import Toolchain
-from passlab.workflows.keep_case import every_release, scan_ir
+from passlab.workflows.keep_case import available, scan_ir
 from passlab.workflows.reduce import toolchain_of
 from passlab.workflows.reduce_source import open_text
 from passlab.workflows.session import Session, open_session
@@ -28,7 +28,7 @@ _WARPS, _STAGES = (1, 2, 4, 8, 16), (1, 2, 3, 4)
 def gather(lab: Lab, subject: Subject, reduction: Reduction) -> Evidence:
     failing = toolchain_of(reduction.original)
     not_run: dict[str, None] = {}
-    toolchains = list(dict.fromkeys([*every_release(lab, not_run), failing]))
+    toolchains = list(dict.fromkeys([*available(lab, ["all"], not_run), failing]))
     host = lab.host(failing, torch=isinstance(subject, Script))
     if isinstance(subject, IrFile):
         releases, originals = scan_ir(lab, reduction, toolchains) if reduction.ir else [], []
@@ -51,13 +51,13 @@ def _on_release(lab: Lab, toolchain: Toolchain, script: Script, reduction: Reduc
     arch = reduction.original.cell.arch
     with lab.open_host(toolchain) as host:
         lab.progress.say(f"trying Triton {host.release}")
-        original = _verdict_like(host, open_session(lab, host, script, arch), reduction.original.cell)
+        original = verdict_like(host, open_session(lab, host, script, arch), reduction.original.cell)
         if reduction.script is None:
             return None, original
-        return _verdict_like(host, open_text(lab, host, arch, reduction.script), reduction.failure.cell), original
+        return verdict_like(host, open_text(lab, host, arch, reduction.script), reduction.failure.cell), original
 
 
-def _verdict_like(host: Host, opening: contextlib.AbstractContextManager[Session], like: Cell) -> Result:
+def verdict_like(host: Host, opening: contextlib.AbstractContextManager[Session], like: Cell) -> Result:
     """The verdict on this release's counterpart of a cell."""
     nothing = Cell(host.release, like.arch, None)
     if not host.knows(like.arch):
@@ -101,7 +101,7 @@ def _neighbours(lab: Lab, host: Host, reduction: Reduction) -> Iterator[Result]:
         here = session.cell(session.capture.launches[0])
         yield from lab.map(lambda change: judge.verdict(dataclasses.replace(here, **change)), changes)  # type: ignore[arg-type]
     other = dataclasses.replace(cell, arch=80 if cell.arch != 80 else 90)
-    yield _verdict_like(host, open_text(lab, host, other.arch, reduction.script), other)
+    yield verdict_like(host, open_text(lab, host, other.arch, reduction.script), other)
 
 
 def _environment(host: Host, arch: int) -> dict[str, str]:

@@ -20,10 +20,10 @@ from passlab.workflows.subject import IrFile
 from passlab.workflows.verdict import Judge
 
 
-def every_release(lab: Lab, notes: dict[str, None]) -> list[releases.Toolchain]:
+def available(lab: Lab, names: list[str], notes: dict[str, None]) -> list[releases.Toolchain]:
     """Those that can be had. With no network, the cached ones still serve."""
     found = []
-    for toolchain in releases.resolve(["all"]):
+    for toolchain in releases.resolve(names):
         try:
             found += fetch_all(lab, Grid((toolchain,), skip_unavailable=True), notes)
         except PasslabError as error:
@@ -52,7 +52,7 @@ def scan_ir(lab: Lab, reduction: Reduction, toolchains: list[releases.Toolchain]
 
 
 def keep_case(lab: Lab, reduction: Reduction, suite: Path) -> Path:
-    scan = scan_ir(lab, reduction, every_release(lab, {}))
+    scan = scan_ir(lab, reduction, available(lab, ["all"], {}))
     text = lit_case(reduction, lab.limits.compile_seconds, scan, releases.NEWEST)
     failure = reduction.failure
     stem = re.sub(r"[^a-z0-9]+", "-", (failure.cell.kernel or "case").lower()).strip("-") or "case"

@@ -39,6 +39,7 @@ def _run_part(lab: Lab, host: Host, text: str, name: str, flags: OptFlags) -> Op
         "ir": lab.blobs.put(text),
         "name": name,
         "passes": flags.passes,
+        "patch": flags.patch,
         "generic": flags.generic,
         "allow_unregistered": flags.allow_unregistered,
         "remarks": flags.verify_diagnostics,

@@ -102,7 +102,7 @@ class _Sweeper:
         self.lab.progress.say(f"capturing on {host.release}, sm_{arch}")
         live = bool(self.gpu and host.torch_has_cuda and route(arch, self.gpu.arch))
         keep = self.choices.keep_inputs or (self.gpu and not host.torch_has_cuda)
-        with open_session(self.lab, host, self.subject, arch, BUNDLE_BYTES if keep else 0) as session:
+        with open_session(self.lab, host, self.subject, arch, BUNDLE_BYTES if keep else 0, self.grid.policy) as session:
             cells = session.cells(self.grid)
             self.compile(session, cells)
             if live and cells:

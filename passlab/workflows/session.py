@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from passlab.model.arch import Device, typical_device
 from passlab.model.codec import decode
 from passlab.model.errors import PasslabError
-from passlab.model.jobs import STAGES, CaptureJob, CompileJob, Script
+from passlab.model.jobs import STAGES, CaptureJob, CompileJob, Policy, Script
 from passlab.model.launch import Capture, Launch, Location
 from passlab.model.outcome import Cell, CellKey
 from passlab.model.wire import Message
@@ -31,6 +31,7 @@ class Grid:
     archs: tuple[int, ...] = ()
     warps: tuple[int, ...] = ()
     stages: tuple[int, ...] = ()
+    policy: Policy = Policy()
     skip_unavailable: bool = False  # Pass over releases that have no wheel for this Python.
 
     def variants(self) -> list[tuple[int | None, int | None]]:
@@ -45,6 +46,7 @@ class Session:
     subject: Subject
     server: Process  # Its forks can compile the launches.
     capture: Capture
+    policy: Policy = Policy()
 
     def cell(self, launch: Launch, warps: int | None = None, stages: int | None = None) -> Cell:
         stages = launch.num_stages if stages is None else stages
@@ -63,13 +65,14 @@ class Session:
         assert cell.launch
         options = {"num_warps": cell.num_warps, "num_stages": cell.num_stages}
         if isinstance(self.subject, Script):
-            return CompileJob(self.arch, launch=cell.launch.key, options=options)
+            return CompileJob(self.arch, launch=cell.launch.key, options=options, policy=self.policy)
         return CompileJob(
             self.arch,
             ir=self.lab.blobs.put(self.subject.text),
             ir_name=os.path.basename(self.subject.path),
             first_stage="llir" if self.subject.header.num_warps else "ttir",
             passes=self.subject.passes,
+            policy=self.policy,
             options={**options, "num_ctas": cell.launch.num_ctas},
         )
 
@@ -89,17 +92,18 @@ def open_session(
     subject: Subject,
     arch: int,
     keep_bytes: int = 0,
+    policy: Policy = Policy(),
 ) -> Iterator[Session]:
     if isinstance(subject, IrFile):
         header = subject.header
         launch = Launch("ir", "ir", header.kernel or "", None, (), header.num_warps or 4, num_ctas=header.num_ctas)
-        yield Session(lab, host, arch, subject, host.process, Capture((launch,)))
+        yield Session(lab, host, arch, subject, host.process, Capture((launch,)), policy)
         return
     with contextlib.ExitStack() as stack:
         with lab.slots:
             job = CaptureJob(subject, device_for(lab, arch), keep_bytes)
             process = stack.enter_context(host.process.fork("capture", job=job))
-            session = Session(lab, host, arch, subject, process, Capture(()))
+            session = Session(lab, host, arch, subject, process, Capture(()), policy)
             try:
                 capture = follow(session, lambda event: _answer(session, event), lab.limits.script_seconds)
             except Ended as ended:

@@ -77,7 +77,8 @@ class Judge:
         result = classify(cell, compiled, self.lab.limits.compile_seconds)
         if self.explain and result.status in (Status.COMPILER_FAILURE, Status.TIMEOUT):
             result = self._explained(result, job, compiled)
-        return dataclasses.replace(result, location=self._in_user_terms(result.location))
+        location = self._in_user_terms(result.location)
+        return dataclasses.replace(result, location=location, diagnoses=tuple(dict.fromkeys(compiled.diagnoses)))
 
     def _explained(self, result: Result, job: CompileJob, failed: Attempt) -> Result:
         step = failed.step

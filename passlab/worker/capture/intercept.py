@@ -9,6 +9,7 @@ from typing import Any
 
 from passlab.model.arch import Device
 from passlab.worker import release
+from passlab.worker.capture.arguments import constant_text
 from passlab.worker.capture.recorder import Recorder
 from passlab.worker.compile.job import raised_by_passlab
 
@@ -115,7 +116,7 @@ def _watch_autotuning(recorder: Recorder) -> None:
 
     def bench(tuner: Any, /, *args: Any, config: Any, **meta: Any) -> list[float]:
         settings = {**config.kwargs, "num_warps": config.num_warps, "num_stages": config.num_stages}
-        recorder.config = ", ".join(f"{name}={value}" for name, value in settings.items())
+        recorder.config = ", ".join(f"{name}={constant_text(value)}" for name, value in settings.items())
         tuner.do_bench = _bench_once
         try:
             return [recorder.time_config(tuner, config, lambda: real(tuner, *args, config=config, **meta))] * 3

@@ -62,7 +62,7 @@ class Recorder:
         settings = release.backend(self.job.device.arch).parse_options(dict(source.options)).__dict__
         sized = {name: settings[name] for name in ("num_warps", "num_stages")}
         others = sorted((name, repr(value)) for name, value in settings.items() if name not in sized)
-        source_key = digest(launch.source_key, others, _compiler_environment())
+        source_key = digest(launch.source_key, others, _compiler_environment(), source.policy)
         key = digest(source_key, sized)
         if key not in self.launches:
             SOURCES[key] = source

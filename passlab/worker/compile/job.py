@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+import inspect
 import os
 import re
 import resource
 import tempfile
 import traceback
-from collections.abc import Sequence
 from typing import Any
 
+import passlab
 from passlab.model.codec import decode, digest
 from passlab.model.errors import PasslabError
 from passlab.model.files import Blobs
@@ -19,6 +20,7 @@ from passlab.model.wire import Channel, Message
 from passlab.worker import release
 from passlab.worker.compile import facts, stepping
 from passlab.worker.compile.sources import SOURCES, Source
+from passlab.worker.compile.steering import Steering
 from passlab.worker.server import flush
 
 
@@ -56,7 +58,7 @@ def raised_by_passlab(error: Exception) -> bool:
     """Whether passlab's own Python failed. Triton's bindings leave no frame, so their callers are excepted."""
     innermost = traceback.extract_tb(error.__traceback__)[-1]
     in_binding = innermost.filename == stepping.__file__ and isinstance(error, (RuntimeError, IndexError, ValueError))
-    ours = innermost.filename.startswith(os.path.dirname(release.__file__))
+    ours = innermost.filename.startswith(os.path.dirname(passlab.__file__) + os.sep)
     return ours and not in_binding and not isinstance(error, MemoryError)
 
 
@@ -83,6 +85,11 @@ class _Compilation:
         self.stage = "frontend"
         self.steps = 0
         self.valid_input = True
+        self.steering = Steering(
+            job.policy | self.source.policy if self.source else job.policy,
+            announce=lambda each, module: self.begin(self.stage, each, module),
+            report=lambda diagnosis: channel.send({"diagnosis": diagnosis}),
+        )
 
     def run(self) -> Binary | None:
         if self.source:
@@ -96,8 +103,7 @@ class _Compilation:
         front = self.keep("frontend", module)
         if self.job.passes:
             self.stage = self.job.first_stage
-            self.run_passes(stepping.from_flags(self.job.passes), module)
-            self.keep("passes", module)
+            self.keep("passes", self.steering.run_flags(self.job.passes, module))
             return None
         metadata = {"target": release.target(self.job.arch), "hash": "", **options.__dict__}
         made = {}
@@ -105,8 +111,7 @@ class _Compilation:
             if stage == "llir" and self.job.share:
                 self.ask_to_share(module, metadata, options)
             self.begin(stage)
-            with stepping.passes_run_by(self.run_passes):
-                module = make(module, metadata)
+            module = self.steering.run_stage(stage, make, module, metadata)
             made[stage] = self.keep(stage, module)
             if stage == self.job.last_stage != "cubin":
                 return None
@@ -131,7 +136,8 @@ class _Compilation:
         language = getattr(getattr(definitions, "Language", None), "TRITON", None)
         stages: dict[str, Any] = {}
         language = getattr(self.source.src, "language", language) if self.source else language
-        release.call_with(self.backend.add_stages, stages=stages, options=options, language=language)
+        add_stages = inspect.unwrap(type(self.backend).add_stages)  # Without `apply_patches`, which is done here.
+        release.call_with(add_stages, self=self.backend, stages=stages, options=options, language=language)
         skipped = STAGES[: STAGES.index(self.source.first_stage if self.source else self.job.first_stage)]
         return [(stage, make) for stage, make in stages.items() if stage not in skipped]
 
@@ -148,12 +154,6 @@ class _Compilation:
         if self.job.last_step is not None and step.index > self.job.last_step:
             raise _Enough
 
-    def run_passes(self, passes: Sequence[stepping.Pass], module: Any) -> None:
-        for each in passes:
-            self.begin(self.stage, each, module)
-            each.run(module)
-        self.begin(self.stage)
-
     def keep(self, stage: str, product: Any) -> str | None:
         if stage not in (*self.job.keep, "ptx", "cubin"):
             return None
@@ -169,7 +169,7 @@ class _Compilation:
         later = (self.backend.make_llir, self.backend.make_ptx, self.backend.make_cubin)
         spent = () if any("num_stages" in make.__code__.co_names for make in later) else ("num_stages",)
         settings = sorted((name, repr(value)) for name, value in metadata.items() if name not in spent)
-        self.channel.send({"share": digest(module.str(), settings, dict(os.environ))})
+        self.channel.send({"share": digest(module.str(), settings, self.steering.policy, dict(os.environ))})
         if not self.channel.receive()["go"]:
             raise _Enough
 

@@ -8,10 +8,12 @@ import tempfile
 from typing import Any
 
 from passlab.model.files import Blobs
+from passlab.model.jobs import Policy
 from passlab.model.wire import Channel, Message
 from passlab.worker import release
 from passlab.worker.compile import bindings, stepping
 from passlab.worker.compile.job import limit_memory, raised_by_passlab
+from passlab.worker.compile.steering import Steering
 from passlab.worker.server import flush
 
 _ALLOW_UNREGISTERED = "_ZN4mlir11MLIRContext25allowUnregisteredDialectsEb"
@@ -20,20 +22,17 @@ _ALLOW_UNREGISTERED = "_ZN4mlir11MLIRContext25allowUnregisteredDialectsEb"
 def run_passes(channel: Channel, request: Message) -> None:
     tempfile.tempdir = request["scratch"]
     limit_memory(request["memory_bytes"])
-    passes = stepping.from_flags(request["passes"])
+    stepping.from_flags(request["passes"])  # A wrong flag is refused before the IR is read.
     if request["remarks"]:
         os.environ["MLIR_ENABLE_DIAGNOSTICS"] = "warnings,remarks" if release.version() >= (3, 3) else "1"
     blobs = Blobs(request["blobs"])
     context = release.new_context()
     if request["allow_unregistered"]:
         _allow_unregistered(context)
-    running = None
+    steering = Steering(Policy(patch=request["patch"]), lambda each, _: channel.send({"running": each and each.name}))
     try:
         module = stepping.parse(blobs.text(request["ir"]), context, request["name"])
-        for each in passes:
-            running = each.name
-            channel.send({"running": running})
-            each.run(module)
+        module = steering.run_flags(request["passes"], module)
         text = stepping.generic_form(module.str()) if request["generic"] else module.str()
     except Exception as error:  # A process boundary: the cause is on standard error.
         if raised_by_passlab(error):

@@ -12,8 +12,9 @@ import os
 from dataclasses import dataclass, field
 from typing import Any
 
+from passlab.model.jobs import Policy
 from passlab.model.launch import Location
-from passlab.worker.compile import stepping
+from passlab.worker.compile import in_process, stepping
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,7 @@ class Source:
     src: Any  # Triton's ASTSource, or an IrFile.
     options: dict[str, Any]
     environment: dict[str, str] = field(default_factory=lambda: dict(os.environ))
+    policy: Policy = field(default_factory=in_process.current)  # What the script asked of `apply_patches`.
     bindings: tuple[tuple[dict[str, Any], str, Any], ...] = ()  # The globals that the kernel used at its launch.
 
     @property

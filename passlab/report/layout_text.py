@@ -1,0 +1,175 @@
+"""Layouts and their costs, for the terminal."""
+
+from __future__ import annotations
+
+import collections
+import linecache
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from passlab.layout import LinearLayout, conversion, holders, tensor_view
+from passlab.layout.survey import Movement, Side, describe_access, describe_conversion
+from passlab.model.outcome import Result, Status
+from passlab.report.words import counted, listing, place, printable
+
+_COLOURS = (153, 223, 157, 218, 189, 229, 159, 216, 147, 193, 225, 152, 222, 117, 181, 151)
+
+
+@dataclass(frozen=True)
+class Surveyed:
+    result: Result
+    movements: tuple[Movement, ...]
+
+
+def coordinates(layout: LinearLayout, index: int, bits: int) -> dict[str, int]:
+    """A place by name; one in shared memory also has its bank."""
+    found = {}
+    for name, size in layout.in_dims.items():
+        index, found[name] = divmod(index, size)
+    return {**found, "bank": found["offset"] * max(bits, 8) // 32 % 32} if "offset" in found else found
+
+
+def picture(layout: LinearLayout, by: str, bits: int, width: int, coloured: bool) -> str:
+    """Every holder of each element if a row fits `width`; else just the first one's number in `by`."""
+    by = "bank" if "offset" in layout.in_dims else by
+    keys = [coordinates(layout, places[0], bits)[by] if places else 0 for places in holders(layout)]
+    rows = [row.split() for row in tensor_view(layout).splitlines()]
+    legend = "its offset" if by == "bank" else "T<thread>:<register> for each holder"
+    if len(rows[0]) * (max(len(cell) for row in rows for cell in row) + 1) > width:
+        numbers = iter(keys)
+        rows, legend = (
+            [[str(next(numbers)) for _ in row] for row in rows],
+            f"its {by}" + " (the first, if several hold it)" * (by != "bank"),
+        )
+    cell_width = max(len(cell) for row in rows for cell in row) + 1
+    colours = (f"\x1b[30;48;5;{_COLOURS[key % len(_COLOURS)]}m" for key in keys)
+    lines = [
+        "".join(next(colours) * coloured + cell.rjust(cell_width) for cell in row) + "\x1b[0m" * coloured
+        for row in rows
+    ]
+    return "\n".join([f"Each element shows {legend}:", *lines])
+
+
+def bases(layout: LinearLayout, indent: str = "  ") -> list[str]:
+    listed = ((name, group) for name, group in layout.bases.items() if group)
+    return [
+        f"{indent}{name:<9}" + " ".join(f"({','.join(map(str, each))})" for each in group) for name, group in listed
+    ]
+
+
+def show(side: Side, by: str, bits: int, width: int, coloured: bool) -> str:
+    layout = side.layout
+    assert layout
+    copies = len(holders(layout)[0])
+    held = [f"Every element is held in {copies} places."] if copies > 1 else []
+    head = f"{side.name} on {'x'.join(map(str, layout.out_dims.values()))}"
+    return "\n".join([head, *bases(layout), *held, "", picture(layout, by, bits, width, coloured)]) + "\n"
+
+
+def convert(source: Side, destination: Side, bits: int) -> str:
+    a, b = source.layout, destination.layout
+    assert a and b
+    lines = [f"from {source.name}", *bases(a), f"to {destination.name}", *bases(b), ""]
+    if "offset" in a.in_dims or "offset" in b.in_dims:
+        loading = "offset" in a.in_dims
+        registers, shared = (b, a) if loading else (a, b)
+        plain, best = (
+            describe_access(registers, shared, bits, each)[0] for each in (None, "ldmatrix" if loading else "stmatrix")
+        )
+        return (
+            "\n".join([*lines, f"Cost: {plain}.", *([f"It also {best.partition(': ')[2]}."] if best != plain else [])])
+            + "\n"
+        )
+    found = conversion(a, b, bits)
+    lines.append(f"Cost: {describe_conversion(a, b, bits)[0]}.")
+    if found.moves:
+        lines.append(
+            f"Data moves between {listing(name + 's' for name in found.moves)}. {_example(a, b, found.moves[-1])}"
+        )
+    if found.swizzle:
+        lines += ["The best swizzle for the buffer:", *bases(found.swizzle)]
+    return "\n".join(lines) + "\n"
+
+
+def _example(source: LinearLayout, destination: LinearLayout, name: str) -> str:
+    """An element that changes place in the outermost dimension that any does."""
+    where = destination.invert_and_compose(source)
+    points = ({dim: 1 << bit} for dim, size in where.in_dims.items() for bit in range(size.bit_length() - 1))
+    point = next((each for each in points if where.apply(each)[name] != each.get(name, 0)), None)
+    if point is None:
+        return ""
+
+    def spelled(at: dict[str, int]) -> str:
+        return ", ".join(
+            f"{dim} {at.get(dim, 0)}" for dim in ("block", "warp", "lane", "register") if dim != "block" or name == dim
+        )
+
+    element = list(destination.apply(point).values())
+    return f"Element {element} goes from {spelled(where.apply(point))} to {spelled(point)}."
+
+
+def _lines(movement: Movement) -> tuple[str, str]:
+    return f"{movement.op} {movement.tensor}: {movement.source.name} -> {movement.destination.name}", movement.cost
+
+
+def _heading(movement: Movement) -> str:
+    if movement.location is None:
+        return "(no source line)"
+    source = linecache.getline(movement.location.file, movement.location.line).strip()
+    return f"{place(movement.location)}: {source[:100]}"
+
+
+def _by_line(surveyed: Surveyed) -> dict[str, list[tuple[str, str]]]:
+    grouped = collections.defaultdict(list)
+    for movement in sorted(surveyed.movements, key=lambda each: each.location.line if each.location else 0):
+        grouped[_heading(movement)].append(_lines(movement))
+    return grouped
+
+
+def name_of(surveyed: Surveyed) -> str:
+    cell = surveyed.result.cell
+    return f"{cell.kernel} on {cell}" + (f" ({cell.launch.config})" if cell.launch and cell.launch.config else "")
+
+
+def listing_of(cells: Sequence[Surveyed]) -> str:
+    """Each cell, then how each differs from the one before it of the same kernel and architecture, if any does."""
+    blocks = [_cell(each) for each in cells]
+    compiled = [each for each in cells if each.result.status is Status.OK]
+    for index, later in enumerate(compiled):
+        same = [each for each in compiled[:index] if each.result.cell.kernel == later.result.cell.kernel]
+        if same:
+            blocks.append(_difference(min(reversed(same), key=lambda each: _distance(each, later)), later))
+    return printable("\n\n".join("\n".join(block) for block in blocks)) + "\n"
+
+
+def _distance(a: Surveyed, b: Surveyed) -> tuple[bool, int]:
+    first, second = a.result.cell, b.result.cell
+    changed = sum(getattr(first, name) != getattr(second, name) for name in ("release", "num_warps", "num_stages"))
+    return first.arch != second.arch, changed
+
+
+def _cell(surveyed: Surveyed) -> list[str]:
+    result = surveyed.result
+    if result.status is not Status.OK:
+        return [f"{name_of(surveyed)}: no TTGIR; {result.status.value}: {result.message}"]
+    conversions = sum(each.op == "convert_layout" for each in surveyed.movements)
+    conflicts = sum((each.ways or 1) > 1 for each in surveyed.movements)
+    accesses = counted(len(surveyed.movements) - conversions, "shared-memory access")
+    lines = [f"{name_of(surveyed)}: {counted(conversions, 'conversion')}, {accesses}, {conflicts} with bank conflicts"]
+    for heading, entries in _by_line(surveyed).items():
+        lines.append(f"  {heading}")
+        for (what, cost), count in collections.Counter(entries).items():
+            lines += [f"    {what}" + (f" ({count} times)" if count > 1 else ""), f"      {cost}"]
+    return lines
+
+
+def _difference(old: Surveyed, new: Surveyed) -> list[str]:
+    before, after = _by_line(old), _by_line(new)
+    lines = []
+    for heading in dict.fromkeys([*before, *after]):
+        a, b = collections.Counter(before.get(heading, ())), collections.Counter(after.get(heading, ()))
+        changes = [
+            f"  {sign} {what}\n      {cost}" for sign, only in (("-", a - b), ("+", b - a)) for what, cost in only
+        ]
+        lines += [f"  {heading}", *changes] if changes else []
+    return [f"What differs between (-) {name_of(old)} and (+) {new.result.cell}:", *(lines or ["  nothing"])]

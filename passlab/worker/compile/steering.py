@@ -1,0 +1,124 @@
+"""Runs a release's stages with patches applied and optional passes left out."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import re
+import sys
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+from passlab.ir.parser import parse
+from passlab.ir.printer import to_text
+from passlab.model.errors import InternalError, PasslabError
+from passlab.model.jobs import Policy
+from passlab.model.launch import users_line
+from passlab.model.outcome import Diagnosis
+from passlab.patches import patches_for
+from passlab.patches.patch import LOWERING, Patch
+from passlab.worker import release
+from passlab.worker.compile import stepping
+
+Announce = Callable[[stepping.Pass | None, Any], None]
+
+
+class Steering:
+    """A patch yields a new module, which takes the old one's place in `self.module`.
+
+    With `report`, the defects that patches know of are reported even where the policy leaves them in.
+    """
+
+    def __init__(
+        self,
+        policy: Policy,
+        announce: Announce = lambda each, module: None,
+        report: Callable[[Diagnosis], None] | None = None,
+    ) -> None:
+        self.policy, self.announce, self.report = policy, announce, report
+        self.patches = patches_for(release.version()) if policy.patch or report else ()
+        self.module: Any = None
+
+    def run_stage(self, stage: str, make: Any, module: Any, metadata: dict[str, Any]) -> Any:
+        self.module = module
+        if stage == "llir":
+            self.prepare_lowering()
+        given = self.module
+        with stepping.passes_run_by(self.run_passes):
+            made = make(given, metadata)
+        return self.module if made is given else made
+
+    def run_flags(self, flags: Sequence[str], module: Any) -> Any:
+        self.module = module
+        for each in stepping.from_flags(flags):
+            if each.name == "allocate-shared-memory":
+                self.prepare_lowering()
+            self.run_pass(each)
+        return self.module
+
+    def run_passes(self, passes: Sequence[stepping.Pass], module: Any) -> None:
+        for each in passes:
+            if each.name not in self.policy.skip:
+                self.run_pass(each)
+        self.announce(None, None)
+
+    def prepare_lowering(self) -> None:
+        if due := self.due(LOWERING):
+            self.mend(due, stepping.generic_form(self.module.str()))
+
+    def run_pass(self, each: stepping.Pass) -> None:
+        due = self.due(each.name)
+        self.announce(each, self.module)
+        with _stderr_held() if due and self.policy.patch else contextlib.nullcontext() as held:
+            try:
+                each.run(self.module)
+            except RuntimeError:
+                # A module that fails verification prints in generic form.
+                if not (due and '"builtin.module"' in (text := self.module.str()) and self.mend(due, text)):
+                    raise
+                if held:
+                    held.truncate(0)
+
+    def due(self, when: str) -> list[Patch]:
+        candidates = [patch for patch in self.patches if patch.when == when]
+        text = self.module.str() if candidates else ""
+        return [patch for patch in candidates if re.search(patch.sign, text)]
+
+    def mend(self, patches: list[Patch], generic: str) -> bool:
+        try:
+            tree = parse(generic)
+            defects = [(patch, defect) for patch in patches for defect in patch.find(tree, release.version())]
+        except PasslabError as error:
+            if not self.policy.patch:
+                return False  # Only an explanation is lost.
+            raise InternalError(f"a patch cannot read this IR: {error}") from error
+        for patch, defect in defects:
+            if self.report:
+                line = users_line(defect.op.locations)
+                self.report(Diagnosis(patch.name, defect.reason, line, defect.silent, mended=self.policy.patch))
+            if self.policy.patch:
+                patch.mend(tree, defect.op)
+        if not (defects and self.policy.patch):
+            return False
+        try:
+            self.module = stepping.parse(to_text(tree), self.module.context)
+        except RuntimeError as error:
+            raise InternalError(f"the patch {defects[0][0].name} made invalid IR") from error
+        return True
+
+
+@contextlib.contextmanager
+def _stderr_held() -> Iterator[Any]:
+    """Holds back what a pass prints, which can then be dropped if its failure is mended."""
+    sys.stderr.flush()
+    real = os.dup(2)
+    with tempfile.TemporaryFile() as held:
+        os.dup2(held.fileno(), 2)
+        try:
+            yield held
+        finally:
+            os.dup2(real, 2)
+            os.close(real)
+            held.seek(0)
+            os.write(2, held.read())

@@ -1,0 +1,175 @@
+"""`passlab fix`: tries every way round each failure. A way counts only if it cures all the cells that fail alike."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from passlab.model.jobs import OPTIONAL_PASSES, Policy, Script
+from passlab.model.outcome import Cell, Result, Status, Sweep, version_tuple
+from passlab.model.remedy import Remedy, Way
+from passlab.patches import patches_for
+from passlab.report.words import listing
+from passlab.toolchain import releases
+from passlab.toolchain.attempt import attempt
+from passlab.toolchain.lab import Lab
+from passlab.workflows.evidence import verdict_like
+from passlab.workflows.keep_case import available
+from passlab.workflows.reduce import toolchain_of
+from passlab.workflows.repro import Choices, repro
+from passlab.workflows.session import Grid, Session, open_session
+from passlab.workflows.subject import Subject
+from passlab.workflows.verdict import Judge
+
+_VALUES = {"num_warps": (1, 2, 4, 8, 16, 32), "num_stages": (1, 2, 3, 4, 5), "num_ctas": (1, 2, 4)}
+_CALL = "import passlab; passlab.apply_patches({})"
+
+
+@dataclass(frozen=True)
+class _Trial:
+    way: Way
+    policy: Policy = Policy()
+    options: dict[str, int] = dataclasses.field(default_factory=dict)
+
+
+def fix(lab: Lab, subject: Subject, grid: Grid) -> tuple[Sweep, list[Remedy]]:
+    sweep = repro(lab, subject, grid, Choices(use_gpu=False, explain=False))
+    if sweep.interrupted:
+        raise KeyboardInterrupt
+    groups: dict[object, list[Result]] = {}
+    for result in map(_with_silent_defects, sweep.results):
+        if result.status.is_fault:
+            cell = result.cell
+            kind = result.status if result.status is Status.OUT_OF_RESOURCES else result.signature
+            groups.setdefault((cell.kernel, cell.release, kind), []).append(result)
+    return sweep, [_remedy(lab, subject, failures, sweep) for failures in groups.values()]
+
+
+def _with_silent_defects(result: Result) -> Result:
+    """A cell that compiles, but holds a known miscompile, needs a way round too."""
+    silent = [each for each in result.diagnoses if each.silent and not each.mended]
+    if result.status is not Status.OK or not silent:
+        return result
+    message = f"known miscompile, found in the IR and not by running: {silent[0].reason}"
+    return dataclasses.replace(result, status=Status.WRONG_RESULT, message=message, location=silent[0].location)
+
+
+def _cured(result: Result) -> bool:
+    return _with_silent_defects(result).status is Status.OK
+
+
+def _remedy(lab: Lab, subject: Subject, failures: list[Result], sweep: Sweep) -> Remedy:
+    host = lab.host(toolchain_of(failures[0]), torch=isinstance(subject, Script))
+    working: list[_Trial] | None = None
+    for arch in dict.fromkeys(each.cell.arch for each in failures):
+        with open_session(lab, host, subject, arch) as session:
+            cells = [each.cell for each in failures if each.cell.arch == arch]
+            if working is None:
+                working = trials = list(_trials(session, failures))
+            working = _those_that_work(session, cells, working)
+    assert working is not None
+    ways = list(_nearest_first([trial.way for trial in working]))
+    ways += [*_other_releases(lab, subject, failures), *_exclusion(failures, sweep)]
+    return Remedy(tuple(failures), tuple(ways), tuple(each.way.description for each in trials if each not in working))
+
+
+def _those_that_work(session: Session, cells: Sequence[Cell], trials: list[_Trial]) -> list[_Trial]:
+    judge = Judge(session, explain=False)
+
+    def cures(trial: _Trial, cell: Cell) -> bool:
+        job = session.job(cell)
+        changes: dict[str, Any] = {"policy": trial.policy, "options": {**job.options, **trial.options}}
+        return _cured(judge.verdict(cell, dataclasses.replace(job, **changes)))
+
+    def works(trial: _Trial) -> bool:
+        session.lab.progress.say(f"{cells[0].kernel}: trying to {trial.way.description}")
+        return all(cures(trial, cell) for cell in cells)
+
+    return [trial for trial, fine in zip(trials, session.lab.map(works, trials)) if fine]
+
+
+def _trials(session: Session, failures: list[Result]) -> Iterator[_Trial]:
+    first = failures[0]
+    cell, slow = first.cell, first.status is Status.TIMEOUT  # Then each failed try costs the whole time limit.
+    assert cell.launch
+    if patches_for(version_tuple(cell.release.version)) and first.diagnoses:
+        names = listing(dict.fromkeys(each.patch for each in first.diagnoses))
+        yield _Trial(Way("patch", f"apply the {names} patch", _CALL.format("")), Policy(patch=True))
+    if not isinstance(session.subject, Script) and session.subject.header.num_warps:
+        return  # TTGIR has its options built in, and its optional passes behind it.
+    used = {"num_warps": cell.num_warps or 4, "num_stages": cell.num_stages or 1, "num_ctas": cell.launch.num_ctas}
+    for name, values in _VALUES.items():
+        if name == "num_ctas" and ((cell.arch < 90 and used[name] == 1) or slow):
+            continue
+        for value in sorted(values, key=lambda value: (abs(math.log(value / used[name])), value)):
+            worthwhile = not slow or (name, value) in (("num_warps", 16), ("num_warps", 32), ("num_stages", 1))
+            if value != used[name] and worthwhile:
+                yield _Trial(Way(name, f"use {name}={value}", f"{name}={value}"), options={name: value})
+    for name in _passes_to_try(session, first):
+        line = _CALL.format(f'skip_passes=["{name}"], repairs=False')
+        yield _Trial(Way("skip_pass", f"leave out {name}", line), Policy(skip=(name,)))
+
+
+def _passes_to_try(session: Session, failure: Result) -> list[str]:
+    """The guilty pass first. One that runs after the failure cannot be its cause."""
+    guilty = failure.step and failure.step.name
+    if failure.status is Status.TIMEOUT:
+        return [name for name in OPTIONAL_PASSES if name == guilty]
+    job = dataclasses.replace(session.job(failure.cell), last_stage="ttgir")
+    ran = {step.name for step in attempt(session.lab, session.server, job).steps}
+    return sorted((name for name in OPTIONAL_PASSES if name in ran), key=lambda name: name != guilty)
+
+
+def _nearest_first(ways: list[Way]) -> Iterator[Way]:
+    """Of the values of one option that work, the nearest stands for the rest."""
+    for index, way in enumerate(ways):
+        same = [each for each in ways if each.kind == way.kind] if way.kind in _VALUES else [way]
+        if same[0] is ways[index]:
+            others = listing((each.line.partition("=")[2] for each in same[1:]), "or")
+            yield dataclasses.replace(way, description=way.description + (f" (or {others})" if others else ""))
+
+
+def _other_releases(lab: Lab, subject: Subject, failures: list[Result]) -> Iterator[Way]:
+    """The nearest good release in each direction."""
+    here = version_tuple(failures[0].cell.release.version)
+    later = [version for version in releases.ALL if version_tuple(version) > here]
+    earlier = [version for version in reversed(releases.ALL) if version_tuple(version) < here]
+    if failures[0].status is Status.TIMEOUT:
+        later, earlier = later[-1:], earlier[:1]
+
+    def good(version: str) -> bool:
+        lab.progress.say(f"{failures[0].cell.kernel}: trying Triton {version}")
+        for toolchain in available(lab, [version], {}):
+            with lab.open_host(toolchain, torch=isinstance(subject, Script)) as host:
+                cells = (each.cell for each in failures)
+                return all(
+                    _cured(verdict_like(host, open_session(lab, host, subject, cell.arch), cell)) for cell in cells
+                )
+        return False
+
+    first_good: Callable[[list[str]], str | None] = lambda versions: next(filter(good, versions), None)  # noqa: E731
+    for verb, version in zip(("upgrade", "go back"), lab.map(first_good, [later, earlier])):
+        if version:
+            yield Way("release", f"{verb} to Triton {version}", f"pip install triton=={version}")
+
+
+def _exclusion(failures: list[Result], sweep: Sweep) -> Iterator[Way]:
+    """Leaves the autotuner the configs that work, if each architecture has one."""
+    first = failures[0].cell
+    tuned = [each for each in sweep.results if each.cell.launch and each.cell.launch.config]
+    tuned = [each for each in tuned if (each.cell.kernel, each.cell.release) == (first.kernel, first.release)]
+    config = {id(each): each.cell.launch.config or "" for each in tuned if each.cell.launch}
+    bad = dict.fromkeys(config[id(each)] for each in tuned if not _cured(each))
+    spare = {each.cell.arch for each in tuned if config[id(each)] not in bad}
+    as_written = all(each.cell.launch and each.cell.launch.num_warps == each.cell.num_warps for each in tuned)
+    if bad and as_written and spare >= {each.cell.arch for each in failures}:
+        listed = ", ".join(f"dict({each})" for each in bad)
+        keep = f"[c for c in configs if not any(bad.items() <= c.all_kwargs().items() for bad in [{listed}])]"
+        yield Way(
+            "exclude_configs",
+            f"exclude {len(bad)} of {len(set(config.values()))} autotune configs",
+            f"configs = {keep}",
+        )

@@ -1,0 +1,29 @@
+"""`passlab layout` on a script or a file of IR: the movements in each cell's final TTGIR."""
+
+from __future__ import annotations
+
+import dataclasses
+
+from passlab.ir.parser import parse
+from passlab.layout.survey import survey
+from passlab.model.jobs import Script
+from passlab.report.layout_text import Surveyed
+from passlab.toolchain.lab import Lab
+from passlab.workflows.emit import emit
+from passlab.workflows.session import Grid
+from passlab.workflows.subject import Subject
+
+
+def survey_cells(lab: Lab, subject: Subject, grid: Grid, kernel: str | None) -> list[Surveyed]:
+    found = []
+    for each in emit(lab, subject, grid, "ttgir", kernel, locations=True, generic=True):
+        movements = survey(parse(each.text), each.result.cell.arch) if each.text else []
+        if not isinstance(subject, Script):  # Lines of the file itself are known by its bare name.
+            movements = [
+                dataclasses.replace(one, location=dataclasses.replace(one.location, file=subject.path))
+                if one.location and subject.path.endswith("/" + one.location.file)
+                else one
+                for one in movements
+            ]
+        found.append(Surveyed(each.result, tuple(movements)))
+    return found
