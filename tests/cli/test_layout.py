@@ -1,0 +1,47 @@
+from xml.etree import ElementTree
+
+from support import KERNELS, OLD, assert_refused, passlab, repro
+
+from passlab.report.explanation import layout_mismatch
+
+ROWS = "#ttg.blocked<{sizePerThread = [1, 2], threadsPerWarp = [8, 4], warpsPerCTA = [2, 1], order = [1, 0]}>"
+COLUMNS = ROWS.replace("[2, 1]", "[1, 2]")
+
+
+def test_show_names_each_holder(tmp_path):
+    ran = passlab("layout", "show", f"tensor<16x8xf32, {ROWS}>", "--svg", tmp_path / "a.svg")
+    assert ran.out.splitlines()[-1].split()[-2:] == ["T63:0", "T63:1"]
+    titles = [each.text for each in ElementTree.parse(tmp_path / "a.svg").iter("{http://www.w3.org/2000/svg}title")]
+    assert len(titles) == 128 and titles[-1] == "[15, 7]: warp 1, lane 31, register 1"
+
+
+def test_convert(tmp_path):
+    ran = passlab("layout", "convert", ROWS, COLUMNS, "--shape", "16x16", "--json", "-", "--html", tmp_path / "a.html")
+    assert (ran.json["cost"], ran.json["store"]["ways"]) == ("shared memory", 1)
+    page = (tmp_path / "a.html").read_text()
+    assert page.count("<figure>") == 3 and "src=" not in page and "href=" not in page
+
+
+def test_a_script_is_listed_by_line_and_cells_are_compared(tmp_path):
+    script = tmp_path / "a<b>&.py"
+    script.write_text((KERNELS / "right_operand_chain.py").read_text())
+    ran = passlab(
+        "layout", "show", script, "--warps", "4,8", "--arch", "sm_90", "--triton", OLD, "--html", tmp_path / "a.html"
+    )
+    listed, difference = ran.out.split("What differs")
+    assert ":11: product = " in listed and "fits stmatrix" in listed
+    assert "- local_alloc 64x64xbf16: mma v3(4x1" in difference and "+ local_alloc 64x64xbf16: mma v3(8x1" in difference
+    assert "<b>" not in (tmp_path / "a.html").read_text()
+
+
+def test_bad_input():
+    assert_refused(passlab("layout", "show", ROWS), "--shape")
+    assert_refused(passlab("layout", "show", ROWS, "--shape", "16x12"), "power of two")
+    assert_refused(passlab("layout", "show", ROWS, "--shape", "16"), "rank")
+    assert_refused(passlab("layout", "convert", ROWS, "--shape", "16x16"), "two to convert")
+
+
+def test_a_mismatch_is_explained_in_words():
+    (row,) = repro(KERNELS / "persistent_softmax.py", "--triton", OLD).rows
+    assert "mask" in row["explanation"] and "blocked(4 a thread" in row["explanation"]
+    assert "element 1 is in thread 1 of one and 0 of the other" in layout_mismatch(row["message"])

@@ -1,0 +1,131 @@
+import ast
+import json
+import re
+import signal
+import subprocess
+import sys
+import time
+
+import pytest
+from support import IMPORTS, KERNELS, NEW, OLD, PASSLAB, ROOT, assert_refused, passlab, repro, write
+
+from passlab.reduce.script import count_statements
+from passlab.report import known
+from passlab.report.markdown import block, code
+
+CHAIN = KERNELS / "right_operand_chain.py"
+
+
+def failure(path, release):
+    (row,) = repro(path, "--triton", release).rows
+    return row["status"], row["pass"], row["message"][:40]
+
+
+@pytest.mark.parametrize(
+    ("name", "release"),
+    [("chunked_linear_attention", OLD), ("paged_attention_descriptors", "3.6.0"), ("ticket_counter", OLD)],
+)
+def test_script_and_ir_shrink_and_fail_the_same_way(name, release, tmp_path):
+    script = KERNELS / f"{name}.py"
+    assert passlab("reduce", script, "--triton", release, "--arch", "sm_90", "-o", tmp_path).status == 0
+    (kernel,) = [
+        node for node in ast.parse((tmp_path / "repro.py").read_text()).body if isinstance(node, ast.FunctionDef)
+    ]
+    assert count_statements([ast.unparse(kernel)]) <= 12
+    assert len(re.findall(r"^    +(?![ }^])", (tmp_path / "repro.mlir").read_text(), re.M)) <= 25
+    assert (
+        failure(tmp_path / "repro.py", release) == failure(tmp_path / "repro.mlir", release) == failure(script, release)
+    )
+
+
+def test_a_library_kernel_becomes_a_standalone_report(tmp_path):
+    library = '''
+        from triton.language import dot as product_of
+        SIDE = tl.constexpr(64)
+
+        @triton.jit
+        def tile(pointer, offsets, SCALE: tl.constexpr = 1):
+            """``` <script>alert(1)</script> secret"""
+            value = tl.load(pointer + offsets)
+            if SCALE != 1:
+                value = value * SCALE
+            return value
+
+        @triton.autotune([triton.Config({}, num_warps=w) for w in (4, 8)], key=[])
+        @triton.jit
+        def chain(x, out, NOTE: tl.constexpr):
+            i = tl.arange(0, SIDE)
+            at = i[:, None] * SIDE + i[None, :]
+            inner = product_of(tile(x, at), tile(x, at)).to(tl.bfloat16)
+            tl.store(out + at, product_of(tile(x, at), inner))
+
+        def op(x):
+            chain[(1,)](x, torch.empty_like(x), "/home/secret")
+    '''
+    write(tmp_path, library, IMPORTS, "secret_library.py")
+    script = write(tmp_path, "import secret_library\nsecret_library.op(torch.ones(64, 64).cuda().bfloat16())", IMPORTS)
+    out = tmp_path / "out"
+    ran = passlab("report", script, "--triton", f"{OLD},3.3.1", "--arch", "sm_90", "-o", out)
+    folders = sorted(path.parent for path in out.rglob("issue.md"))
+    assert ran.status == 0 and len(folders) == 2
+    issue, source = (folders[0] / "issue.md").read_text(), (folders[0] / "repro.py").read_text()
+    assert source in issue and source.count("def ") == 1 and "num_warps=8" in source
+    assert "secret" not in issue and "/tmp" not in issue and "autotune" not in source
+    assert "Fixed in 3.4.0: upgrade" in issue.splitlines()[0] and "issues/5265" in issue
+    for claim in (
+        "### Describe the bug",
+        "### Environment details",
+        "reshapeOuts",
+        "`num_warps=4`",
+        "| 3.2.0 | **fails**",
+    ):
+        assert claim in issue
+
+
+def test_ir_with_flags_is_reduced_and_kept_as_a_lit_case(tmp_path):
+    (row,) = repro(KERNELS / "last_frame_peak.py", "--triton", "3.6.0").rows
+    suite = tmp_path / "suite"
+    suite.mkdir()
+    (suite / "lit.cfg.py").write_text((ROOT / "ir_cases" / "lit.cfg.py").read_text())
+    flags = (f"--{row['pass']}", "--triton", "3.6.0", "--add-case", suite, "-o", tmp_path / "out")
+    assert passlab("reduce", row["ir"], *flags).status == 0
+    assert not (tmp_path / "out" / "repro.py").exists()
+    (case,) = suite.glob("*/*.mlir")
+    assert re.search(r"BUG: 3\.\d-3\.8 tritongpu-optimize-thread-locality", case.read_text())
+    for release, outcome in (("3.6.0", "XFAIL"), (NEW, "PASS"), (OLD, "UNSUPPORTED")):
+        lit = [sys.executable, "-c", "from lit.main import main; main()", "-a", suite, f"-Dtriton={release}"]
+        assert f"\n{outcome}: " in subprocess.run(lit, capture_output=True, text=True).stdout
+
+
+def test_ctrl_c_leaves_the_best_case_so_far(tmp_path):
+    cell = ("--triton", OLD, "--arch", "sm_90")
+    process = subprocess.Popen([*PASSLAB, "reduce", KERNELS / "chunked_linear_attention.py", *cell, "-o", tmp_path])
+    while not (tmp_path / "repro.py").exists():
+        assert process.poll() is None
+        time.sleep(0.05)
+    process.send_signal(signal.SIGINT)
+    assert process.wait(30) == 0 and failure(tmp_path / "repro.py", OLD)[1] == "convert-triton-gpu-to-llvm"
+
+
+def test_the_users_files_and_passing_scripts_are_refused(tmp_path):
+    assert_refused(passlab("reduce", CHAIN, "-o", tmp_path), "nothing to reduce")
+    (tmp_path / "repro.py").write_text("mine")
+    assert_refused(passlab("report", CHAIN, "--triton", OLD, "-o", tmp_path), "not written by passlab")
+    assert (tmp_path / "repro.py").read_text() == "mine"
+
+
+def test_bisect_statuses(tmp_path):
+    bad = tmp_path / "bad.json"
+    bad.write_text(json.dumps(repro(CHAIN, "--triton", OLD).json))
+    statuses = [repro(CHAIN, "--triton", each, "--bisect", bad).status for each in (OLD, "3.3.1", NEW, "/bin/false")]
+    assert statuses == [1, 125, 0, 125]
+
+
+def test_the_shipped_index_is_current():
+    assert known.shipped() == known.collect(ROOT), "run scripts/index_bugs.py"
+
+
+def test_users_text_stays_text_in_markdown():
+    assert block("a\n```\n<b>") == "````\na\n```\n<b>\n````"
+    assert code("`x` <i>") == "`` `x` <i> ``"
+    assert block("line\n" * 9000, room=100).startswith("<details>") and len(block("line\n" * 9000, room=100)) < 300
