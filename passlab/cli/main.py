@@ -21,6 +21,7 @@ COMMANDS = {
     "reduce": "shrink a failing script, and the IR of its guilty pass",
     "report": "reduce, scan all releases, and write the upstream bug report",
     "fix": "find ways round each failure, and try them",
+    "check": "find int32 overflows, false alignment hints, stale handles and bad autotune keys",
     "layout": "draw a layout, explain a conversion, or list those of a script",
     "toolchain": "list, add or remove cached Triton releases",
 }

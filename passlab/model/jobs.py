@@ -52,6 +52,7 @@ class CaptureJob:
     script: Script
     device: Device
     keep_bytes: int = 0  # Keep the contents of a call's buffers if together they are no larger.
+    checking: bool = False  # Keep the contents of integer tensors, and go on past bad autotune keys.
     live: bool = False  # Run on the real GPU.
     pick: int = 0  # In a live run, each autotuner chooses the config at this position among those that work.
     hang_seconds: float = 60.0
@@ -72,6 +73,7 @@ class CompileJob:
     last_stage: str = "cubin"
     keep: tuple[str, ...] = ()  # Stages whose output is wanted; also "frontend" and "passes".
     facts: bool = False  # Report what the front end makes of each expression.
+    marks: bool = False  # Tie each op to its expression.
     generic: bool = False  # Give MLIR in its generic form.
     input_of: int | None = None  # Report the IR that enters the step with this index.
     last_step: int | None = None  # Stop once the step with this index has passed.

@@ -41,6 +41,7 @@ class Tensor:
     strides: tuple[int, ...]
     buffer: int  # An index into the call's buffers.
     offset: int  # In bytes. Buffers themselves are aligned.
+    reinterpreted: bool = False  # By `triton.reinterpret`, so the kernel sees another type.
 
 
 @dataclass(frozen=True)
@@ -128,6 +129,14 @@ class Stop:
 
 
 @dataclass(frozen=True)
+class KeyProblem:
+    kernel: str
+    location: Location
+    name: str  # In an autotuner's key.
+    case: str  # unknown, inner or late; see `checks.autotune`.
+
+
+@dataclass(frozen=True)
 class Capture:
     launches: tuple[Launch, ...]
     stop: Stop | None = None
@@ -135,3 +144,5 @@ class Capture:
     # Under "" is all that it read.
     checks: dict[str, tuple[str, ...]] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
+    key_problems: tuple[KeyProblem, ...] = ()
+    not_reached: tuple[str, ...] = ()

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from passlab.model.codec import decode
+from passlab.model.findings import Expression
 from passlab.model.jobs import CompileJob
 from passlab.model.launch import Location
 from passlab.model.outcome import Binary, Diagnosis, Step
@@ -26,6 +27,7 @@ class Attempt:
     input: str | None = None  # The blob of the IR that entered the step that the job asked about.
     facts: dict[str, Fact] = field(default_factory=dict)
     diagnoses: list[Diagnosis] = field(default_factory=list)
+    expressions: tuple[Expression, ...] = ()
     binary: Binary | None = None
     ending: str | None = None  # None where it did all that was asked.
     cause: signature.Cause | None = None
@@ -81,6 +83,8 @@ def _note(result: Attempt, event: Message) -> None:
         result.input = event["input"] or result.input
     elif "diagnosis" in event:
         result.diagnoses.append(decode(Diagnosis, event["diagnosis"]))
+    elif "expressions" in event:
+        result.expressions = decode(tuple[Expression, ...], event["expressions"])
     elif "facts" in event:
         result.facts = decode(dict[str, Fact], event["facts"])
     elif "made" in event:

@@ -70,7 +70,14 @@ class _LiveRun:
     def run(self, pick: int) -> ScriptRun:
         dry, limits = self.dry, self.dry.lab.limits
         assert isinstance(dry.subject, Script)
-        job = CaptureJob(dry.subject, device_for(dry.lab, dry.arch), KEEP_BYTES, True, pick, limits.compile_seconds)
+        job = CaptureJob(
+            dry.subject,
+            device_for(dry.lab, dry.arch),
+            KEEP_BYTES,
+            live=True,
+            pick=pick,
+            hang_seconds=limits.compile_seconds,
+        )
         with dry.host.process.fork("capture", job=job) as process:
             self.live = dataclasses.replace(dry, server=process)
             try:

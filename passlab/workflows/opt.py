@@ -65,7 +65,7 @@ def _run_part(lab: Lab, host: Host, text: str, name: str, flags: OptFlags) -> Op
         return Optimised(output, log, False)
     what = f"--{running}" if running else "parsing"
     message = f"still running after {lab.limits.compile_seconds:g} s" if ending == "timeout" else cause.message
-    if running is None and flags.allow_unregistered and "allowUnregisteredDialects" in log:
+    if running is None and flags.allow_unregistered and "allowUnregisteredDialects" in log and not cause.crashed:
         message = "-allow-unregistered-dialect is not bound by wheels before 3.7"
     summary = f"passlab opt: {what} failed on Triton {host.release}: {message}\n"
     return Optimised("", f"{signature.shorten(log)}\n".lstrip() + summary, True)

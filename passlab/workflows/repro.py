@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from passlab.checks.autotune import key_finding
 from passlab.model.arch import DEFAULT_ARCHS, route
 from passlab.model.errors import PasslabError
 from passlab.model.jobs import Script
@@ -141,6 +142,10 @@ class _Sweeper:
     def note_capture(self, session: Session, nothing: Cell) -> None:
         capture = session.capture
         self.notes.update(dict.fromkeys(capture.notes))
+        if capture.stop and capture.key_problems and capture.stop.message.startswith(("IndexError", "ValueError")):
+            found = key_finding(capture.key_problems[-1])
+            message = f"{capture.stop.message.splitlines()[0]}, because {found.message}. To cure it, {found.cure}"
+            capture = dataclasses.replace(capture, stop=dataclasses.replace(capture.stop, message=message))
         if any(capture.checks):
             self.notes["the script's own checks were not run: with no GPU its kernels' outputs are not computed"] = None
         if not capture.launches:
@@ -178,5 +183,5 @@ class _Sweeper:
 
 def _partial(stop: Stop, places: list[str]) -> str:
     where = ", ".join(places) if len(places) <= 4 else f"{places[0]} and {len(places) - 1} more"
-    why = "its own check of outputs that were never computed" if stop.by_check else stop.message.splitlines()[0]
+    why = stop.message.splitlines()[0] + (", after reading outputs that were never computed" if stop.by_check else "")
     return f"the capture is partial ({where}): the script stopped{shown(stop.location)} with {why}"

@@ -93,6 +93,7 @@ def open_session(
     arch: int,
     keep_bytes: int = 0,
     policy: Policy = Policy(),
+    checking: bool = False,
 ) -> Iterator[Session]:
     if isinstance(subject, IrFile):
         header = subject.header
@@ -101,7 +102,7 @@ def open_session(
         return
     with contextlib.ExitStack() as stack:
         with lab.slots:
-            job = CaptureJob(subject, device_for(lab, arch), keep_bytes)
+            job = CaptureJob(subject, device_for(lab, arch), keep_bytes, checking)
             process = stack.enter_context(host.process.fork("capture", job=job))
             session = Session(lab, host, arch, subject, process, Capture(()), policy)
             try:

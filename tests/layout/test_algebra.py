@@ -90,7 +90,7 @@ def test_no_division_where_bases_mix():
     ("mistake", "both_sides"),
     [
         (lambda unit: unit.reshape_outs({"x": 2}), "8 points, to .* 2 points"),
-        (lambda unit: unit.apply({"a": 8}), "a=8 .* a 8"),
+        (lambda unit: unit.apply({"a": 8}), "a=8 .*a 8"),
         (lambda unit: unit.transpose_ins(["b"]), "'b'.*'a'"),
         (lambda unit: unit.invert_and_compose(LinearLayout.identity_1d(4, "b", "x")), "x 8.*x 4"),
         (lambda unit: LinearLayout.identity_1d(6, "a", "x"), "power of two.* 6"),

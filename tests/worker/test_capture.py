@@ -196,7 +196,7 @@ def test_scripts_as_editors_save_them(tmp_path):
     variants = {
         "crlf and bom.py": ("\ufeff" + source.replace("\n", "\r\n")).encode(),
         "dossier é/tabs.py": source.replace("    ", "\t").encode(),
-        "latin.py": source.replace('"""Softmax', '# coding: latin-1 """Softmax').encode("latin-1"),
+        "latin.py": ("# coding: latin-1\n" + source.replace("\n\n\n", "\n\n", 1)).encode("latin-1"),
     }
     for name, content in variants.items():
         (tmp_path / name).parent.mkdir(exist_ok=True)

@@ -50,7 +50,7 @@ def test_a_time_out_costs_one_cell_and_blames_no_pass(tmp_path):
 
 
 def test_a_memory_blow_up_costs_one_cell():
-    ran = repro(KERNELS / "wide_row_softmax_grad.py", "--memory", "0.1", "--warps", "1", "--timeout", "200")
+    ran = repro(KERNELS / "wide_row_softmax_grad.py", "--memory", "0.04")
     assert ran.statuses == ["compiler_failure"]
     assert "out of memory" in ran.rows[0]["message"]
 

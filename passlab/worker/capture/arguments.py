@@ -119,4 +119,5 @@ class Describer:
             strides=tuple(tensor.stride()),
             buffer=self.addresses.index(address),
             offset=tensor.storage_offset() * tensor.element_size(),
+            reinterpreted=tensor is not value,
         )

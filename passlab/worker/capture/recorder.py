@@ -25,6 +25,7 @@ from passlab.worker.server import serve
 
 MAX_CALLS = 64  # Distinct calls kept for each launch,
 MAX_CALLS_WITH_DATA = 8  # and those among them whose buffers are kept.
+_MOST_INDEX_BYTES = 32 << 20
 
 
 @dataclass(frozen=True)
@@ -96,7 +97,8 @@ class Recorder:
 
     def _record(self, key: str, call: Call, describer: arguments.Describer) -> None:
         launch = self.launches[key]
-        identity = digest(key, call)
+        indices = self._index_tensors(call, describer) if self.job.checking else {}
+        identity = digest(key, call, list(indices.values()))
         if identity in self._calls_seen:
             return
         if len(launch.calls) >= MAX_CALLS:
@@ -105,11 +107,19 @@ class Recorder:
         self._calls_seen.add(identity)
         with_data = len(launch.calls) < MAX_CALLS_WITH_DATA and sum(describer.sizes) <= self.job.keep_bytes
         buffers = tuple(
-            Buffer(size, self.blobs.put(self.read(address, size)) if with_data else None, self.origins(owner))
-            for address, size, owner in zip(describer.addresses, describer.sizes, describer.owners)
+            Buffer(
+                size, self.blobs.put(self.read(address, size)) if with_data else indices.get(at), self.origins(owner)
+            )
+            for at, (address, size, owner) in enumerate(zip(describer.addresses, describer.sizes, describer.owners))
         )
         call = dataclasses.replace(call, buffers=buffers, location=caller())
         self.launches[key] = dataclasses.replace(launch, calls=(*launch.calls, call))
+
+    def _index_tensors(self, call: Call, describer: arguments.Describer) -> dict[int, str]:
+        """The contents of the buffers that addresses may be computed from."""
+        integral = (each.buffer for each in call.tensors.values() if "int" in each.dtype or each.dtype == "bool")
+        small = (at for at in integral if describer.sizes[at] <= _MOST_INDEX_BYTES)
+        return {at: self.blobs.put(self.read(describer.addresses[at], describer.sizes[at])) for at in small}
 
     def read(self, address: int, size: int) -> bytes | bytearray | memoryview:
         return memoryview((ctypes.c_char * size).from_address(address)) if size else b""

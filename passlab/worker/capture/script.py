@@ -20,6 +20,7 @@ from passlab.worker import release
 from passlab.worker.capture import intercept
 from passlab.worker.capture.checks import GUARD, Checks, guarded
 from passlab.worker.capture.recorder import Recorder, caller, is_machinery
+from passlab.worker.capture.tuning import Watch
 from passlab.worker.server import flush, serve
 
 # Larger tensors are not computed. Values matter to compiling only where they set a size, as index tensors do.
@@ -37,12 +38,15 @@ def capture(channel: Channel, request: Message) -> None:
         recorder = Recorder(channel, job, Blobs(request["blobs"]))
         _pretend(job, checks)
     intercept.install(recorder)
+    watch = Watch(forgive=job.checking)
     folder = os.getcwd()
     stop = _run(job, checks)
     os.chdir(folder)
     flush()
     seen = {name: tuple(sorted(origins)) for name, origins in checks.seen.items()}
-    channel.send({"capture": Capture(tuple(recorder.launches.values()), stop, seen, tuple(recorder.notes))})
+    idle = watch.not_reached(os.path.abspath(job.script.path))
+    launches, notes = tuple(recorder.launches.values()), tuple(recorder.notes)
+    channel.send({"capture": Capture(launches, stop, seen, notes, tuple(watch.problems), idle)})
     serve(channel)
 
 

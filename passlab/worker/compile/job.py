@@ -18,7 +18,7 @@ from passlab.model.jobs import STAGES, CompileJob
 from passlab.model.outcome import Binary, Step
 from passlab.model.wire import Channel, Message
 from passlab.worker import release
-from passlab.worker.compile import facts, stepping
+from passlab.worker.compile import facts, marking, stepping
 from passlab.worker.compile.sources import SOURCES, Source
 from passlab.worker.compile.steering import Steering
 from passlab.worker.server import flush
@@ -97,7 +97,10 @@ class _Compilation:
         self.begin("frontend" if self.source else "parse")
         options = self.backend.parse_options({**(self.source.options if self.source else {}), **self.job.options})
         seen = facts.watch() if self.job.facts else None
+        marked = marking.mark() if self.job.marks else None
         module = self.make_module(options)
+        if marked:
+            self.channel.send({"expressions": marked})
         if seen:
             self.channel.send({"facts": seen})
         front = self.keep("frontend", module)

@@ -56,8 +56,9 @@ def _allow_unregistered(context: Any) -> None:
     if setter is None:
         return
     after_header = id(context) + object.__basicsize__
-    if "pybind11" in type(type(context)).__name__:  # It keeps a pointer to the C++ object; nanobind keeps an offset.
+    if "pybind11" in type(type(context)).__name__:  # It keeps a pointer to the C++ object after the header.
         address = ctypes.c_void_p.from_address(after_header).value
-    else:
-        address = id(context) + ctypes.c_int32.from_address(after_header).value
+    else:  # nanobind keeps an offset there, and a flag for whether the object or a pointer to it lies at that offset.
+        offset, flags = (ctypes.c_int32 * 2).from_address(after_header)
+        address = id(context) + offset if flags & 4 else ctypes.c_void_p.from_address(id(context) + offset).value
     setter(ctypes.c_void_p(address), ctypes.c_bool(True))

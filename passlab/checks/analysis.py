@@ -1,0 +1,76 @@
+"""All the rules, on one call."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field
+
+from passlab.checks import hints, overflow
+from passlab.checks.kernel import Kernel, Ttir, buffer_start
+from passlab.checks.search import Open
+from passlab.checks.terms import Table
+from passlab.model.findings import Finding, Spot, Undecided
+from passlab.model.launch import SKIPPED, Call, Launch
+
+
+@dataclass
+class Analysis:
+    findings: list[Finding] = field(default_factory=list)
+    undecided: list[Undecided] = field(default_factory=list)
+    accesses: list[tuple[Spot, str]] = field(default_factory=list)  # Each is safe, undecided or overflows.
+
+
+def written_by(ttir: Ttir, launch: Launch) -> set[str]:
+    """The arguments that it may write. All of them, if some write cannot be traced."""
+    call = launch.calls[0]
+    kernel = Kernel(ttir, launch, call, lambda name: "memory")
+    targets = [access.arguments for access in kernel.accesses(writes_only=True)]
+    return (
+        set(call.tensors) if kernel.unfollowed() or not all(targets) else {name for names in targets for name in names}
+    )
+
+
+def analyse(
+    ttir: Ttir, launch: Launch, call: Call, read: Callable[[str], bytes], written: Callable[[str], Collection[str]]
+) -> Analysis:
+    """`read` gives a blob; `written` gives the arguments that the launch with some key may write."""
+
+    def contents(name: str) -> Table | str:
+        import numpy as np
+
+        tensor = call.tensors[name]
+        buffer = call.buffers[tensor.buffer]
+        origins = [origin.partition(":") for origin in buffer.origins]
+        origins += [(launch.key, "", other) for other, alias in call.tensors.items() if alias.buffer == tensor.buffer]
+        if any(key != SKIPPED and argument in written(key) for key, _, argument in origins):
+            return f"the values of {name}, which a kernel writes"
+        if not buffer.blob or SKIPPED in buffer.origins or not buffer.size or "float" in tensor.dtype:
+            return f"the values of {name}, which are too many to keep or not integers"
+        values = np.frombuffer(read(buffer.blob), "uint8" if tensor.dtype == "bool" else tensor.dtype)
+        return Table(name, buffer_start(tensor), values.itemsize, values)
+
+    result = Analysis()
+    if math.prod(call.grid) <= 0:
+        return result
+    kernel = Kernel(ttir, launch, call, contents)
+    sound = []
+    for access in kernel.accesses():
+        where, answers = overflow.spot(kernel, access), list(overflow.overflows(kernel, access))
+        found = [each for each in answers if isinstance(each, Finding)]
+        result.findings += found
+        for each in (each for each in answers if isinstance(each, Open)):
+            result.undecided.append(
+                Undecided("int32-overflow", launch.kernel, where.location, where.expression, each.reason)
+            )
+        result.accesses.append((where, "overflows" if found else "undecided" if answers else "safe"))
+        sound += [] if found else [access]
+    for place in kernel.unfollowed():
+        location, expression = kernel.source(place.op, place.callers)
+        reason = f"{place.op.name} is not modelled"
+        result.undecided.append(Undecided("int32-overflow", launch.kernel, location, expression.text, reason))
+        result.accesses.append((Spot(launch.kernel, location, expression.text, "copy", ""), "undecided"))
+    result.findings += overflow.out_of_bounds(kernel, sound)
+    for answer in hints.false_hints(kernel):
+        result.findings.append(answer) if isinstance(answer, Finding) else result.undecided.append(answer)
+    return result

@@ -1,0 +1,39 @@
+"""`autotune-key`: a key that does not name an argument of the launch, and what each release makes of that."""
+
+from __future__ import annotations
+
+from passlab.model.findings import Finding
+from passlab.model.launch import KeyProblem
+from passlab.model.outcome import version_tuple
+
+_IGNORED = "silently ignore it, so one tuning is reused whatever its value"
+_INDEX_ERROR = "raise IndexError at launch, or read the wrong argument"
+# What is wrong, what releases do, and the cure.
+_CASES = {
+    "unknown": (
+        "is not a parameter of the kernel",
+        f"3.0, 3.1 and 3.9 raise ValueError when decorating; 3.2 to 3.8 {_IGNORED}",
+        "remove it from `key`, or name the parameter that was meant",
+    ),
+    "inner": (
+        "is filled in only after tuning, by an inner heuristic or by the configs",
+        f"3.0 and 3.1 {_INDEX_ERROR}; later releases {_IGNORED}",
+        "put `@triton.heuristics` above `@triton.autotune`, or key on the argument that it is computed from",
+    ),
+    "late": (
+        "stands after a parameter that the launch does not pass, or is not passed itself",
+        f"3.0 and 3.1 {_INDEX_ERROR}; later releases handle it",
+        "pass it, and move it before the parameters that configs supply",
+    ),
+}
+
+
+def matters_on(problem: KeyProblem, version: str) -> bool:
+    return problem.case != "late" or version_tuple(version) < (3, 2)
+
+
+def key_finding(problem: KeyProblem) -> Finding:
+    what, releases, cure = _CASES[problem.case]
+    message = f"the autotune key `{problem.name}` {what}. Triton {releases}"
+    witness = {"key": problem.name, "case": problem.case}
+    return Finding("autotune-key", problem.kernel, problem.location, problem.name, message, cure, witness)

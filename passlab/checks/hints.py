@@ -1,0 +1,126 @@
+"""`misaligned`: promises in a kernel that this launch breaks. Triton widens accesses on the strength of them."""
+
+from __future__ import annotations
+
+import dataclasses
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from passlab.checks.control import Place
+from passlab.checks.kernel import Kernel
+from passlab.checks.search import Hit, Open, find
+from passlab.checks.symbolic import block_of, element_bytes
+from passlab.checks.terms import Term, cone, known_factor
+from passlab.ir.types import shaped
+from passlab.model.findings import Finding, Undecided
+from passlab.model.launch import Scalar
+
+_HINTS = {"tt.divisibility": "multiple_of", "tt.contiguity": "max_contiguous", "tt.constancy": "max_constancy"}
+
+
+@dataclass(frozen=True)
+class _Promise:
+    place: Place
+    name: str
+    size: int
+    value: Term
+    broken: Term
+    what: str  # Of the value, when it is broken.
+
+
+def _promises(kernel: Kernel) -> Iterator[_Promise]:
+    terms = kernel.terms
+    for place in kernel.places:
+        op = place.op
+        if op.name == "llvm.intr.assume":
+            test = kernel.flow.pull(op.operands[0], kernel.elements(shaped(op.operands[0].type).shape), place.frame)
+            yield _Promise(place, "assume", 0, test, terms.negation(test), "false")
+        elif op.name == "tt.make_tensor_descriptor":
+            yield from _descriptor(kernel, place)
+        elif op.results and op.results[0] in kernel.ttir.live:
+            for attribute in filter(op.has, _HINTS):
+                sizes = [int(each) for each in re.findall(r"\d+", op.get(attribute).partition(" : ")[0])]
+                rank = max(len(shaped(op.results[0].type).shape), 1)
+                for axis, size in enumerate(sizes * rank if len(sizes) == 1 else sizes):
+                    yield from [_hint(kernel, place, _HINTS[attribute], axis, size)] if size > 1 else []
+
+
+def _hint(kernel: Kernel, place: Place, name: str, axis: int, size: int) -> _Promise:
+    """Contiguity and constancy hold within aligned groups. Divisibility is of the start of each contiguous run."""
+    terms, make, result = kernel.terms, kernel.terms.make, place.op.results[0]
+    kind = shaped(result.type)
+    index = kernel.elements(kind.shape)
+    value = kernel.flow.pull(result, index, place.frame)
+    starts_group, follows = terms.true, terms.false
+    if index:
+        earlier = (*index[:axis], make("max", make("sub", index[axis], 1), 0), *index[axis + 1 :])
+        step = 0 if name == "max_constancy" else element_bytes(kind.pointee) if kind.is_pointer else 1
+        follows = make("eq", make("sub", value, kernel.flow.pull(result, earlier, place.frame)), step)
+        starts_group = make("eq", make("rem", index[axis], size), 0)
+    if name != "multiple_of":
+        broken = terms.both(terms.negation(starts_group), terms.negation(follows))
+        return _Promise(
+            place,
+            name,
+            size,
+            value,
+            broken,
+            f"not {'constant' if name == 'max_constancy' else 'contiguous'} in groups of {size}",
+        )
+    uneven = terms.false if known_factor(value) % size == 0 else terms.negation(make("eq", make("mod", value, size), 0))
+    broken = terms.both(terms.negation(follows), uneven)
+    return _Promise(place, name, size, value, broken, f"not a multiple of {size}{' bytes' * kind.is_pointer}")
+
+
+def _descriptor(kernel: Kernel, place: Place) -> Iterator[_Promise]:
+    """The copy engine needs a base, and all strides but the last, in whole groups of 16 bytes."""
+    terms, op = kernel.terms, place.op
+    block = block_of(dataclasses.replace(op, operands=op.results))
+    rank = len(block.shape)
+    for value, size in [
+        (op.operands[0], 16),
+        *((each, 16 // element_bytes(block.element)) for each in op.operands[1 + rank : -1]),
+    ]:
+        term = kernel.flow.pull(value, (), place.frame)
+        if known_factor(term) % size:
+            broken = terms.negation(terms.make("eq", terms.make("mod", term, size), 0))
+            yield _Promise(place, "make_tensor_descriptor", size, term, broken, "not a whole number of 16 bytes")
+
+
+def _search(kernel: Kernel, promise: _Promise) -> Hit | Open | None:
+    bad = kernel.terms.both(promise.place.reached, promise.place.within, promise.broken).plain
+    return find([bad], lambda exact, _: [[exact[bad] != 0]]) if bad.high else None
+
+
+def false_hints(kernel: Kernel) -> Iterator[Finding | Undecided]:
+    for promise in _promises(kernel):
+        hit = _search(kernel, promise)
+        location, expression = kernel.source(promise.place.op, promise.place.callers)
+        if isinstance(hit, Open):
+            yield Undecided("misaligned", kernel.launch.kernel, location, expression.text, hit.reason)
+        elif hit:
+            leaves = [each for each in cone([promise.value]) if each.op in ("argument", "pointer")]
+            scalars = {each.info: each.low for each in leaves if each.op == "argument"}
+            offsets = {each.info: kernel.call.tensors[each.info].offset for each in leaves if each.op == "pointer"}
+            value = hit.exact.get(promise.value.plain) if promise.size and promise.value.high < 1 << 47 else None
+            causes = [f"{name}={number}" for name, number in scalars.items()]
+            causes += [f"{name} {offset} bytes into its storage" for name, offset in offsets.items() if offset % 16]
+            state = promise.what if value is None else f"{value}, {promise.what}"
+            message = f"the {promise.name} hint is false here: `{expression.text}` is {state}"
+            message += f", with {', '.join(causes)}" if causes else ""
+            witness = {**kernel.describe(hit.point), "value": value, "arguments": scalars}
+            cure = _cure(kernel, promise, scalars)
+            yield Finding("misaligned", kernel.launch.kernel, location, expression.text, message, cure, witness)
+
+
+def _cure(kernel: Kernel, promise: _Promise, scalars: dict[str, int]) -> str:
+    """Padding is offered only if the promise is then proved to hold."""
+    for name, number in scalars.items() if promise.size else ():
+        padded = -(-number // promise.size) * promise.size
+        call = dataclasses.replace(kernel.call, arguments={**kernel.call.arguments, name: Scalar(padded)})
+        other = Kernel(kernel.ttir, kernel.launch, call, kernel.contents)
+        same = [each for each in _promises(other) if (each.place.op, each.name) == (promise.place.op, promise.name)]
+        if padded != number and not any(_search(other, each) for each in same):
+            return f"pad `{name}` from {number} to {padded}, or drop the hint"
+    return "drop the hint, or make it true for these arguments"

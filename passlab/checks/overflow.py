@@ -1,0 +1,146 @@
+"""`int32-overflow` and `out-of-bounds`: an access is spoiled if the machine's address or mask is not the exact one."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from passlab.checks.kernel import Access, Kernel, buffer_start
+from passlab.checks.search import Hit, Open, confirm, find
+from passlab.checks.terms import Site, Term, bounds_given, cone
+from passlab.model.findings import Expression, Finding, Spot
+
+_SOLVED_FOR_BOUNDS = 6  # For each call. Bounds are a by-product; the others get sample points only.
+
+
+def spot(kernel: Kernel, access: Access) -> Spot:
+    location, expression = kernel.source(access.place.op, access.place.callers)
+    return Spot(kernel.launch.kernel, location, expression.text, access.kind, ", ".join(access.arguments))
+
+
+def overflows(kernel: Kernel, access: Access) -> Iterator[Finding | Open]:
+    """Nothing at all means proved safe. After each finding the search goes on as if its cure had been applied."""
+    address, happens, within = roots = [access.address, access.happens, access.place.within]
+    terms = cone(roots)
+    wrapping = {term for term in terms if term.op == "fit"}
+
+    def spoiled(exact: Any, machine: Any) -> list[list[Any]]:
+        moved = [machine[happens] != 0, machine[address] != exact[address]]
+        return [[exact[within] != 0, *harm] for harm in (moved, [machine[happens] != exact[happens]])]
+
+    while wrapping and (hit := find(roots, spoiled, wrapping)):
+        if isinstance(hit, Open):
+            yield hit
+            return
+        first = [term for term in terms if term in wrapping and hit.machine[term] != hit.machine[term.args[0]]]
+        alone = (term for term in first if confirm(terms, roots, hit.point, spoiled, _after(term, terms) & wrapping))
+        guilty = next(alone, first[0])
+        yield _finding(kernel, access, guilty, hit, terms)
+        wrapping -= _after(guilty, terms)
+
+
+def _after(site: Term, terms: list[Term]) -> set[Term]:
+    """What widens along with it."""
+    found = {site}
+    for term in terms:
+        if term.op not in ("lt", "eq", "table") and not found.isdisjoint(term.args):
+            found.add(term)
+    return found
+
+
+def _finding(kernel: Kernel, access: Access, guilty: Term, hit: Hit, terms: list[Term]) -> Finding:
+    site: Site = guilty.info
+    location, expression = kernel.source(site.op)
+    inner, exact = guilty.args[0], hit.machine[guilty.args[0]]
+    binary = site.op.name.endswith(("addi", "subi", "muli", "shli")) and len(inner.args) == 2
+    operands = [hit.machine[each] for each in inner.args] if binary else [exact]
+    witness = {**kernel.describe(hit.point), "operands": operands, "exact": exact, "wrapped": site.wrap(exact)}
+    kind = f"{'u' * site.unsigned}int{site.bits}"
+    message = f"`{expression.text}` is {exact}, which does not fit {kind} and becomes {site.wrap(exact)}"
+    in_offsets = any(term.op == "offset" for term in _after(guilty, terms))
+    cure = _BLOCK_OFFSET if in_offsets else _cure(site, expression)
+    return Finding(
+        "int32-overflow",
+        kernel.launch.kernel,
+        location,
+        expression.text,
+        message,
+        cure,
+        witness,
+        (spot(kernel, access),),
+    )
+
+
+_BLOCK_OFFSET = (
+    "this is an offset of a block pointer or descriptor, which must stay 32-bit: "
+    "add the large part to the base pointer in int64, and keep the offset small"
+)
+
+
+def _cure(site: Site, expression: Expression) -> str:
+    name = site.op.name
+    if name == "arith.trunci":
+        return f"keep the value wide: drop the narrowing in `{expression.text}`"
+    if site.unsigned:
+        return "cast to tl.int64 straight from the signed value, not through an unsigned type"
+    if name == "tt.load":
+        return "the tensor's unsigned values are sign-extended here: cast them to tl.int64 first"
+    left, sign, right = expression.parts or ("", "", "")
+    if sign.endswith("="):
+        return f"make `{left}` tl.int64 where it is first set"
+    # Constants and arguments equal to 1 have no `.to`, so it is the operand that varies that is cast.
+    varies = [not _is_fixed(operand) for operand in site.op.operands]
+    if not sign or len(varies) != 2:
+        return f"cast the operands of `{expression.text}` to tl.int64"
+    sides = [left, right]
+    chosen = int(varies == [False, True])
+    operand = (
+        sides[chosen]
+        if re.fullmatch(r"[\w.]+(\(.*\)|\[.*\])?|\(.*\)", sides[chosen]) and _is_one_piece(sides[chosen])
+        else f"({sides[chosen]})"
+    )
+    sides[chosen] = f"{operand}.to(tl.int64)" if any(varies) else f"tl.cast({sides[chosen]}, tl.int64)"
+    return f"widen before the operation: `{sides[0]} {sign} {sides[1]}`"
+
+
+def _is_fixed(value: Any) -> bool:
+    op = value.owner
+    while getattr(op, "name", "") in ("tt.splat", "tt.broadcast"):
+        op = op.operands[0].owner
+    is_argument = not hasattr(op, "name") and bool(op.ops) and op.ops[-1].name != "scf.yield"
+    return is_argument or getattr(op, "name", "") == "arith.constant"
+
+
+def _is_one_piece(text: str) -> bool:
+    while (shorter := re.sub(r"\([^()]*\)|\[[^\[\]]*\]", "", text)) != text:
+        text = shorter
+    return " " not in text
+
+
+def out_of_bounds(kernel: Kernel, accesses: list[Access]) -> Iterator[Finding]:
+    """Outside the whole allocation, so that a view's neighbours raise no alarm."""
+    solved = 0
+    for access in (each for each in accesses if len(each.arguments) == 1):
+        name = access.arguments[0]
+        tensor = kernel.call.tensors[name]
+        first = buffer_start(tensor)
+        last = first + kernel.call.buffers[tensor.buffer].size - access.width
+        happens = kernel.terms.both(access.happens, access.place.within).plain
+        limits = bounds_given(happens, access.address)
+        if limits is None or first <= limits[0] <= limits[1] <= last:
+            continue
+        outside = kernel.terms.make(
+            "or", kernel.terms.make("lt", access.address, first), kernel.terms.make("lt", last, access.address)
+        )
+        bad = kernel.terms.both(happens, outside).plain
+        solved += 1
+        hit = find([bad], lambda exact, _, bad=bad: [[exact[bad] != 0]], solve=solved <= _SOLVED_FOR_BOUNDS)  # type: ignore[misc]
+        if isinstance(hit, Hit) and (address := hit.exact[access.address.plain]) is not None:
+            where, index = spot(kernel, access), (address - first - tensor.offset) // access.width
+            size = "x".join(map(str, tensor.shape)) or "one element"
+            message = f"a {access.kind} reaches element {index} of `{name}`, outside that tensor ({size})"
+            witness = {**kernel.describe(hit.point), "argument": name, "index": index}
+            yield Finding(
+                "out-of-bounds", where.kernel, where.location, where.expression, message, "mask it", witness, (where,)
+            )

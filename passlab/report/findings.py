@@ -1,0 +1,138 @@
+"""The findings of `passlab check` as text, JSON and SARIF."""
+
+from __future__ import annotations
+
+import json
+import os
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from passlab import __version__
+from passlab.model.findings import CheckReport, Finding, Headroom
+from passlab.model.launch import Location
+from passlab.report.json_report import dumps, location_json
+from passlab.report.words import counted, listing, place, printable, short_path
+
+SARIF_MARKER = '"name": "passlab"'
+RULES = {
+    "int32-overflow": "An integer operation wraps, and changes the address or mask of an access.",
+    "out-of-bounds": "An access falls outside its tensor.",
+    "misaligned": "A hint about alignment or values is false for this launch.",
+    "stale-specialization": "A compiled kernel is called with arguments that it was not compiled for.",
+    "autotune-key": "An autotune key does not name an argument of the launch.",
+}
+_MOST_UNDECIDED = 20
+
+
+def _where(location: Location | None) -> str:
+    return f"{place(location)}: " if location else ""
+
+
+def _finding(finding: Finding) -> list[str]:
+    witness = finding.witness
+    lines = [f"{_where(finding.location)}{finding.rule} in {finding.kernel}", f"  {finding.message}"]
+    if "program_id" in witness:
+        parts = [f"program {tuple(witness['program_id'])} of grid {tuple(witness['grid'])}"]
+        parts += [f"trip {each['trip']} of the loop at line {each['line']}" for each in witness["trips"]]
+        parts += [f"operands {listing(witness['operands'])}"] if len(witness.get("operands", ())) > 1 else []
+        lines.append(f"  at {', '.join(parts)}" + (f"; config {witness['config']}" if witness["config"] else ""))
+    if finding.rule == "int32-overflow":
+        spoiled = (
+            f"{each.kind} of {each.argument or 'memory'} (line {each.location and each.location.line})"
+            for each in finding.accesses
+        )
+        lines.append(f"  spoils the {listing(dict.fromkeys(spoiled))}")
+    return [*lines, f"  cure: {finding.cure}"]
+
+
+def _headroom(found: Headroom) -> str:
+    if found.first_overflow is None:
+        return f"Headroom: no overflow was found up to {found.last_safe}; {found.why_stopped}."
+    safe = f"; {found.last_safe} does not" if found.last_safe else ""
+    return f"Headroom: {found.first_overflow} overflows{safe}." + (
+        f" The search stopped {found.why_stopped}." if found.why_stopped else ""
+    )
+
+
+def text(report: CheckReport) -> str:
+    blocks = [_finding(each) for each in report.findings]
+    undecided = [
+        f"{_where(each.location)}undecided{f' in {each.kernel}' if each.kernel else ''}: {each.reason}"
+        for each in report.undecided
+    ]
+    more = len(undecided) - _MOST_UNDECIDED
+    blocks.append(undecided[:_MOST_UNDECIDED] + [f"and {more} more; --json lists all"] * (more > 0))
+    counts, silenced = report.accesses, f" ({len(report.silenced)} more silenced)" if report.silenced else ""
+    summary = [
+        *([f"Not reached: {', '.join(report.not_reached)}."] if report.not_reached else []),
+        *(f"Note: {note}." for note in report.notes),
+        f"{counted(len(report.findings), 'finding')}{silenced} "
+        f"in {counted(len(report.kernels), 'kernel')}. Of {counted(sum(counts.values()), 'access')}, "
+        f"{counts['safe']} proved free of overflow at these sizes, {counts['overflows']} overflow, "
+        f"{counts['undecided']} undecided.",
+        *([_headroom(report.headroom)] if report.headroom else []),
+    ]
+    return printable("\n\n".join("\n".join(block) for block in [*blocks, summary] if block)) + "\n"
+
+
+def _record(record: Any) -> dict[str, Any]:
+    fields = dict(vars(record), location=location_json(record.location))
+    return {**fields, "accesses": [_record(each) for each in record.accesses]} if "accesses" in fields else fields
+
+
+def as_json(report: CheckReport) -> str:
+    return dumps(
+        {
+            "findings": [_record(each) for each in report.findings],
+            "undecided": [{**_record(each), "message": each.reason} for each in report.undecided],
+            "silenced": [_record(each) for each in report.silenced],
+            "accesses": report.accesses,
+            "kernels": report.kernels,
+            "not_reached": report.not_reached,
+            "headroom": report.headroom and vars(report.headroom),
+            "partial": report.partial,
+            "notes": report.notes,
+        }
+    )
+
+
+def _physical(location: Location | None) -> list[dict[str, Any]]:
+    if location is None:
+        return []
+    path = short_path(location.file)
+    uri = Path(path).as_uri() if os.path.isabs(path) else quote(path)
+    return [{"physicalLocation": {"artifactLocation": {"uri": uri}, "region": {"startLine": location.line}}}]
+
+
+def sarif(report: CheckReport) -> str:
+    def result(finding: Finding, silenced: bool) -> dict[str, Any]:
+        message = f"{finding.message}. Cure: {finding.cure}.".replace("[", "\\[").replace("]", "\\]")
+        return {
+            "ruleId": finding.rule,
+            "level": "error",
+            "message": {"text": message},
+            "locations": _physical(finding.location),
+            "properties": {"kernel": finding.kernel, "witness": finding.witness},
+            **({"suppressions": [{"kind": "external"}]} if silenced else {}),
+        }
+
+    rules = [{"id": name, "shortDescription": {"text": purpose}} for name, purpose in RULES.items()]
+    open_questions = [
+        {"level": "note", "message": {"text": f"undecided: {each.reason}"}, "locations": _physical(each.location)}
+        for each in report.undecided
+    ]
+    run = {
+        "tool": {"driver": {"name": "passlab", "version": __version__, "rules": rules}},
+        "invocations": [{"executionSuccessful": True, "toolExecutionNotifications": open_questions}],
+        "results": [
+            *(result(each, False) for each in report.findings),
+            *(result(each, True) for each in report.silenced),
+        ],
+    }
+    return (
+        json.dumps(
+            {"version": "2.1.0", "$schema": "https://json.schemastore.org/sarif-2.1.0.json", "runs": [run]}, indent=2
+        )
+        + "\n"
+    )
