@@ -1,6 +1,6 @@
 """passlab: the lab for Triton compiler bugs.
 
-The public Python interface is `apply_patches` and the package `passlab.layout`. All other modules are internal.
+The public Python interface is `apply_patches`, `passlab.layout` and `passlab.testing`. All else is internal.
 """
 
 from __future__ import annotations

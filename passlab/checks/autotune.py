@@ -16,14 +16,14 @@ _CASES = {
         "remove it from `key`, or name the parameter that was meant",
     ),
     "inner": (
-        "is filled in only after tuning, by an inner heuristic or by the configs",
+        "is filled in only after tuning, by an inner heuristic",
         f"3.0 and 3.1 {_INDEX_ERROR}; later releases {_IGNORED}",
         "put `@triton.heuristics` above `@triton.autotune`, or key on the argument that it is computed from",
     ),
     "late": (
-        "stands after a parameter that the launch does not pass, or is not passed itself",
+        "is not passed by the launch, or stands after a parameter that is not",
         f"3.0 and 3.1 {_INDEX_ERROR}; later releases handle it",
-        "pass it, and move it before the parameters that configs supply",
+        "move it before the parameters that configs supply; if configs supply it, remove it from `key`",
     ),
 }
 

@@ -175,9 +175,10 @@ class Terms:
         return self._term(op, terms, info)
 
     def fit(self, term: Term, site: Site) -> Term:
-        """No term is needed where the bounds show that nothing can wrap."""
+        """No term is needed where the bounds show that nothing can wrap; but they say nothing once an operand has."""
         low, high = site.limits
-        return term if site.bits >= 64 or low <= term.low <= term.high <= high else self.make("fit", term, info=site)
+        safe = term.plain is term and low <= term.low <= term.high <= high
+        return term if site.bits >= 64 or safe else self.make("fit", term, info=site)
 
     def both(self, *conditions: Term) -> Term:
         result = self.true

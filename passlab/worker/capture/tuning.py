@@ -63,7 +63,7 @@ class Watch:
 
 
 def _cases(tuner: Any, passed: set[str]) -> list[tuple[str, str]]:
-    supplied = {name for config in tuner.configs for name in config.kwargs}
+    supplied: set[str] = set()
     inner = tuner.fn
     while not hasattr(inner, "src") and hasattr(inner, "fn"):
         supplied |= set(getattr(inner, "values", ()))

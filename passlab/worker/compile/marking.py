@@ -28,7 +28,8 @@ def mark() -> list[Expression]:
             return real(generator, node)
         finally:
             open_nodes.pop()
-            if open_nodes and open_nodes[-1][0] is generator and isinstance(parent := open_nodes[-1][1], _MARKED):
+            parent = _written([each for owner, each in open_nodes[-3:] if owner is generator])
+            if open_nodes and open_nodes[-1][0] is generator and isinstance(parent, _MARKED):
                 if parent not in marks:
                     marks[parent] = len(expressions)
                     expressions.append(_describe(parent))
@@ -37,6 +38,13 @@ def mark() -> list[Expression]:
 
     CodeGenerator.visit = visit
     return expressions
+
+
+def _written(open_nodes: list[ast.AST]) -> ast.AST | None:
+    """The innermost node as the user wrote it: Triton turns `a += b` into `a = a + b` on the way."""
+    innermost = open_nodes[-1] if open_nodes else None
+    updates = (each for each in open_nodes if isinstance(each, ast.AugAssign))
+    return next((each for each in updates if each.value is getattr(innermost, "right", None)), innermost)
 
 
 def _describe(node: ast.AST) -> Expression:

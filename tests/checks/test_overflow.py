@@ -1,0 +1,198 @@
+"""Each kernel has one interesting line, marked with what must be said of it."""
+
+import re
+
+import pytest
+from support import IMPORTS, NEW, passlab, write
+
+KERNELS = """
+BIG = torch.empty(1 << 33, dtype=torch.float16, device="cuda")
+ROWS = 1 << 16
+RELEASE = tuple(map(int, triton.__version__.split(".")[:2]))
+
+def run(kernel, *args, grid=(ROWS,)):
+    kernel[grid](BIG, *args)
+
+@triton.jit
+def program_id(x, stride):
+    tl.store(x + tl.program_id(0) * stride, 0.0)  # int32-overflow
+run(program_id, 32769)
+
+@triton.jit
+def just_fits(x, stride):
+    tl.store(x + tl.program_id(0) * stride + tl.arange(0, 32768), 0.0)
+run(just_fits, 32768)
+
+@triton.jit
+def late_cast(x, stride):
+    tl.store(x + (tl.program_id(0) * stride).to(tl.int64), 0.0)  # int32-overflow
+    tl.store(x + tl.program_id(0).to(tl.int64) * stride, 0.0)
+run(late_cast, 65536)
+
+@triton.jit
+def narrowed(x, stride):
+    wide = tl.program_id(0).to(tl.int64) * stride
+    tl.store(x + wide.to(tl.int32), 0.0)  # int32-overflow
+run(narrowed, 65536)
+
+@triton.jit
+def unsigned(x, stride):
+    row = tl.program_id(0)
+    tl.store(x + (row.to(tl.uint32) * 65536).to(tl.int64), 0.0)
+    tl.store(x + 8 + (row - 1).to(tl.uint32).to(tl.int64), 0.0)  # int32-overflow
+run(unsigned, 0)
+
+@triton.jit
+def masked_off(x, stride, rows):
+    row = tl.program_id(0)
+    tl.store(x + row * stride, 0.0, mask=row < rows)
+run(masked_off, 65536, 32768)
+
+@triton.jit
+def mask_wraps(x, stride, end):
+    tl.store(x, 0.0, mask=tl.program_id(0) * stride < end)  # int32-overflow
+run(mask_wraps, 65536, 1000)
+
+@triton.jit
+def early_return(x, stride, only):
+    row = tl.program_id(0)
+    if row > only:
+        return
+    tl.store(x + row * stride, 0.0)
+run(early_return, 65536, 32767)
+
+@triton.jit
+def one_program(x, stride, only):
+    row = tl.program_id(0)
+    if row != only:
+        return
+    tl.store(x + row * stride, 0.0)  # int32-overflow
+run(one_program, 65536, 40001)
+
+@triton.jit
+def cancels(x, stride):
+    row = tl.program_id(0)
+    tl.store(x + ((row + 1) * stride - row * stride), 0.0)
+run(cancels, 65536)
+
+@triton.jit
+def never_used(x, stride):
+    unused = tl.load(x + tl.program_id(0) * stride)
+    tl.store(x, (tl.program_id(0) * stride).to(tl.float16))
+run(never_used, 65536)
+
+@triton.jit
+def counter(x, n, stride):
+    for i in range(n):
+        tl.store(x + i * stride, 0.0)  # int32-overflow
+run(counter, 1 << 30, 4, grid=(1,))
+
+@triton.jit
+def carried(x, n, stride):
+    at = tl.arange(0, 16)
+    moving = x + at
+    for i in range(n):
+        tl.store(x + at, 0.0)
+        tl.store(moving, 0.0)
+        at += stride  # int32-overflow
+        moving += stride
+run(carried, 32769, 65536, grid=(1,))
+
+@triton.jit
+def last_step_unused(x, n, stride):
+    at = tl.arange(0, 16)
+    for i in range(n):
+        tl.store(x + at, 0.0)
+        at += stride
+run(last_step_unused, 32768, 65536, grid=(1,))
+
+@triton.jit
+def while_loop(x, n, stride):
+    i = 0
+    while i < n:
+        tl.store(x + i, 0.0)
+        tl.store(x + i * stride, 0.0)  # int32-overflow
+        i += 128
+run(while_loop, 1 << 20, 4096, grid=(1,))
+
+@triton.jit
+def start_of(row, stride):
+    return row * stride  # int32-overflow
+
+@triton.jit
+def through_helper(x, stride):
+    tl.store(x + start_of(tl.program_id(0), stride), 0.0)
+run(through_helper, 65536)
+
+@triton.jit
+def from_table(x, small, large, stride):
+    tl.store(x + tl.load(small + tl.program_id(0)) * stride, 0.0)
+    tl.store(x + tl.load(large + tl.program_id(0)) * stride, 0.0)  # int32-overflow
+table = lambda peak: torch.tensor([0] * 700 + [peak] + [5] * 299, dtype=torch.int32, device="cuda")
+run(from_table, table(32767), table(32768), 65536, grid=(1000,))
+
+@triton.jit
+def fill(x, table):
+    tl.store(table, 7)
+
+@triton.jit
+def from_a_kernel(x, table, stride):
+    tl.store(x + tl.load(table) * stride, 0.0)  # undecided
+made = table(0)
+run(fill, made)
+run(from_a_kernel, made, 65536)
+
+@triton.jit
+def past_the_end(x, small, n):
+    i = tl.arange(0, 128)
+    tl.store(small + i, 0.0, mask=i < n)
+    tl.store(small + i, 0.0, mask=i <= n)  # out-of-bounds
+run(past_the_end, torch.empty(100, device="cuda"), 100)
+
+@triton.jit
+def hints(x, n):
+    i = tl.max_contiguous(tl.multiple_of(tl.program_id(0) * 64 + tl.arange(0, 64), 64), 64)
+    tl.store(x + i, 0.0)
+    tl.store(x + tl.max_contiguous(i % n, 64), 0.0)  # misaligned
+run(hints, 100, grid=(4,))
+"""
+OLD_ONLY = """
+@triton.jit
+def block_pointer(x, stride):
+    row = tl.program_id(0)
+    good = tl.make_block_ptr(x, (65536, stride), (stride, 1), (row, 0), (1, 16), (1, 0))
+    tl.store(good, tl.zeros((1, 16), tl.float16), boundary_check=(0, 1))
+    bad = tl.make_block_ptr(x, (1 << 33,), (1,), (row * stride,), (16,), (0,))  # int32-overflow
+    tl.store(bad, tl.zeros((16,), tl.float16), boundary_check=(0,))
+run(block_pointer, 65536)
+"""
+NEW_ONLY = """
+@triton.jit
+def descriptor(x, stride):
+    tl.assume(stride < 100)  # misaligned
+    row = x + tl.program_id(0) * stride  # int32-overflow
+    tiles = tl.make_tensor_descriptor(row, [1, stride], [stride, 1], [1, 16])
+    tiles.store([0, 0], tl.zeros((1, 16), tl.float16))
+run(descriptor, 65536)
+"""
+
+
+@pytest.mark.parametrize(
+    ("release", "more"), [("3.0.0", OLD_ONLY), ("3.6.0", OLD_ONLY + NEW_ONLY), (NEW, NEW_ONLY)], ids=range(3)
+)
+def test_exactly_the_marked_lines_are_reported(tmp_path, release, more):
+    script = write(tmp_path, KERNELS + more, IMPORTS)
+    ran = passlab("check", script, "--triton", release, "--arch", "sm_90", "--json", "-")
+    lines = script.read_text().splitlines()
+    marks = ((line, re.search(r"# ([a-z0-9-]+)$", line)) for line in lines)
+    said = [(lines[each["location"]["line"] - 1], each["rule"]) for each in ran.json["findings"]]
+    said += [(lines[each["location"]["line"] - 1], "undecided") for each in ran.json["undecided"]]
+    assert sorted(said) == sorted((line, mark[1]) for line, mark in marks if mark) and ran.status == 1
+    found = {each["kernel"]: each for each in ran.json["findings"]}
+    assert found["one_program"]["witness"]["program_id"] == [40001, 0, 0]
+    assert found["from_table"]["witness"]["program_id"] == [700, 0, 0]
+    assert found["carried"]["witness"]["trips"][0]["trip"] == 32768
+    assert "`tl.program_id(0).to(tl.int64) * stride`" in found["program_id"]["cure"]
+    witness = found["program_id"]["witness"]
+    assert (witness["operands"], witness["exact"], witness["wrapped"]) == ([65535, 32769], 2147516415, -2147450881)
+    assert "block_pointer" not in found or "must stay 32-bit" in found["block_pointer"]["cure"]
