@@ -15,7 +15,7 @@ from typing import Any
 
 from passlab.checks.terms import HUGE, Range, Site, Table, Term, Terms, cone, signed_range
 from passlab.ir.tree import Block, Op, Value
-from passlab.ir.types import bit_width, is_integer, shaped
+from passlab.ir.types import bit_width, is_integer, shaped, tile_of
 
 Index = tuple[Any, ...]
 Source = Callable[[Index], Term]
@@ -271,9 +271,7 @@ def _is_integral(value: Value) -> bool:
 
 
 def block_of(op: Op) -> Any:
-    """The tile that a block pointer or a descriptor moves; None for plain pointers."""
-    found = re.match(r"!tt\.(?:ptr<tensor|tensordesc(?:<tensor)?)<((?:\d+x)+\w+)", op.operands[0].type)
-    return found and shaped(f"tensor<{found[1]}>")
+    return tile_of(op.operands[0].type)
 
 
 def pointers_in(address: Term) -> list[str]:

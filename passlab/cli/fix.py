@@ -10,12 +10,13 @@ def main(arguments: list[str]) -> int:
     parser = Parser("fix", "Exit status: 1 if a fault was found, with or without a way round it.")
     parser.add_subject()
     parser.add_json()
+    parser.add_verify()
     parser.add_cells()
     options = parser.read(arguments)
     subject, grid = subject_of(options), grid_of(options)
     claim_json(options.json)
     with lab_of(options) as lab:
-        sweep, found = fix(lab, subject, grid)
+        sweep, found = fix(lab, subject, grid, options.verify)
     deliver(remedies.render(sweep, found), json_report.sweep_json(sweep, found), options.json)
     say_if_all_rejected(sweep)
     return 1 if found else sweep.exit_status

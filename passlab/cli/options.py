@@ -15,7 +15,7 @@ from passlab.model.jobs import OPTIONAL_PASSES, Policy
 from passlab.toolchain.lab import Lab, Limits
 from passlab.toolchain.releases import resolve
 from passlab.workflows.session import Grid
-from passlab.workflows.subject import IR_SUFFIXES, Subject, load
+from passlab.workflows.subject import IR_SUFFIXES, IrFile, Subject, load
 
 _LEAST_SCRIPT_SECONDS = 15.0  # Importing a kernel library takes several, however short a compile is allowed to be.
 
@@ -35,6 +35,9 @@ class Parser(argparse.ArgumentParser):
 
     def add_json(self) -> None:
         self.add_argument("--json", metavar="FILE|-", help="write the results as JSON; - is standard output")
+
+    def add_verify(self) -> None:
+        self.add_argument("--verify", action="store_true", help="judge results by the reference evaluator, GPU or not")
 
     def add_patch(self) -> None:
         self.add_argument("--patch", action="store_true", help="apply passlab's repairs for the release")
@@ -108,7 +111,10 @@ def _stages(text: str) -> int:
 
 
 def subject_of(options: argparse.Namespace) -> Subject:
-    return load(options.script, options.rest)
+    subject = load(options.script, options.rest)
+    if getattr(options, "verify", False) and isinstance(subject, IrFile):
+        raise PasslabError("--verify needs a script: a file of IR has no inputs to run on")
+    return subject
 
 
 def grid_of(options: argparse.Namespace) -> Grid:

@@ -12,6 +12,7 @@ from passlab.report.words import printable, short_path
 from passlab.toolchain.lab import Lab
 from passlab.workflows.keep_case import keep_case
 from passlab.workflows.reduce import FILES, distinct_failures, folders_for, reduce
+from passlab.workflows.settle import shows_in_running
 from passlab.workflows.subject import Subject
 
 Finish = Callable[[Lab, Subject, Reduction, OutputFolder], list[str]]
@@ -29,6 +30,7 @@ def read(command: str, arguments: list[str]) -> argparse.Namespace:
     parser.add_argument(
         "--add-case", type=Path, metavar="SUITE", help="also add the IR to a lit suite, such as ir_cases"
     )
+    parser.add_verify()
     parser.add_cells()
     return parser.read(arguments)
 
@@ -45,14 +47,14 @@ def run(options: argparse.Namespace, files: tuple[str, ...], finish: Finish) -> 
     folders: list[OutputFolder] = []
     try:
         with lab_of(options) as lab:
-            sweep, failures = distinct_failures(lab, subject, grid)
+            sweep, failures = distinct_failures(lab, subject, grid, options.verify)
             folders = folders_for(failures, options.output)
             lines += [f"Note: {note}." for note in sweep.notes if "partial" in note]
             for failure, folder in zip(failures, folders):
                 folder.claim(*files)
                 reduction = reduce(lab, subject, failure, folder, 60 * options.minutes)
                 lines += [*_describe(reduction, folder), *finish(lab, subject, reduction, folder)]
-                if options.add_case and reduction.ir:
+                if options.add_case and reduction.ir and not shows_in_running(failure):
                     lines.append(f"  added {short_path(str(keep_case(lab, reduction, options.add_case)))}")
     except KeyboardInterrupt:
         kept = [str(folder.path / name) for folder in folders for name in FILES if (folder.path / name).exists()]
@@ -66,7 +68,7 @@ def run(options: argparse.Namespace, files: tuple[str, ...], finish: Finish) -> 
 def _describe(reduction: Reduction, folder: OutputFolder) -> list[str]:
     failure = reduction.original
     lines = [
-        f"{failure.cell.kernel} on {failure.cell}: {failure.status.value} in {failure.step}",
+        f"{failure.cell.kernel} on {failure.cell}: {failure.status.value} in {failure.guilty or failure.step or 'running'}",
         f"  {failure.message}",
     ]
     for name, counts, unit in (("repro.py", reduction.statements, "statements"), ("repro.mlir", reduction.ops, "ops")):

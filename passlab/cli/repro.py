@@ -14,7 +14,8 @@ from passlab.model.files import claim, starts_with
 from passlab.model.jobs import Script
 from passlab.model.outcome import Sweep
 from passlab.workflows import bisect
-from passlab.workflows.repro import BUNDLE_BYTES, Choices, repro
+from passlab.workflows.repro import Choices, repro
+from passlab.workflows.session import KEEP_BYTES
 
 
 def main(arguments: list[str]) -> int:
@@ -27,6 +28,7 @@ def main(arguments: list[str]) -> int:
     parser.add_argument(
         "--bisect", type=Path, metavar="BAD.json", help="exit for `git bisect run`; see docs/reports.md"
     )
+    parser.add_verify()
     parser.add_patch()
     parser.add_cells()
     if not any(word.partition("=")[0] == "--bisect" for word in itertools.takewhile("--".__ne__, arguments)):
@@ -57,7 +59,12 @@ def _sweep(options: argparse.Namespace) -> Sweep:
             raise PasslabError("--bundle and --json name the same file")
         claim(options.bundle, starts_with(bundle.MANIFEST))
     with lab_of(options) as lab:
-        sweep = repro(lab, subject, grid, Choices(options.save_ir, bool(options.bundle), not options.no_run))
+        sweep = repro(
+            lab,
+            subject,
+            grid,
+            Choices(options.save_ir, bool(options.bundle), not options.no_run, verify=options.verify),
+        )
         if options.bundle and any(result.binary for result in sweep.results):
             bundle.write_bundle(options.bundle, _for_elsewhere(sweep), lab.blobs)
             sweep = dataclasses.replace(sweep, notes=(*sweep.notes, *_bundle_notes(sweep, options.bundle)))
@@ -74,6 +81,6 @@ def _for_elsewhere(sweep: Sweep) -> Sweep:
 def _bundle_notes(sweep: Sweep, path: Path) -> list[str]:
     launches = [result.cell.launch for result in sweep.results if result.cell.launch]
     without = dict.fromkeys(launch.kernel for launch in launches if not all(call.has_data for call in launch.calls))
-    limits = f"over {BUNDLE_BYTES >> 20} MB, or too many"
+    limits = f"over {KEEP_BYTES >> 20} MB, or too many"
     notes = [f"the bundle cannot run some calls of {kernel}: their inputs are {limits}" for kernel in without]
     return [*notes, f"wrote {path}; on a machine with a GPU, run it with `passlab run`"]

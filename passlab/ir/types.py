@@ -61,3 +61,9 @@ def is_float(element: str) -> bool:
 
 def is_integer(element: str) -> bool:
     return bool(re.fullmatch(r"[su]?i\d+|index", element))
+
+
+def tile_of(type: str) -> Shaped | None:
+    """The tile that a block pointer or a descriptor moves; None for other types."""
+    found = re.match(r"!tt\.(?:ptr<tensor|tensordesc(?:<tensor)?)<((?:\d+x)+)[su]?(\w+)", type)
+    return shaped(f"tensor<{found[1]}{found[2]}>") if found else None

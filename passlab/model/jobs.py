@@ -53,6 +53,7 @@ class CaptureJob:
     device: Device
     keep_bytes: int = 0  # Keep the contents of a call's buffers if together they are no larger.
     checking: bool = False  # Keep the contents of integer tensors, and go on past bad autotune keys.
+    fill: bool = False  # Ask the parent for the outputs of each call.
     live: bool = False  # Run on the real GPU.
     pick: int = 0  # In a live run, each autotuner chooses the config at this position among those that work.
     hang_seconds: float = 60.0
@@ -69,6 +70,7 @@ class CompileJob:
     first_stage: str = "ttir"  # For IR: the first stage to make from it.
     passes: tuple[str, ...] = ()  # For IR: run these flags and nothing else.
     options: dict[str, Any] = field(default_factory=dict)  # Replace the launch's own.
+    environment: dict[str, str] = field(default_factory=dict)
     policy: Policy = Policy()
     last_stage: str = "cubin"
     keep: tuple[str, ...] = ()  # Stages whose output is wanted; also "frontend" and "passes".

@@ -10,6 +10,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 SKIPPED = "skipped"  # The origin of a tensor that was too costly to compute on the CPU.
+COMPUTED = "="  # Starts the origin of what the reference evaluator has filled in.
+
+
+def is_computed(origin: str) -> bool:
+    return origin.startswith(COMPUTED)
 
 
 @dataclass(frozen=True)
@@ -144,5 +149,6 @@ class Capture:
     # Under "" is all that it read.
     checks: dict[str, tuple[str, ...]] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
+    failed_checks: tuple[str, ...] = ()  # Those that fail on outputs which the reference computed.
     key_problems: tuple[KeyProblem, ...] = ()
     not_reached: tuple[str, ...] = ()

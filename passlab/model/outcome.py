@@ -89,6 +89,15 @@ _WORK = {
 
 
 @dataclass(frozen=True)
+class Alternative:
+    """The same PTX, assembled in another way."""
+
+    name: str
+    setting: str  # What makes Triton do so.
+    cubin: str
+
+
+@dataclass(frozen=True)
 class Binary:
     """A compiled kernel, and what launching it takes."""
 
@@ -103,10 +112,29 @@ class Binary:
     tensor_maps: tuple[dict[str, Any], ...] = ()  # One for each descriptor argument, where the binary takes TMA maps.
     descriptor_flags: int = 0  # How many booleans follow a descriptor that is passed as plain values.
     ttir: str | None = None  # Blob name of the IR that the front end made.
+    fuses: bool = True  # Whether ptxas may fuse multiplies and adds.
+    # For judging a run: the front end's IR and the final TTGIR in generic form, and the assembler.
+    reference: str | None = None
+    ttgir: str | None = None
+    ptxas: str | None = None
+    ptxas_path: str | None = None
+    alternatives: tuple[Alternative, ...] = ()
 
     @property
     def blobs(self) -> tuple[str, ...]:
-        return tuple(filter(None, (self.cubin, self.ptx, self.ttir)))
+        return tuple(
+            filter(
+                None,
+                (
+                    self.cubin,
+                    self.ptx,
+                    self.ttir,
+                    self.reference,
+                    self.ttgir,
+                    *(each.cubin for each in self.alternatives),
+                ),
+            )
+        )
 
 
 @dataclass(frozen=True)
@@ -121,6 +149,15 @@ class Diagnosis:
 
 
 @dataclass(frozen=True)
+class WrongElements:
+    argument: str
+    index: tuple[int, ...]  # Of the first.
+    found: float
+    expected: float
+    picture: tuple[str, ...] = ()  # Where they lie.
+
+
+@dataclass(frozen=True)
 class Result:
     cell: Cell
     status: Status
@@ -132,6 +169,8 @@ class Result:
     confirmed: bool | None = None  # Whether the guilty pass fails alone on its input.
     log: str | None = None  # What the compiler printed, shortened.
     saved_ir: str | None = None  # The path of the guilty pass's input.
+    saved_output: str | None = None  # And of its output, for a wrong result.
+    error: WrongElements | None = None
     diagnoses: tuple[Diagnosis, ...] = ()
     binary: Binary | None = None
     ran: bool = False
@@ -142,7 +181,18 @@ class Result:
     @property
     def signature(self) -> tuple[Status, str | None, str]:
         """Two failures are the same if these agree."""
-        return self.status, self.guilty, normalise(self.message or "")
+        return signature(self.status, self.guilty, self.message)
+
+
+def signature(status: Status, guilty: str | None, message: str | None) -> tuple[Status, str | None, str]:
+    """What a run computed, and where it was called, vary with the case; who is to blame and the CUDA error do not."""
+    if status is Status.WRONG_RESULT:
+        return status, guilty, "" if guilty else re.split(r"[:;,]| at | with |\d", message or "")[0]
+    return (
+        status,
+        guilty,
+        normalise(re.split(r" \(|, in the call", message or "")[0] if status is Status.GPU_FAULT else message or ""),
+    )
 
 
 def normalise(message: str) -> str:

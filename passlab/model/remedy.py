@@ -9,7 +9,7 @@ from passlab.model.outcome import Result
 
 @dataclass(frozen=True)
 class Way:
-    kind: str  # patch, num_warps, num_stages, num_ctas, skip_pass, release or exclude_configs.
+    kind: str  # patch, num_warps, num_stages, num_ctas, ptxas, skip_pass, release or exclude_configs.
     description: str
     line: str  # To paste.
     verified: bool | None = None  # Whether its results were judged right; None if it was only compiled.

@@ -4,20 +4,22 @@ from __future__ import annotations
 
 import ast
 import builtins
+import collections
 import dataclasses
 import io
 import keyword
 import math
 import re
 import tokenize
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from passlab.model.errors import PasslabError
-from passlab.model.launch import Call, Descriptor, Launch, Parameter, Scalar, Tensor
+from passlab.model.launch import Buffer, Call, Descriptor, Launch, Parameter, Scalar, Tensor
 from passlab.model.program import TORCH_TYPES, Program
 
 WIDTH = 100
 _MOST_ELEMENTS = 1 << 20
+_MOST_LISTED = 256
 _DESCRIPTOR_IMPORT = "from triton.tools.tensor_descriptor import TensorDescriptor"
 _GLUON_DESCRIPTOR_IMPORT = "from triton.experimental.gluon.nvidia.hopper import TensorDescriptor"
 _ALLOCATOR = 'triton.set_allocator(lambda size, *_: torch.empty(size, dtype=torch.int8, device="cuda"))'
@@ -30,6 +32,41 @@ def with_arguments(program: Program, launch: Launch) -> Program:
     descriptors = [each.type for each in launch.parameters if each.type.startswith("tensordesc")]
     needed = [_GLUON_DESCRIPTOR_IMPORT if "Layout" in kind else _DESCRIPTOR_IMPORT for kind in descriptors]
     return dataclasses.replace(program, arguments=_nested(leaves), imports=(*program.imports, *needed))
+
+
+def with_data(program: Program, launch: Launch, call: Call, read: Callable[[str], bytes] | None) -> Program:
+    """For a failure that shows in running: the call's own grid, scalars and sizes, with zeros and ones for data.
+
+    Those keep most arithmetic exact. With `read`, short integer tensors keep their values, as indices need to.
+    """
+    leaves = {each.name: program.arguments.get(each.name) or _stand_in(each, call) for each in launch.parameters}
+    for name, argument in call.arguments.items():
+        if isinstance(argument, Scalar) and name not in program.arguments:
+            leaves[name] = repr(argument.value).replace("inf", "float('inf')").replace("nan", "float('nan')")
+        elif isinstance(argument, Tensor) and not argument.reinterpreted:
+            leaves[name] = _filled(argument, call.buffers[argument.buffer], read)
+    zeros = r"torch\.zeros\(([\d, ]+), (?:dtype=(torch\.\w+), )?device='cuda'\)"
+    leaves = {
+        name: re.sub(zeros, lambda old: _random(f"({old[1]},)", old[2] or "torch.float32"), text)
+        for name, text in leaves.items()
+    }
+    grid = call.grid[: max((axis for axis in range(3) if call.grid[axis] > 1), default=0) + 1]
+    return dataclasses.replace(with_arguments(program, launch), arguments=_nested(leaves), grid=grid)
+
+
+def _filled(tensor: Tensor, buffer: Buffer, read: Callable[[str], bytes] | None) -> str:
+    bits = re.search(r"\d+", tensor.dtype)
+    width = int(bits[0]) // 8 if bits else 1
+    count, start = buffer.size // width, f"[{tensor.offset // width}:]" * bool(tensor.offset)
+    if read and buffer.blob and tensor.dtype in ("int32", "int64") and 0 < count <= _MOST_LISTED:
+        values = memoryview(read(buffer.blob)).cast("i" if width == 4 else "q").tolist()
+        return f"torch.tensor({values}).to('cuda', torch.{tensor.dtype}){start}"
+    return _random(f"({count},)", f"torch.{tensor.dtype}") + start
+
+
+def _random(shape: str, dtype: str) -> str:
+    """Drawn on the CPU, so that every machine gets the same numbers."""
+    return f"torch.randint(2, {shape}).to('cuda', {dtype})"
 
 
 def _nested(leaves: dict[str, str]) -> dict[str, str]:
@@ -92,7 +129,8 @@ def _host_lines(program: Program) -> list[str]:
     kernel = kernel_of(program)
     lines = [_ALLOCATOR] if any("make_tensor_descriptor" in text for text in program.definitions) else []
     taken = {kernel.name, "torch", "triton", "tl"} | {re.findall(r"\w+", text)[0] for text in program.definitions}
-    words, named = [], False
+    lines += ["torch.manual_seed(0)"] * any("randint" in text for text in program.arguments.values())
+    words, named, variables = [], False, {}
     for parameter in kernel.args.args:
         value = program.arguments[parameter.arg]
         named = named or "constexpr" in ast.unparse(parameter.annotation or ast.Name(""))
@@ -102,10 +140,11 @@ def _host_lines(program: Program) -> list[str]:
                 variable += "_"
             taken.add(variable)
             lines.append(f"{variable} = {value}")
-            value = variable
+            value = variables[parameter.arg] = variable
         words.append(f"{parameter.arg}={value}" if named else value)
     words += [f"{name}={value}" for name, value in program.options.items()]
-    return [*lines, f"{kernel.name}[{program.grid}]({', '.join(words)})"]
+    ending = [program.ending.format_map(collections.defaultdict(str, variables))] if program.ending else []
+    return [*lines, f"{kernel.name}[{program.grid}]({', '.join(words)})", *ending]
 
 
 def is_free_name(name: str) -> bool:
@@ -142,10 +181,11 @@ def count_statements(definitions: Iterable[str]) -> int:
 
 def size(program: Program) -> tuple[int, int, int, int]:
     """Fewer functions first, so that helpers are inlined; then fewer operations, less text and smaller numbers."""
-    text = render(program)
+    text = render(dataclasses.replace(program, ending=""))
     code = "\n".join(program.definitions)
     operations = sum(_weight(node) for node in ast.walk(ast.parse(code)))
     magnitude = sum(int(number).bit_length() for number in re.findall(r"(?<![\w.])\d+(?![\w.])", text))
+    magnitude += sum(side.bit_length() for side in program.grid)
     return len(re.findall(r"^\s*def ", code, re.M)), operations, len(re.findall(r"\w+|\S", text)), magnitude
 
 

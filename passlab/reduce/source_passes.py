@@ -218,6 +218,7 @@ def drop_settings(program: Program) -> Edits:
             for name in getattr(program, field)
         ),
         *(functools.partial(plainer, name, text) for name, text in plain),
+        functools.partial(dataclasses.replace, program, grid=(1,)),
     ]
 
 

@@ -8,6 +8,8 @@ import ml_dtypes
 import numpy as np
 from numpy.typing import NDArray
 
+from passlab.model.launch import Location
+
 Array = NDArray[Any]
 
 _FLOATS = {
@@ -32,3 +34,44 @@ def torch_dtype(name: str) -> np.dtype[Any]:
 
 def is_floating(dtype: np.dtype[Any]) -> bool:
     return dtype.name in _BY_TORCH_NAME
+
+
+def stored_dtype(element: str) -> np.dtype[Any]:
+    """How an IR type lies in memory. A pointer is its address."""
+    if element in _FLOATS:
+        return np.dtype(_FLOATS[element])
+    if element == "i1":
+        return np.dtype(bool)
+    if element not in ("i8", "i16", "i32", "i64", "index") and not element.startswith("!"):
+        raise Undecidable(f"the type {element} is not modelled")
+    return np.dtype(f"int{element[1:]}" if element[1:].isdigit() else "int64")
+
+
+def working_dtype(element: str) -> np.dtype[Any]:
+    """How it is held while computing: narrow floats as the float32 values that they equal."""
+    return np.dtype(np.float32) if element in _FLOATS and element != "f64" else stored_dtype(element)
+
+
+def rounded(values: Array, element: str, towards_zero: bool = False) -> Array:
+    """To the nearest even value of the type. The 8-bit types saturate, as the hardware's conversions do."""
+    stored = stored_dtype(element)
+    if stored.itemsize == 1:
+        largest = float(ml_dtypes.finfo(stored).max)
+        values = np.clip(values, -largest, largest)
+    narrow = values.astype(stored, copy=False)
+    if towards_zero:
+        grew = np.abs(narrow.astype(np.float64)) > np.abs(values)
+        narrow = (narrow.view(f"uint{8 * stored.itemsize}") - grew.astype(f"uint{8 * stored.itemsize}")).view(stored)
+    return narrow.astype(working_dtype(element), copy=False)
+
+
+def unsigned(values: Array) -> Array:
+    return values.astype(np.uint8) if values.dtype == bool else values.view(f"uint{8 * values.dtype.itemsize}")
+
+
+class Undecidable(Exception):
+    """The reference cannot say what the result should be."""
+
+    def __init__(self, reason: str, location: Location | None = None) -> None:
+        super().__init__(reason)
+        self.location = location

@@ -23,6 +23,10 @@ def title(evidence: Evidence) -> str:
     if failure.status is Status.TIMEOUT:
         return f"Compiling takes over {evidence.timeout:g} s: {where}"
     message = (failure.message or "").splitlines()[0]
+    if failure.status is Status.WRONG_RESULT:
+        return f"{failure.guilty or 'Triton'} gives a wrong result for {where}"
+    if failure.status is Status.GPU_FAULT:
+        return f"GPU fault in {where}: {failure.signature[2]}"
     function = re.search(r"(\w+)\((?:[^\n]*)\)[^\n(]*: Assertion", _assertion_line(failure))
     if message.startswith("Assertion"):
         stated = re.findall(r'&& "(.*)"', message)
@@ -36,12 +40,22 @@ def _assertion_line(failure: Result) -> str:
     return re.sub(r"\([^()]*\)(?=[^:]*\))|\(anonymous namespace\)", "", line)
 
 
+def _passes(result: Result, failure: Result) -> bool:
+    """Compiling is no evidence against a failure that shows in running."""
+    shown = {Status.WRONG_RESULT: result.verified and (result.ran or not failure.ran), Status.GPU_FAULT: result.ran}
+    return result.status is Status.OK and bool(shown.get(failure.status, True))
+
+
 def fixed_in(evidence: Evidence) -> Release | None:
     """The release from which on both the reduced case and the user's own launch pass, up to the newest."""
     results = [each for each in (*evidence.releases, *evidence.originals) if not each.cell.release.python]
     failing = evidence.reduction.original.cell.release
     later = [release for release in meaning.releases_of(results) if release.order > failing.order]
-    good = {each for each in later if all(r.status is Status.OK for r in results if r.cell.release == each)}
+    good = {
+        each
+        for each in later
+        if all(_passes(r, evidence.reduction.original) for r in results if r.cell.release == each)
+    }
     return next((release for index, release in enumerate(later) if set(later[index:]) <= good), None)
 
 
@@ -72,6 +86,9 @@ def _summary(evidence: Evidence) -> str:
     options = f"for sm_{cell.arch} with `num_warps={cell.num_warps}` and `num_stages={cell.num_stages}`"
     if failure.status is Status.TIMEOUT:
         how = f"is still compiling after {evidence.timeout:g} s, by then in {failure.step}. It may yet end."
+    elif failure.status in (Status.WRONG_RESULT, Status.GPU_FAULT):
+        judge = "on a GPU" if failure.ran else "when its IR is evaluated on the CPU, before and after each pass"
+        how = f"goes wrong {judge}: {code(failure.message or '')}."
     else:
         ending = f" The process ends with {failure.ending}." if failure.ending != "exception" else ""
         how = f"fails to compile, in {code(str(failure.step)) if failure.guilty else failure.step}.{ending}"
@@ -95,7 +112,18 @@ def without_paths(log: str) -> str:
 
 
 def _error(failure: Result) -> list[str]:
-    return ["**Error**", block(without_paths(failure.log), "text", "Output", 6000)] if failure.log else []
+    return (
+        ["**Error**", block(without_paths(failure.log), "text", "Output", 6000)] if failure.log else _picture(failure)
+    )
+
+
+def _picture(failure: Result) -> list[str]:
+    if failure.error is None or not failure.error.picture:
+        return []
+    return [
+        "Where the wrong elements lie (`#` most, `+` some, `.` none):",
+        block("\n".join(failure.error.picture), "text"),
+    ]
 
 
 def _guilty_pass(evidence: Evidence) -> list[str]:
@@ -112,6 +140,11 @@ def _guilty_pass(evidence: Evidence) -> list[str]:
     else:
         heading = "**Reduced IR.** The rest of the pipeline fails in the same way on this IR:"
         commands = f"passlab emit repro.mlir{chosen} {flags}"
+    if reduction.original.status in (Status.WRONG_RESULT, Status.GPU_FAULT):
+        step = reduction.failure.step
+        heading = (
+            f"**Guilty pass.** {code(str(step))} changes what this IR computes:" if step else "**The final TTGIR:**"
+        )
     return [heading, block(lit_case(reduction, evidence.timeout), "mlir", "repro.mlir"), block(commands, "shell")]
 
 
@@ -119,7 +152,7 @@ def _fate(result: Result, failure: Result) -> str:
     if result.signature == failure.signature:
         return "**fails**"
     if result.status in (Status.OK, Status.REJECTED):
-        return "passes" if result.status is Status.OK else "not accepted"
+        return "passes" if _passes(result, failure) else "undecided" if result.status is Status.OK else "not accepted"
     message = without_paths((result.message or "").splitlines()[0])[:140]
     return f"fails otherwise, in {result.step or result.status.value}: {code(message)}"
 
@@ -153,7 +186,7 @@ def _options(evidence: Evidence) -> list[str]:
     failure = evidence.reduction.failure
     base = failure.cell
     fates: dict[bool, list[tuple[float, str]]] = {True: [], False: []}
-    for result in (each for each in evidence.neighbours if each.status is not Status.REJECTED):
+    for result in (each for each in evidence.neighbours if each.status.is_fault or _passes(each, failure)):
         cell = result.cell
         if cell.arch != base.arch:
             change = (99.0, f"sm_{cell.arch}")
@@ -173,8 +206,10 @@ def _options(evidence: Evidence) -> list[str]:
 
 def _not_run(evidence: Evidence) -> list[str]:
     reduction = evidence.reduction
+    evaluated = reduction.original.status is Status.WRONG_RESULT
+    passing = "its final TTGIR computes the right result" if evaluated else "it compiles"
     gaps = [
-        'Nothing ran on a GPU, so "passes" means that it compiles',
+        "" if reduction.original.ran else f'Nothing ran on a GPU, so "passes" means that {passing}',
         "Triton's latest source was not tried" if not reduction.original.cell.release.python else "",
         "The tracker was not searched for duplicates",
         *evidence.not_run,

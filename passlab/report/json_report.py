@@ -52,6 +52,8 @@ def result_json(result: Result) -> dict[str, Any]:
         "ending": result.ending,
         "confirmed": result.confirmed,
         "ir": result.saved_ir,
+        "ir_after": result.saved_output,
+        "picture": result.error and list(result.error.picture),
         "patches": sorted({each.patch for each in result.diagnoses if each.mended}),
         "explanation": explain(result),
     }

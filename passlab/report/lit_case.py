@@ -32,7 +32,7 @@ def lit_case(reduction: Reduction, seconds: float, scan: Sequence[Result] = (), 
         lines.append("REQUIRES: " + " || ".join(_feature(result, newest) for result in readers))
     forms: dict[tuple[str, str], list[str]] = {}
     for result in scan or [reduction.failure]:
-        if result.status.is_fault:
+        if result.status in (Status.COMPILER_FAILURE, Status.TIMEOUT):
             forms.setdefault((result.guilty or result.status.value, _excerpt(result)), []).append(
                 result.cell.release.version
             )

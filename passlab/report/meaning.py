@@ -48,8 +48,14 @@ def _neighbours(group: Group, results: Sequence[Result], axis: str) -> list[Resu
 
     wanted = {rest(result.cell) for result in group.results}
     # A cell that only compiled says nothing about a failure that shows in running.
-    comparable = (each for each in results if each.ran or not group.first.ran or each.status is not Status.OK)
+    comparable = (each for each in results if _was_tested(each, group.first))
     return [result for result in comparable if rest(result.cell) in wanted]
+
+
+def _was_tested(result: Result, failure: Result) -> bool:
+    if result.status is not Status.OK:
+        return True
+    return (result.ran or not failure.ran) and (bool(result.verified) or failure.status is not Status.WRONG_RESULT)
 
 
 def fails_everywhere(group: Group, results: Sequence[Result]) -> bool:

@@ -130,6 +130,13 @@ def _failure(letter: str, group: Group, everything: Sequence[Result], paint: Pai
     if first.saved_ir:
         confirmed = first.confirmed and first.guilty != "ptxas"
         lines.append(("the pass fails alone on" if confirmed else "its input is") + f" {short_path(first.saved_ir)}")
+    if first.saved_output:
+        lines.append(f"its output is {short_path(first.saved_output)}")
+    if first.error and first.error.picture:
+        lines += [
+            "where the wrong elements lie (# most, + some, . none):",
+            *(f"  {row}" for row in first.error.picture),
+        ]
     style = "bad" if first.status.is_fault else "dim"
     return [paint(f"{letter}  {head}", style), *("   " + printable(line) for line in lines)]
 
@@ -150,14 +157,20 @@ def _patching(sweep: Sweep) -> list[str]:
 def _running(sweep: Sweep) -> list[str]:
     if not any(result.binary for result in sweep.results):
         return []
-    if not sweep.gpu:
-        return ["Binaries were not run on a GPU, so wrong results and GPU faults would not show."]
+    judged = any(each.verified is not None or (each.reason or "").startswith("undecided") for each in sweep.results)
+    if not sweep.gpu and not judged:
+        return ["Binaries were not run on a GPU, so wrong results and GPU faults would not show; --verify finds some."]
     lines = ["In the matrix, `pass` ran and was verified, `ran` ran but was not verified, and `ok` only compiled."]
+    lines = lines if sweep.gpu else ["Binaries were not run on a GPU."]
     for arch in sorted({result.cell.arch for result in sweep.results if result.ran}):
         through_ptx = any(result.route == "ptx" for result in sweep.results if result.cell.arch == arch)
         how = "through their PTX, assembled by the driver," if through_ptx else "natively"
         lines.append(f"sm_{arch} cells ran {how} on {sweep.gpu}.")
-    reasons = collections.Counter((each.verified, each.reason) for each in sweep.results if each.status is Status.OK)
+    reasons = collections.Counter(
+        (each.verified, f"{each.reason}{f' at {place(each.location)}' if each.location else ''}")
+        for each in sweep.results
+        if each.status is Status.OK
+    )
     for (verified, reason), count in reasons.items():
         lines.append(printable(f"{counted(count, 'cell')} {'verified' if verified else 'not verified'}: {reason}."))
     return lines
@@ -204,11 +217,21 @@ def _next_steps(sweep: Sweep, faults: list[Group]) -> list[str]:
         replay = shlex.join(["passlab", "opt", short_path(worst.saved_ir), *cell_flags(worst)[:2], worst.step.flag])
         steps.append(("replay the pass alone", printable(replay)))
     if worst and len(meaning.releases_of(sweep.results)) < 3:
-        steps.append(("see which releases fail", command("repro", sweep, "--triton", "all", *cell_flags(worst)[2:])))
+        steps.append(
+            (
+                "see which releases fail",
+                command(
+                    "repro", sweep, "--triton", "all", *cell_flags(worst)[2:], *["--verify"] * (worst.verified is False)
+                ),
+            )
+        )
+    verify = ["--verify"] if worst and worst.status in (Status.WRONG_RESULT, Status.GPU_FAULT) else []
     if worst:
-        steps.append(("find a way round", command("fix", sweep, *cell_flags(worst))))
-    if worst and worst.status in (Status.COMPILER_FAILURE, Status.TIMEOUT):
-        steps.append(("shrink it and write the report", command("report", sweep, *cell_flags(worst), "-o", "report")))
+        steps.append(("find a way round", command("fix", sweep, *cell_flags(worst), *verify)))
+    if worst and (worst.guilty or not worst.ran):
+        steps.append(
+            ("shrink it and write the report", command("report", sweep, *cell_flags(worst), *verify, "-o", "report"))
+        )
     if (
         not faults
         and not sweep.gpu

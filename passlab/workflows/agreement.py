@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from passlab.model.codec import digest
 from passlab.model.jobs import Replayed
 from passlab.model.launch import SKIPPED, Call, Launch
-from passlab.model.outcome import CellKey, Result
+from passlab.model.outcome import CellKey, Result, WrongElements
 from passlab.reference.compare import Difference, compare
 from passlab.reference.traits import Traits, read_traits
 from passlab.toolchain.lab import Lab
@@ -38,6 +38,8 @@ class Opinion:
     right: bool | None
     reason: str
     peers: frozenset[CellKey] = frozenset()  # The cells that it agrees with.
+    guilty: str | None = None
+    error: WrongElements | None = None
 
 
 def find_sites(lab: Lab, results: Iterable[Result]) -> list[Site]:
@@ -123,7 +125,7 @@ def _difference(site: Site, ours: Result, theirs: Result, lab: Lab) -> tuple[str
     for name, tensor in site.call.tensors.items():
         if a[tensor.buffer] != b[tensor.buffer]:
             found, expected = lab.blobs.get(a[tensor.buffer]), lab.blobs.get(b[tensor.buffer])
-            if difference := compare(found, expected, tensor, site.traits):
+            if difference := compare(found, expected, tensor, site.traits.tolerance, bool(site.traits.coarsest)):
                 return name, difference
     return None
 
@@ -148,4 +150,6 @@ def _differing(site: Site, camp: list[Result], rival: list[Result], tied: bool, 
         return Opinion(
             False, f"disagrees with {rival[0].cell}, and nothing says which is right: in {name}, {difference}"
         )
-    return Opinion(False, f"differs from {len(rival)} other cells: in {name}, {difference}")
+    return Opinion(
+        False, f"differs from {len(rival)} other cells: in {name}, {difference}", error=difference.in_argument(name)
+    )

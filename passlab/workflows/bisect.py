@@ -8,7 +8,7 @@ from pathlib import Path
 
 from passlab.model.errors import PasslabError
 from passlab.model.files import read_text
-from passlab.model.outcome import Result, Status, Sweep, normalise
+from passlab.model.outcome import Result, Status, Sweep, signature
 
 GOOD, BAD, SKIP, ABORT = 0, 1, 125, 130
 
@@ -25,7 +25,7 @@ def read_failures(path: Path) -> list[KnownFailure]:
         failures = [
             KnownFailure(
                 (row["kernel"], row["arch"], row["num_warps"]),
-                (Status(row["status"]), row["pass"], normalise(row["message"] or "")),
+                signature(Status(row["status"]), row["pass"], row["message"]),
             )
             for row in json.loads(read_text(path))["results"]
             if Status(row["status"]).is_fault

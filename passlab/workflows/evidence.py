@@ -8,9 +8,9 @@ import platform
 from collections.abc import Iterator
 
 from passlab import __version__
+from passlab.model.arch import Device
 from passlab.model.errors import InternalError, PasslabError
 from passlab.model.jobs import Script
-from passlab.model.launch import Launch
 from passlab.model.outcome import Cell, Result, Status
 from passlab.model.reduction import Evidence, Reduction
 from passlab.toolchain.lab import Host, Lab
@@ -18,7 +18,8 @@ from passlab.toolchain.releases import Toolchain
 from passlab.workflows.keep_case import available, scan_ir
 from passlab.workflows.reduce import toolchain_of
 from passlab.workflows.reduce_source import open_text
-from passlab.workflows.session import Session, open_session
+from passlab.workflows.session import Session, counterpart, open_session
+from passlab.workflows.settle import settle, shows_in_running
 from passlab.workflows.subject import IrFile, Subject
 from passlab.workflows.verdict import Judge
 
@@ -41,20 +42,20 @@ def gather(lab: Lab, subject: Subject, reduction: Reduction) -> Evidence:
         releases=tuple(sorted(releases, key=lambda each: each.cell.release.order)),
         originals=tuple(sorted(originals, key=lambda each: each.cell.release.order)),
         neighbours=tuple(_neighbours(lab, host, reduction)),
-        environment=_environment(host, reduction.original.cell.arch),
+        environment=_environment(host, reduction.original.cell.arch, lab.gpu() if reduction.original.ran else None),
         timeout=lab.limits.compile_seconds,
         not_run=tuple(not_run),
     )
 
 
 def _on_release(lab: Lab, toolchain: Toolchain, script: Script, reduction: Reduction) -> tuple[Result | None, Result]:
-    arch = reduction.original.cell.arch
+    arch, fill = reduction.original.cell.arch, shows_in_running(reduction.original)
     with lab.open_host(toolchain) as host:
         lab.progress.say(f"trying Triton {host.release}")
-        original = verdict_like(host, open_session(lab, host, script, arch), reduction.original.cell)
+        original = verdict_like(host, open_session(lab, host, script, arch, fill=fill), reduction.original.cell)
         if reduction.script is None:
             return None, original
-        return verdict_like(host, open_text(lab, host, arch, reduction.script), reduction.failure.cell), original
+        return verdict_like(host, open_text(lab, host, arch, reduction.script, fill), reduction.failure.cell), original
 
 
 def verdict_like(host: Host, opening: contextlib.AbstractContextManager[Session], like: Cell) -> Result:
@@ -67,28 +68,15 @@ def verdict_like(host: Host, opening: contextlib.AbstractContextManager[Session]
             launch = counterpart(session, like)
             if launch is None:
                 return Result(nothing, Status.REJECTED, "the script does not reach this launch")
-            return Judge(session, explain=False).verdict(session.cell(launch, like.num_warps, like.num_stages))
+            return settle(Judge(session, explain=False), session.cell(launch, like.num_warps, like.num_stages))
     except InternalError:
         raise
     except PasslabError:
         return Result(nothing, Status.REJECTED, "the script does not run to its end")
 
 
-def counterpart(session: Session, like: Cell) -> Launch | None:
-    """The launch of the same kernel with the same types and constants. Releases spell a few types differently."""
-    assert like.launch
-    wanted = like.launch
-
-    def distance(launch: Launch) -> int:
-        return len(set(launch.parameters) ^ set(wanted.parameters))
-
-    named = [launch for launch in session.capture.launches if launch.kernel == wanted.kernel]
-    alike = [launch for launch in named if (launch.constants, launch.num_ctas) == (wanted.constants, wanted.num_ctas)]
-    return min(alike, key=distance, default=next((launch for launch in named if launch.refusal), None))
-
-
 def _neighbours(lab: Lab, host: Host, reduction: Reduction) -> Iterator[Result]:
-    cell = reduction.failure.cell
+    cell, fill = reduction.failure.cell, shows_in_running(reduction.original)
     if reduction.script is None:
         return
     slow = reduction.failure.status is Status.TIMEOUT  # Each try may cost the whole time limit.
@@ -96,19 +84,19 @@ def _neighbours(lab: Lab, host: Host, reduction: Reduction) -> Iterator[Result]:
     has_loop = "for " in reduction.script and not slow
     stages = [each for each in _STAGES if each != cell.num_stages and has_loop]
     changes = [*({"num_warps": each} for each in warps), *({"num_stages": each} for each in stages)]
-    with open_text(lab, host, cell.arch, reduction.script) as session:
+    with open_text(lab, host, cell.arch, reduction.script, fill) as session:
         judge = Judge(session, explain=False)
         here = session.cell(session.capture.launches[0])
-        yield from lab.map(lambda change: judge.verdict(dataclasses.replace(here, **change)), changes)  # type: ignore[arg-type]
+        yield from lab.map(lambda change: settle(judge, dataclasses.replace(here, **change)), changes)  # type: ignore[arg-type]
     other = dataclasses.replace(cell, arch=80 if cell.arch != 80 else 90)
-    yield verdict_like(host, open_text(lab, host, other.arch, reduction.script), other)
+    yield verdict_like(host, open_text(lab, host, other.arch, reduction.script, fill), other)
 
 
-def _environment(host: Host, arch: int) -> dict[str, str]:
+def _environment(host: Host, arch: int, gpu: Device | None) -> dict[str, str]:
     origin = "a build of the reporter's own" if host.release.python else "the released wheel"
     return {
         "Triton": f"{host.release.version} ({origin})",
-        "GPU": f"none was used; compiled for sm_{arch}",
+        "GPU": f"{gpu.name if gpu else 'none was used'}; compiled for sm_{arch}",
         "ptxas": host.ptxas(arch)[1],
         "Python": host.python,
         **({"PyTorch": host.torch} if host.torch else {}),

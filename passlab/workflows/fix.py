@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import dataclasses
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from passlab.model.errors import PasslabError
 from passlab.model.jobs import OPTIONAL_PASSES, Policy, Script
 from passlab.model.outcome import Cell, Result, Status, Sweep, version_tuple
 from passlab.model.remedy import Remedy, Way
@@ -20,7 +21,8 @@ from passlab.workflows.evidence import verdict_like
 from passlab.workflows.keep_case import available
 from passlab.workflows.reduce import toolchain_of
 from passlab.workflows.repro import Choices, repro
-from passlab.workflows.session import Grid, Session, open_session
+from passlab.workflows.session import Grid, Session, counterpart, open_session
+from passlab.workflows.settle import settle
 from passlab.workflows.subject import Subject
 from passlab.workflows.verdict import Judge
 
@@ -33,10 +35,11 @@ class _Trial:
     way: Way
     policy: Policy = Policy()
     options: dict[str, int] = dataclasses.field(default_factory=dict)
+    environment: dict[str, str] = dataclasses.field(default_factory=dict)
 
 
-def fix(lab: Lab, subject: Subject, grid: Grid) -> tuple[Sweep, list[Remedy]]:
-    sweep = repro(lab, subject, grid, Choices(use_gpu=False, explain=False))
+def fix(lab: Lab, subject: Subject, grid: Grid, verify: bool = False) -> tuple[Sweep, list[Remedy]]:
+    sweep = repro(lab, subject, grid, Choices(use_gpu=verify, explain=False, verify=verify))
     if sweep.interrupted:
         raise KeyboardInterrupt
     groups: dict[object, list[Result]] = {}
@@ -45,7 +48,7 @@ def fix(lab: Lab, subject: Subject, grid: Grid) -> tuple[Sweep, list[Remedy]]:
             cell = result.cell
             kind = result.status if result.status is Status.OUT_OF_RESOURCES else result.signature
             groups.setdefault((cell.kernel, cell.release, kind), []).append(result)
-    return sweep, [_remedy(lab, subject, failures, sweep) for failures in groups.values()]
+    return sweep, [_remedy(lab, subject, failures, sweep, verify) for failures in groups.values()]
 
 
 def _with_silent_defects(result: Result) -> Result:
@@ -57,38 +60,60 @@ def _with_silent_defects(result: Result) -> Result:
     return dataclasses.replace(result, status=Status.WRONG_RESULT, message=message, location=silent[0].location)
 
 
-def _cured(result: Result) -> bool:
-    return _with_silent_defects(result).status is Status.OK
+def _cured(result: Result, failure: Result) -> bool:
+    """A failure that was seen in results is cured only where results are seen to be right."""
+    tested = {Status.WRONG_RESULT: result.verified or failure.verified is None, Status.GPU_FAULT: result.ran}
+    return _with_silent_defects(result).status is Status.OK and bool(tested.get(failure.status, True))
 
 
-def _remedy(lab: Lab, subject: Subject, failures: list[Result], sweep: Sweep) -> Remedy:
+def _remedy(lab: Lab, subject: Subject, failures: list[Result], sweep: Sweep, verify: bool) -> Remedy:
     host = lab.host(toolchain_of(failures[0]), torch=isinstance(subject, Script))
     working: list[_Trial] | None = None
     for arch in dict.fromkeys(each.cell.arch for each in failures):
-        with open_session(lab, host, subject, arch) as session:
-            cells = [each.cell for each in failures if each.cell.arch == arch]
+        with open_session(lab, host, subject, arch, fill=verify) as session:
+            cells = [each for each in failures if each.cell.arch == arch]
             if working is None:
                 working = trials = list(_trials(session, failures))
             working = _those_that_work(session, cells, working)
     assert working is not None
+    lines = {trial.way.line for trial in working}
     ways = list(_nearest_first([trial.way for trial in working]))
-    ways += [*_other_releases(lab, subject, failures), *_exclusion(failures, sweep)]
-    return Remedy(tuple(failures), tuple(ways), tuple(each.way.description for each in trials if each not in working))
+    ways += [*_other_releases(lab, subject, failures, verify), *_exclusion(failures, sweep)]
+    return Remedy(
+        tuple(failures), tuple(ways), tuple(each.way.description for each in trials if each.way.line not in lines)
+    )
 
 
-def _those_that_work(session: Session, cells: Sequence[Cell], trials: list[_Trial]) -> list[_Trial]:
+def _here(session: Session, cell: Cell) -> Cell:
+    """The cell as this session captured it."""
+    launch = counterpart(session, cell)
+    if launch is None:
+        raise PasslabError(
+            f"the script reaches this launch of {cell.kernel} only on a GPU, so no way round can be tried"
+        )
+    return session.cell(launch, cell.num_warps, cell.num_stages)
+
+
+def _those_that_work(session: Session, failures: Sequence[Result], trials: list[_Trial]) -> list[_Trial]:
     judge = Judge(session, explain=False)
 
-    def cures(trial: _Trial, cell: Cell) -> bool:
-        job = session.job(cell)
-        changes: dict[str, Any] = {"policy": trial.policy, "options": {**job.options, **trial.options}}
-        return _cured(judge.verdict(cell, dataclasses.replace(job, **changes)))
+    def tried(trial: _Trial) -> _Trial | None:
+        session.lab.progress.say(f"{failures[0].cell.kernel}: trying to {trial.way.description}")
+        results = []
+        for failure in failures:
+            cell = _here(session, failure.cell)
+            job = session.job(cell)
+            changes: dict[str, Any] = {"policy": trial.policy, "options": {**job.options, **trial.options}}
+            results.append(settle(judge, cell, dataclasses.replace(job, environment=trial.environment, **changes)))
+            if not _cured(results[-1], failure):
+                return None
+        return dataclasses.replace(trial, way=dataclasses.replace(trial.way, verified=_verified(results)))
 
-    def works(trial: _Trial) -> bool:
-        session.lab.progress.say(f"{cells[0].kernel}: trying to {trial.way.description}")
-        return all(cures(trial, cell) for cell in cells)
+    return list(filter(None, session.lab.map(tried, trials)))
 
-    return [trial for trial, fine in zip(trials, session.lab.map(works, trials)) if fine]
+
+def _verified(results: Sequence[Result]) -> bool | None:
+    return True if all(result.verified for result in results) else None
 
 
 def _trials(session: Session, failures: list[Result]) -> Iterator[_Trial]:
@@ -108,6 +133,9 @@ def _trials(session: Session, failures: list[Result]) -> Iterator[_Trial]:
             worthwhile = not slow or (name, value) in (("num_warps", 16), ("num_warps", 32), ("num_stages", 1))
             if value != used[name] and worthwhile:
                 yield _Trial(Way(name, f"use {name}={value}", f"{name}={value}"), options={name: value})
+    if first.guilty == "ptxas" and first.status is Status.WRONG_RESULT and "no optimisation" in (first.message or ""):
+        line = 'import os; os.environ["DISABLE_PTXAS_OPT"] = "1"'
+        yield _Trial(Way("ptxas", "turn off ptxas's optimiser", line), environment={"DISABLE_PTXAS_OPT": "1"})
     for name in _passes_to_try(session, first):
         line = _CALL.format(f'skip_passes=["{name}"], repairs=False')
         yield _Trial(Way("skip_pass", f"leave out {name}", line), Policy(skip=(name,)))
@@ -118,7 +146,7 @@ def _passes_to_try(session: Session, failure: Result) -> list[str]:
     guilty = failure.step and failure.step.name
     if failure.status is Status.TIMEOUT:
         return [name for name in OPTIONAL_PASSES if name == guilty]
-    job = dataclasses.replace(session.job(failure.cell), last_stage="ttgir")
+    job = dataclasses.replace(session.job(_here(session, failure.cell)), last_stage="ttgir")
     ran = {step.name for step in attempt(session.lab, session.server, job).steps}
     return sorted((name for name in OPTIONAL_PASSES if name in ran), key=lambda name: name != guilty)
 
@@ -132,7 +160,7 @@ def _nearest_first(ways: list[Way]) -> Iterator[Way]:
             yield dataclasses.replace(way, description=way.description + (f" (or {others})" if others else ""))
 
 
-def _other_releases(lab: Lab, subject: Subject, failures: list[Result]) -> Iterator[Way]:
+def _other_releases(lab: Lab, subject: Subject, failures: list[Result], verify: bool) -> Iterator[Way]:
     """The nearest good release in each direction."""
     here = version_tuple(failures[0].cell.release.version)
     later = [version for version in releases.ALL if version_tuple(version) > here]
@@ -140,20 +168,24 @@ def _other_releases(lab: Lab, subject: Subject, failures: list[Result]) -> Itera
     if failures[0].status is Status.TIMEOUT:
         later, earlier = later[-1:], earlier[:1]
 
-    def good(version: str) -> bool:
+    def tried(version: str) -> list[Result]:
         lab.progress.say(f"{failures[0].cell.kernel}: trying Triton {version}")
         for toolchain in available(lab, [version], {}):
             with lab.open_host(toolchain, torch=isinstance(subject, Script)) as host:
-                cells = (each.cell for each in failures)
-                return all(
-                    _cured(verdict_like(host, open_session(lab, host, subject, cell.arch), cell)) for cell in cells
-                )
-        return False
+                sessions = (open_session(lab, host, subject, each.cell.arch, fill=verify) for each in failures)
+                return [verdict_like(host, session, each.cell) for session, each in zip(sessions, failures)]
+        return []
 
-    first_good: Callable[[list[str]], str | None] = lambda versions: next(filter(good, versions), None)  # noqa: E731
-    for verb, version in zip(("upgrade", "go back"), lab.map(first_good, [later, earlier])):
-        if version:
-            yield Way("release", f"{verb} to Triton {version}", f"pip install triton=={version}")
+    def nearest(search: tuple[str, list[str]]) -> Way | None:
+        verb, versions = search
+        for version in versions:
+            if (results := tried(version)) and all(map(_cured, results, failures)):
+                return Way(
+                    "release", f"{verb} to Triton {version}", f"pip install triton=={version}", _verified(results)
+                )
+        return None
+
+    yield from filter(None, lab.map(nearest, [("upgrade", later), ("go back", earlier)]))
 
 
 def _exclusion(failures: list[Result], sweep: Sweep) -> Iterator[Way]:
@@ -162,7 +194,7 @@ def _exclusion(failures: list[Result], sweep: Sweep) -> Iterator[Way]:
     tuned = [each for each in sweep.results if each.cell.launch and each.cell.launch.config]
     tuned = [each for each in tuned if (each.cell.kernel, each.cell.release) == (first.kernel, first.release)]
     config = {id(each): each.cell.launch.config or "" for each in tuned if each.cell.launch}
-    bad = dict.fromkeys(config[id(each)] for each in tuned if not _cured(each))
+    bad = dict.fromkeys(config[id(each)] for each in tuned if not _cured(each, failures[0]))
     spare = {each.cell.arch for each in tuned if config[id(each)] not in bad}
     as_written = all(each.cell.launch and each.cell.launch.num_warps == each.cell.num_warps for each in tuned)
     if bad and as_written and spare >= {each.cell.arch for each in failures}:

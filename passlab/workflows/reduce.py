@@ -22,11 +22,12 @@ from passlab.report.lit_case import lit_case
 from passlab.toolchain.attempt import attempt
 from passlab.toolchain.lab import Host, Lab
 from passlab.toolchain.releases import Toolchain, resolve
-from passlab.workflows import reduce_source
+from passlab.workflows import reduce_running, reduce_source
 from passlab.workflows.culprit import read_module
 from passlab.workflows.repro import Choices, repro
 from passlab.workflows.same_failure import SameFailure
-from passlab.workflows.session import Grid, Session, open_session
+from passlab.workflows.session import Grid, Session, counterpart, open_session
+from passlab.workflows.settle import settle, shows_in_running
 from passlab.workflows.subject import Subject
 from passlab.workflows.verdict import Judge
 
@@ -35,19 +36,21 @@ FILES = ("repro.py", "repro.mlir")
 _SOURCE_SHARE = 0.7  # Of the time limit; the IR gets the rest.
 
 
-def distinct_failures(lab: Lab, subject: Subject, grid: Grid) -> tuple[Sweep, list[Result]]:
+def distinct_failures(lab: Lab, subject: Subject, grid: Grid, verify: bool) -> tuple[Sweep, list[Result]]:
     """For each way of failing, the cell on the newest release that shows it."""
-    sweep = repro(lab, subject, grid, Choices(use_gpu=False, explain=False))
+    sweep = repro(lab, subject, grid, Choices(use_gpu=verify, explain=False, verify=verify))
     if sweep.interrupted:
         raise KeyboardInterrupt
     found: dict[object, Result] = {}
     for result in sweep.results:
-        if result.status in (Status.COMPILER_FAILURE, Status.TIMEOUT):
+        if result.status.is_fault and result.status is not Status.OUT_OF_RESOURCES:
             earlier = found.setdefault(result.signature, result)
             found[result.signature] = result if result.cell.release.order > earlier.cell.release.order else earlier
     if not found:
         counts = ", ".join(sorted({result.status.value for result in sweep.results}))
-        raise PasslabError(f"nothing to reduce: no cell makes the compiler fail ({counts}); see `passlab repro`")
+        raise PasslabError(
+            f"nothing to reduce: no cell fails ({counts})" + "; --verify looks for wrong results" * (not verify)
+        )
     return sweep, list(found.values())
 
 
@@ -71,14 +74,18 @@ def reduce(lab: Lab, subject: Subject, failure: Result, folder: OutputFolder, se
     folder.claim(*FILES)
     host = lab.host(toolchain_of(failure), torch=isinstance(subject, Script))
     reducer = _Reducer(lab, host, failure, folder, seconds)
-    with open_session(lab, host, subject, failure.cell.arch) as session:
+    running = shows_in_running(failure)
+    finish = reducer.keep_ir if running else reducer.shrink_ir
+    with open_session(lab, host, subject, failure.cell.arch, fill=running) as session:
         text = reducer.shrink_source(session) if isinstance(subject, Script) else None
         if text is None:
-            return reducer.shrink_ir(session, session.job(failure.cell))
-    with reduce_source.open_text(lab, host, failure.cell.arch, text) as session:
+            launch = counterpart(session, failure.cell)
+            cell = launch and session.cell(launch, failure.cell.num_warps, failure.cell.num_stages)
+            return finish(session, session.job(cell)) if cell else reducer.result
+    with reduce_source.open_text(lab, host, failure.cell.arch, text, running) as session:
         cell = session.cell(session.capture.launches[0])
-        reducer.update(failure=Judge(session, lab.scratch).verdict(cell))
-        return reducer.shrink_ir(session, session.job(cell))
+        reducer.update(failure=settle(Judge(session, lab.scratch), cell))
+        return finish(session, session.job(cell))
 
 
 class _Reducer:
@@ -116,8 +123,12 @@ class _Reducer:
         test = reduce_source.tester(self.lab, self.host, self.same)
         strict = reduce_source.tester(self.lab, self.host, SameFailure(self.lab, failure))
         try:
-            whole = reduce_source.extract(session, failure)
-            start = test(whole) or strict(whole)
+            if shows_in_running(failure):
+                test = strict = reduce_running.tester(self.lab, self.host, failure)
+                start = next(filter(None, map(test, reduce_running.starts(session, failure))), None)
+            else:
+                whole = reduce_source.extract(session, failure)
+                start = test(whole) or strict(whole)
             if start is None:
                 raise PasslabError("written out as a script of its own, the kernel does not fail in the same way")
         except PasslabError as error:
@@ -140,9 +151,26 @@ class _Reducer:
         search = self.search(start, test, _SOURCE_SHARE, size=script.size, identity=script.render, on_progress=progress)
         search.run(source_passes.PASSES)
         best = self.confirmed(search, strict) or start
-        counts = tuple(script.count_statements(each.definitions) for each in (whole, best))
+        counts = tuple(script.count_statements(each.definitions) for each in (start, best))
         self.update(script=save(best), statements=counts, tried=search.tried, minimal=search.minimal)
         return self.result.script
+
+    def keep_ir(self, session: Session, job: CompileJob) -> Reduction:
+        """A wrong result needs inputs to show, so its IR is that of the reduced script, and is not shrunk further."""
+        step = self.result.failure.step
+        if step and step.flag:
+            blob = attempt(
+                self.lab, session.server, dataclasses.replace(job, input_of=step.index, last_step=step.index - 1)
+            ).input
+        else:
+            blob = attempt(
+                self.lab, session.server, dataclasses.replace(job, keep=("ttgir",), last_stage="ttgir")
+            ).made.get("ttgir")
+        if module := blob and read_module(self.lab, session.server, blob):
+            text, count = without_locations(self.lab.blobs.text(blob)), ir_passes.count_ops(module)
+            self.update(ir=text, passes=(step.flag,) if step and step.flag else (), ops=(count, count))
+            self.folder.write("repro.mlir", lit_case(self.result, self.lab.limits.compile_seconds))
+        return self.result
 
     def ir_job(self, session: Session, job: CompileJob) -> CompileJob | None:
         """What fails from IR alone: the guilty pass if it does, else the pipeline from the stage before."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import os
 import threading
 from collections.abc import Sequence
 from pathlib import Path
@@ -12,7 +13,7 @@ from passlab.checks.autotune import key_finding
 from passlab.model.arch import DEFAULT_ARCHS, route
 from passlab.model.errors import PasslabError
 from passlab.model.jobs import Script
-from passlab.model.launch import Stop
+from passlab.model.launch import Stop, is_computed
 from passlab.model.outcome import Cell, CellKey, Result, Status, Sweep
 from passlab.toolchain.install import Unavailable
 from passlab.toolchain.lab import Host, Lab
@@ -24,8 +25,6 @@ from passlab.workflows.verdict import Judge
 if TYPE_CHECKING:
     from passlab.workflows.live import ScriptRun
 
-BUNDLE_BYTES = 256 << 20  # The most input that a bundle keeps for one call.
-
 
 @dataclasses.dataclass(frozen=True)
 class Choices:
@@ -33,6 +32,7 @@ class Choices:
     keep_inputs: bool = False
     use_gpu: bool = True
     explain: bool = True
+    verify: bool = False
 
 
 def repro(lab: Lab, subject: Subject, grid: Grid, choices: Choices | None = None) -> Sweep:
@@ -102,14 +102,16 @@ class _Sweeper:
         self.known_archs.add(arch)
         self.lab.progress.say(f"capturing on {host.release}, sm_{arch}")
         live = bool(self.gpu and host.torch_has_cuda and route(arch, self.gpu.arch))
-        keep = self.choices.keep_inputs or (self.gpu and not host.torch_has_cuda)
-        with open_session(self.lab, host, self.subject, arch, BUNDLE_BYTES if keep else 0, self.grid.policy) as session:
+        judged = bool(self.choices.verify or self.choices.keep_inputs or self.gpu) and isinstance(self.subject, Script)
+        with open_session(self.lab, host, self.subject, arch, self.grid.policy, fill=judged and not live) as session:
             cells = session.cells(self.grid)
             self.compile(session, cells)
             if live and cells:
                 self.run_live(session)
             else:
                 self.note_capture(session, nothing)
+            if judged:
+                self.verify(session, cells)
             if self.gpu and not host.torch_has_cuda:
                 self.notes["torch here is a CPU build, so the script's own checks were not run on the GPU"] = None
 
@@ -126,6 +128,23 @@ class _Sweeper:
             self.lab.progress.count(done=1)
 
         self.lab.map(compile_cell, cells)
+
+    def verify(self, session: Session, cells: Sequence[Cell]) -> None:
+        from passlab.workflows.assemblers import with_alternatives
+        from passlab.workflows.verify import verify
+
+        judge = Judge(session, self.choices.save_to, self.choices.explain)
+
+        def verify_cell(cell: Cell) -> None:
+            self.lab.progress.say(f"verifying {cell.kernel} on {cell}")
+            result = verify(judge, self.results[cell.key])
+            if self.choices.keep_inputs and result.binary:
+                result = dataclasses.replace(
+                    result, binary=with_alternatives(self.lab, result.binary, self.choices.verify)
+                )
+            self.results[cell.key] = result
+
+        self.lab.map(verify_cell, cells)
 
     def run_live(self, session: Session) -> None:
         from passlab.workflows.live import run_script
@@ -146,8 +165,14 @@ class _Sweeper:
             found = key_finding(capture.key_problems[-1])
             message = f"{capture.stop.message.splitlines()[0]}, because {found.message}. To cure it, {found.cure}"
             capture = dataclasses.replace(capture, stop=dataclasses.replace(capture.stop, message=message))
-        if any(capture.checks):
+        for place in capture.failed_checks:
+            failed = f"the script's own check at {os.path.basename(place)} fails on the reference too"
+            self.notes[f"{failed}: the kernel (or that check) is wrong, and the compiler is not"] = None
+        origins = [origin for place, read in capture.checks.items() if place for origin in read]
+        if not all(map(is_computed, origins)):
             self.notes["the script's own checks were not run: with no GPU its kernels' outputs are not computed"] = None
+        elif origins and not capture.failed_checks:
+            self.notes["the script's own checks pass on the reference's results"] = None
         if not capture.launches:
             message = capture.stop.message.splitlines()[0] if capture.stop else "the script launches no Triton kernel"
             location = capture.stop.location if capture.stop else None
@@ -183,5 +208,5 @@ class _Sweeper:
 
 def _partial(stop: Stop, places: list[str]) -> str:
     where = ", ".join(places) if len(places) <= 4 else f"{places[0]} and {len(places) - 1} more"
-    why = stop.message.splitlines()[0] + (", after reading outputs that were never computed" if stop.by_check else "")
+    why = stop.message.splitlines()[0] + (", after reading a kernel's outputs" if stop.by_check else "")
     return f"the capture is partial ({where}): the script stopped{shown(stop.location)} with {why}"

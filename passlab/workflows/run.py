@@ -15,6 +15,7 @@ from passlab.model.outcome import CellKey, Result, Status, Sweep
 from passlab.toolchain.lab import Lab
 from passlab.workflows import agreement
 from passlab.workflows.agreement import Opinion, Site
+from passlab.workflows.blame import by_reference
 from passlab.workflows.live import ScriptRun
 from passlab.workflows.replay import Replayer
 from passlab.workflows.session import shown
@@ -39,14 +40,17 @@ def run_bundle(lab: Lab, path: Path) -> Sweep:
 
 def _as_compiled(result: Result) -> Result:
     """Forgets a run on the machine that wrote the bundle."""
-    if result.ran:
+    if result.ran and not result.step:
         return Result(result.cell, Status.OK, binary=result.binary)
-    return dataclasses.replace(result, saved_ir=None)
+    return dataclasses.replace(result, saved_ir=None, saved_output=None, ran=False, route=None)
 
 
-def judge_on_gpu(lab: Lab, gpu: Device, results: dict[CellKey, Result], runs: Sequence[ScriptRun] = ()) -> None:
+def judge_on_gpu(
+    lab: Lab, gpu: Device, results: dict[CellKey, Result], runs: Sequence[ScriptRun] = (), find_lines: bool = True
+) -> None:
     """Updates `results` in place, so that an interruption keeps what is known."""
     judge = _Judge(lab, gpu, results, runs)
+    judge.find_lines = find_lines
     try:
         judge.judge()
     finally:
@@ -57,6 +61,7 @@ class _Judge:
     def __init__(self, lab: Lab, gpu: Device, results: dict[CellKey, Result], runs: Sequence[ScriptRun]) -> None:
         self.lab, self.gpu, self.results, self.runs = lab, gpu, results, runs
         self.replayer = Replayer(lab)
+        self.find_lines = True
         self.written: dict[CellKey, set[str]] = {}
         self.opinions: dict[CellKey, list[Opinion]] = {}
 
@@ -74,7 +79,7 @@ class _Judge:
             for key, run in site.runs.items():
                 if run.outputs:
                     self.written.setdefault(key, set()).update(site.written(key))
-                    self.update(key, ran=True, reason="ran, but was not compared")
+                    self.update(key, ran=True)
             self.lab.progress.count(done=1)
         for script_run in self.runs:
             self.note_script_run(script_run, sites)
@@ -87,7 +92,7 @@ class _Judge:
             self.blame_failed_check(script_run, trusted)
 
     def can_run(self, result: Result) -> bool:
-        if result.status is not Status.OK or not result.binary or not result.cell.launch:
+        if result.status not in (Status.OK, Status.WRONG_RESULT) or not result.binary or not result.cell.launch:
             return False
         reason = None
         if route(result.cell.arch, self.gpu.arch) is None:
@@ -96,7 +101,7 @@ class _Judge:
             reason = "not run: it needs more shared memory than this GPU has"
         elif not result.cell.launch.calls:
             reason = "not run: the kernel is compiled but never launched with arguments"
-        if reason:
+        if reason and result.verified is None:
             self.update(result.cell.key, reason=reason)
         return reason is None
 
@@ -118,7 +123,7 @@ class _Judge:
     def note_fault(self, key: CellKey, message: str, call: Call) -> None:
         if self.results[key].status is Status.GPU_FAULT:
             return
-        found = None if "hangs" in message else self.replayer.fault_line(self.results[key], call)
+        found = None if "hangs" in message or not self.find_lines else self.replayer.fault_line(self.results[key], call)
         message += f" ({found[0]})" if found else ""
         message += f", in the call{shown(call.location)}" if call.location else ""
         changes = {"message": message, "location": found and found[1], "reason": "it faulted"}
@@ -130,7 +135,9 @@ class _Judge:
         if self.runs and not any(site.runs[key].outputs for key in site.runs):
             return  # The script's own runs speak for this call.
         true_inputs = agreement.has_true_inputs(site, written)
-        opinions = agreement.weigh(site, self.replayer, trusted)
+        judged = {each.cell.key: by_reference(site, each, self.replayer) for each in site.results}
+        opinions = {} if all(judged.values()) else agreement.weigh(site, self.replayer, trusted)
+        opinions |= {key: opinion for key, opinion in judged.items() if opinion}
         ran_in_script = {key for run in self.runs for key in run.ran}
         for key, run in site.runs.items():
             opinion = opinions.get(key) or Opinion(None, f"not run: {run.not_run}")
@@ -138,24 +145,36 @@ class _Judge:
                 self.note_fault(key, run.fault, site.call)
             elif run.fault and true_inputs:
                 opinion = Opinion(None, f"ran in the script, but not apart from it: {run.fault}")
-            elif not true_inputs and (run.fault or opinion.right is False):
+            elif not true_inputs and (run.fault or (opinion.right is False and not judged[key])):
                 what = run.fault or "cells differ"
                 opinion = Opinion(None, f"{what}, but on inputs that were never computed, so it is not judged")
             self.opinions.setdefault(key, []).append(opinion)
 
     def conclude(self, key: CellKey, opinions: list[Opinion], passed_check: bool) -> None:
-        if self.results[key].status is not Status.OK:
-            return
+        result = self.results[key]
         wrong = next((each for each in opinions if each.right is False), None)
         open_question = next((each for each in opinions if each.right is None), None)
+        if result.status is Status.WRONG_RESULT and opinions and not (wrong or open_question):
+            self.results[key] = Result(result.cell, Status.OK, binary=result.binary, ran=True, route=result.route)
+        if self.results[key].status is Status.GPU_FAULT or (
+            result.status is Status.WRONG_RESULT and not wrong and open_question
+        ):
+            return
         if wrong:
-            self.update(key, status=Status.WRONG_RESULT, message=wrong.reason, verified=False, reason="compared")
+            blame = {"guilty": wrong.guilty, "message": wrong.reason, "error": wrong.error}
+            self.update(key, status=Status.WRONG_RESULT, verified=False, reason="judged on the GPU", **blame)
+        elif opinions and not open_question:
+            self.update(
+                key, verified=True, reason=opinions[0].reason + "; the script's own check passes" * passed_check
+            )
         elif passed_check:
             self.update(key, verified=True, reason="the script's own check passes")
-        elif open_question or not opinions:
-            self.update(key, reason=open_question.reason if open_question else "ran, but nothing checks its results")
-        else:
-            self.update(key, verified=True, reason=opinions[0].reason)
+        elif result.ran or result.verified is None:
+            self.update(
+                key,
+                verified=None,
+                reason=open_question.reason if open_question else "ran, but nothing checks its results",
+            )
 
     def blame_failed_check(self, run: ScriptRun, trusted: set[CellKey]) -> None:
         stop = run.failed_check
@@ -171,6 +190,10 @@ class _Judge:
         detail = " ".join(stop.message.split())[:200]
         doubt = "; an earlier launch may be the cause" if len(run.ran) > 1 and not outliers else ""
         message = f"the script's own check fails{shown(stop.location)}{doubt}: {detail}"
-        for key in outliers or suspects[-1:]:
+        if all(
+            self.opinions[key] and all("the reference" in each.reason for each in self.opinions[key]) for key in run.ran
+        ):
+            message += ". The reference gives the same result, so the kernel is wrong and the compiler is not"
+        for key in [] if outliers else suspects[-1:]:
             if self.results[key].status is not Status.GPU_FAULT:
                 self.update(key, status=Status.WRONG_RESULT, message=message, verified=False, reason="checked")

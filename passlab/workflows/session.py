@@ -22,6 +22,8 @@ from passlab.toolchain.process import Ended, Process
 from passlab.toolchain.releases import Toolchain
 from passlab.workflows.subject import IrFile, Subject
 
+KEEP_BYTES = 256 << 20  # The most input that is kept for one call, where there is no GPU.
+
 
 @dataclass(frozen=True)
 class Grid:
@@ -47,6 +49,7 @@ class Session:
     server: Process  # Its forks can compile the launches.
     capture: Capture
     policy: Policy = Policy()
+    filled: bool = False  # Its calls have their inputs, with earlier kernels' outputs computed by the reference.
 
     def cell(self, launch: Launch, warps: int | None = None, stages: int | None = None) -> Cell:
         stages = launch.num_stages if stages is None else stages
@@ -77,6 +80,19 @@ class Session:
         )
 
 
+def counterpart(session: Session, like: Cell) -> Launch | None:
+    """The launch of the same kernel with the same types and constants. Releases spell a few types differently."""
+    assert like.launch
+    wanted = like.launch
+
+    def distance(launch: Launch) -> int:
+        return len(set(launch.parameters) ^ set(wanted.parameters))
+
+    named = [launch for launch in session.capture.launches if launch.kernel == wanted.kernel]
+    alike = [launch for launch in named if (launch.constants, launch.num_ctas) == (wanted.constants, wanted.num_ctas)]
+    return min(alike, key=distance, default=next((launch for launch in named if launch.refusal), None))
+
+
 def device_for(lab: Lab, arch: int) -> Device:
     """With a GPU at hand the script is told its true size, which often ends up in a constexpr."""
     gpu, typical = lab.gpu(), typical_device(arch)
@@ -91,9 +107,9 @@ def open_session(
     host: Host,
     subject: Subject,
     arch: int,
-    keep_bytes: int = 0,
     policy: Policy = Policy(),
     checking: bool = False,
+    fill: bool = False,
 ) -> Iterator[Session]:
     if isinstance(subject, IrFile):
         header = subject.header
@@ -102,9 +118,9 @@ def open_session(
         return
     with contextlib.ExitStack() as stack:
         with lab.slots:
-            job = CaptureJob(subject, device_for(lab, arch), keep_bytes, checking)
+            job = CaptureJob(subject, device_for(lab, arch), KEEP_BYTES * fill, checking, fill)
             process = stack.enter_context(host.process.fork("capture", job=job))
-            session = Session(lab, host, arch, subject, process, Capture(()), policy)
+            session = Session(lab, host, arch, subject, process, Capture(()), policy, fill)
             try:
                 capture = follow(session, lambda event: _answer(session, event), lab.limits.script_seconds)
             except Ended as ended:
@@ -124,10 +140,33 @@ def follow(session: Session, answer: Callable[[Message], Message | None], second
 
 
 def _answer(session: Session, event: Message) -> Message:
-    """The script looks inside a compiled kernel. It waits meanwhile, so the compile takes its core."""
+    """The script looks inside a compiled kernel, or needs a call's outputs. It waits, so the work takes its core."""
+    if "evaluate" in event:
+        return _outputs(session, decode(Launch, event["evaluate"]))
     job = dataclasses.replace(session.job(session.cell(decode(Launch, event["build"]))), keep=STAGES)
     built = attempt(session.lab, session.server, job, own_slot=False)
     return {"binary": built.binary, "stages": built.made}
+
+
+def _outputs(session: Session, launch: Launch) -> Message:
+    from passlab.reference.numbers import Undecidable  # NumPy is needed only from here on.
+    from passlab.workflows.references import References
+
+    lab = session.lab
+    job = dataclasses.replace(session.job(session.cell(launch)), keep=("frontend",), generic=True, last_step=0)
+    key = ("front", session.host.release, session.arch, launch.key)
+    ir = lab.once(key, lambda: attempt(lab, session.server, job, own_slot=False).made.get("frontend"))
+    if ir is None:
+        return {}
+    try:
+        reference = References.of(lab).reference(ir, launch, launch.calls[0])
+    except Undecidable:
+        return {}
+    changed = (at for at, buffer in enumerate(reference.buffers) if buffer.writer is not None)
+    return {
+        "outputs": {str(at): lab.blobs.put(reference.contents(at)) for at in changed},
+        "complete": not reference.sampled,
+    }
 
 
 def _why_ended(script: Script, ended: Ended, process: Process, seconds: float) -> str:

@@ -84,7 +84,7 @@ class Judge:
         step = failed.step
         if step.name is None:
             stage = "ptx" if result.guilty == "ptxas" else "ttgir"
-            saved = self._save(result, failed.made[stage], stage) if stage in failed.made else None
+            saved = self.save(result, failed.made[stage], stage) if stage in failed.made else None
             return dataclasses.replace(result, saved_ir=saved)
         before = attempt(
             self.lab, self.session.server, dataclasses.replace(job, input_of=step.index, last_step=step.index - 1)
@@ -93,7 +93,7 @@ class Judge:
             return dataclasses.replace(result, confirmed=False)
         if not before.valid_input:  # Early releases do not verify what their front end makes.
             return Result(result.cell, Status.REJECTED, result.message, location=result.location, log=result.log)
-        result = dataclasses.replace(result, saved_ir=self._save(result, before.input, "mlir"))
+        result = dataclasses.replace(result, saved_ir=self.save(result, before.input, "mlir"))
         if result.status is Status.TIMEOUT:
             return result
         alone = CompileJob(job.arch, ir=before.input, first_stage=step.stage, passes=(step.flag or "",))
@@ -112,7 +112,7 @@ class Judge:
             return False, None
         return True, None if result.location else find_line(self.lab, self.session.server, alone, fails_alike)
 
-    def _save(self, result: Result, blob: str, suffix: str) -> str:
+    def save(self, result: Result, blob: str, suffix: str) -> str:
         cell = result.cell
         name = re.sub(r"[^\w.-]", "_", f"{(cell.kernel or '')[:80]}-{cell.release.version}-sm_{cell.arch}-{blob[:8]}")
         path = self.save_to / f"{name}.{suffix}"

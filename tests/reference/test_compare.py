@@ -8,7 +8,9 @@ from passlab.reference.traits import Traits, read_traits
 
 def differ(found, expected, coarsest="f32"):
     tensor = Tensor(expected.dtype.name, expected.shape, tuple(s // expected.itemsize for s in expected.strides), 0, 0)
-    return compare(found.tobytes(), expected.tobytes(), tensor, Traits(coarsest, False, False))
+    return compare(
+        found.tobytes(), expected.tobytes(), tensor, Traits(coarsest, False, False).tolerance, bool(coarsest)
+    )
 
 
 def test_tolerance_follows_the_coarsest_type():

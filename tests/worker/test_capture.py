@@ -117,7 +117,7 @@ def test_checks_of_uncomputed_outputs_do_not_stop_the_script(tmp_path):
 @pytest.mark.parametrize(
     ("ending", "cause"),
     [
-        ("if y.sum().item() != 8: raise ValueError('wrong')", "never computed"),
+        ("if y.sum().item() != 8: raise ValueError('wrong')", "after reading a kernel's outputs"),
         ("y.sum().item(); launch(torch.ones(4), 2)", "AssertionError"),  # The host's own assertion still holds.
         ("import os; os._exit(3)", "status 3"),
     ],

@@ -13,7 +13,7 @@ import sys
 from collections.abc import Iterator
 from types import FrameType
 
-from passlab.model.launch import Location
+from passlab.model.launch import Location, is_computed
 
 GUARD = "__passlab_guard__"
 
@@ -21,6 +21,7 @@ GUARD = "__passlab_guard__"
 class Checks:
     def __init__(self) -> None:
         self.seen: dict[str, frozenset[str]] = {}  # Each check, and the origins of what it read.
+        self.failed: dict[str, None] = {}  # On values that the reference computed.
         self._readers: dict[FrameType, frozenset[str]] = {}
 
     def note_read(self, origins: frozenset[str]) -> None:
@@ -50,6 +51,8 @@ class Checks:
             if not (origins := self.read_by(frame) or before):
                 raise
             self.note_check(location, origins)
+            if all(map(is_computed, origins)):
+                self.failed[f"{location.file}:{location.line}"] = None
         else:
             if origins := self.read_by(frame):
                 self.note_check(location, origins)

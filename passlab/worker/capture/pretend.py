@@ -13,6 +13,7 @@ import torch.utils._device as default_device
 from torch.overrides import TorchFunctionMode
 
 from passlab.model.arch import Device
+from passlab.model.launch import is_computed
 from passlab.worker.capture import marks, pretend_cuda
 from passlab.worker.capture.checks import Checks
 from passlab.worker.capture.sparing import Sparing
@@ -43,7 +44,7 @@ class Pretending(TorchFunctionMode):
             return _TENSOR_METHODS[name](*args, **kwargs)
         if (name in _READS or name in _COMPARISONS) and (origins := marks.origins(marks.tensors_in(args))):
             self.checks.note_read(origins)
-            if name in _COMPARISONS:
+            if name in _COMPARISONS and not all(map(is_computed, origins)):
                 return True  # So that the script goes on.
         return _run(func, args, kwargs)
 

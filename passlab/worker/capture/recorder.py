@@ -14,7 +14,7 @@ from typing import Any
 from passlab.model.codec import decode, digest
 from passlab.model.files import Blobs
 from passlab.model.jobs import CaptureJob
-from passlab.model.launch import Buffer, Call, Launch, Location
+from passlab.model.launch import COMPUTED, Buffer, Call, Launch, Location, is_computed
 from passlab.model.outcome import Binary
 from passlab.model.wire import Channel, Message
 from passlab.worker import release
@@ -25,6 +25,7 @@ from passlab.worker.server import serve
 
 MAX_CALLS = 64  # Distinct calls kept for each launch,
 MAX_CALLS_WITH_DATA = 8  # and those among them whose buffers are kept.
+MAX_FILLS = 256  # Calls of a script whose outputs are computed.
 _MOST_INDEX_BYTES = 32 << 20
 
 
@@ -40,7 +41,7 @@ class Recorder:
         self.launches: dict[str, Launch] = {}
         self.notes: dict[str, None] = {}
         self.config: str | None = None  # The autotune config being tried.
-        self.calls_begun = 0
+        self.calls_begun = self._fills = 0
         self._calls_seen: set[str] = set()
         self._built: dict[str, Built] = {}
         self._asking = threading.Lock()
@@ -133,11 +134,29 @@ class Recorder:
         pass
 
     def perform(self, key: str, call: Call, describer: arguments.Describer, stream: int | None) -> None:
-        """With no GPU nothing runs, so whatever the kernel could have written is marked as never computed."""
-        for name, tensor in call.tensors.items():
-            from passlab.worker.capture import marks  # It needs torch, which only a script with tensors has.
+        """Nothing runs here. Unless the parent has the outputs, all that the kernel could write is uncomputed."""
+        if not call.tensors or (self.job.fill and self.config):  # An autotuner's trial leaves the inputs as they are.
+            return
+        from passlab.worker.capture import marks  # It needs torch, which only a script with tensors has.
 
-            marks.add_origins(describer.owners[tensor.buffer], [f"{key}:{name}"])
+        answer = self._ask_for_outputs(key, call, describer) if self.job.fill else {}
+        for at, blob in answer.get("outputs", {}).items():
+            data = self.blobs.get(blob)
+            ctypes.memmove(describer.addresses[int(at)], data, len(data))
+        inherited = {origin for origin in marks.origins(describer.owners) if not is_computed(origin)}
+        for name, tensor in call.tensors.items():
+            if "outputs" not in answer or str(tensor.buffer) in answer["outputs"]:
+                complete = answer.get("complete") and not inherited
+                marks.add_origins(describer.owners[tensor.buffer], [f"{COMPUTED if complete else ''}{key}:{name}"])
+
+    def _ask_for_outputs(self, key: str, call: Call, describer: arguments.Describer) -> Message:
+        self._fills += 1
+        if self._fills > MAX_FILLS or sum(describer.sizes) > self.job.keep_bytes:
+            return {}
+        places = zip(describer.addresses, describer.sizes)
+        buffers = tuple(Buffer(size, self.blobs.put(self.read(address, size))) for address, size in places)
+        launch = dataclasses.replace(self.launches[key], calls=(dataclasses.replace(call, buffers=buffers),))
+        return self.ask({"evaluate": launch})
 
     def time_config(self, tuner: Any, config: Any, try_it: Any) -> float:
         """Every config is launched once, and all tie, so the first is chosen."""

@@ -14,7 +14,7 @@ from passlab.model.codec import decode
 from passlab.model.errors import PasslabError
 from passlab.model.files import Blobs
 from passlab.model.jobs import CaptureJob
-from passlab.model.launch import Capture, Location, Stop
+from passlab.model.launch import Capture, Location, Stop, is_computed
 from passlab.model.wire import Channel, Message
 from passlab.worker import release
 from passlab.worker.capture import intercept
@@ -46,7 +46,7 @@ def capture(channel: Channel, request: Message) -> None:
     seen = {name: tuple(sorted(origins)) for name, origins in checks.seen.items()}
     idle = watch.not_reached(os.path.abspath(job.script.path))
     launches, notes = tuple(recorder.launches.values()), tuple(recorder.notes)
-    channel.send({"capture": Capture(launches, stop, seen, notes, tuple(watch.problems), idle)})
+    channel.send({"capture": Capture(launches, stop, seen, notes, tuple(checks.failed), tuple(watch.problems), idle)})
     serve(channel)
 
 
@@ -63,10 +63,11 @@ def _pretend(job: CaptureJob, checks: Checks) -> None:
 
     def assert_close(*args: Any, **kwargs: Any) -> None:
         origins = marks.origins(marks.tensors_in((args, kwargs)))
-        if not origins:
-            return real(*args, **kwargs)
-        checks.note_read(origins)
-        return checks.note_check(caller() or Location("", 0), origins)
+        if origins:
+            checks.note_read(origins)
+            checks.note_check(caller() or Location("", 0), origins)
+        if all(map(is_computed, origins)):
+            real(*args, **{"check_device": False, **kwargs})
 
     torch.testing.assert_close = assert_close
 
@@ -120,6 +121,8 @@ def _stop(error: BaseException, checks: Checks) -> Stop:
     deliberate = isinstance(error, (AssertionError, SystemExit)) or _ends_in_raise(error)
     if location and origins and deliberate:
         checks.note_check(location, origins)
+        if all(map(is_computed, origins)):
+            checks.failed[f"{location.file}:{location.line}"] = None
     return Stop(message, location, deliberate, by_check=bool(origins) and deliberate)
 
 

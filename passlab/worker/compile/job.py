@@ -94,6 +94,7 @@ class _Compilation:
     def run(self) -> Binary | None:
         if self.source:
             self.source.restore()
+        os.environ.update(self.job.environment)
         self.begin("frontend" if self.source else "parse")
         options = self.backend.parse_options({**(self.source.options if self.source else {}), **self.job.options})
         seen = facts.watch() if self.job.facts else None
@@ -190,4 +191,5 @@ def _binary(metadata: dict[str, Any], made: dict[str, str | None], front: str | 
         tensor_maps=tuple(metadata.get("tensordesc_meta") or ()),
         descriptor_flags=release.descriptor_flags(),
         ttir=front,
+        fuses=bool(metadata["enable_fp_fusion"]),
     )

@@ -1,0 +1,203 @@
+"""Executes IR for a batch of programs at once.
+
+Every value is an array whose first axis is the program, and any axis may have length 1 where the value does not vary
+along it. Where programs take different ways through a branch or a loop they all step together, and `active` says for
+which of them an op counts. Ops without control flow are in `OPS`, which the `*_ops` modules fill.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from passlab.ir.tree import Block, Op, Value, functions, users
+from passlab.ir.types import shaped
+from passlab.model.launch import users_line
+from passlab.reference.memory import Memory
+from passlab.reference.numbers import Array, Undecidable, working_dtype
+from passlab.reference.precision import Precision
+
+Handler = Callable[..., Any]  # Given the machine, the op and its operands; gives the result, or a list of several.
+OPS: dict[str, Handler] = {}
+
+
+def handles(*names: str) -> Callable[[Handler], Handler]:
+    def register(handler: Handler) -> Handler:
+        OPS.update(dict.fromkeys(names, handler))
+        return handler
+
+    return register
+
+
+@dataclass(frozen=True)
+class Record:
+    """A value of several arrays, such as a block pointer. `fixed` is what cannot differ between programs."""
+
+    parts: tuple[Array, ...]
+    fixed: Any = None
+
+
+@dataclass
+class Machine:
+    module: Op
+    grid: tuple[int, ...]
+    memory: Memory
+    precision: Precision
+    deadline: float
+    junk: int = 0  # What undefined values are taken to be. If results change with it, they are undefined too.
+    used_junk: bool = False
+    work: int = 0  # Elements computed, as a measure of time that is the same on every machine.
+    who: Array = field(default_factory=lambda: np.zeros(1, np.int32))  # The batch's program numbers.
+    active: Array | None = None  # None for all.
+    values: dict[Value, Any] = field(default_factory=dict)
+    scratch: dict[int | None, Any] = field(
+        default_factory=dict
+    )  # Descriptors by address; under None, the last address.
+
+    def __post_init__(self) -> None:
+        self.functions = {function.get("sym_name").strip('"'): function for function in functions(self.module)}
+        self.used = users(self.module)
+        self._constants: dict[Op, Any] = {}
+
+    def undefined(self, shape: Sequence[int], element: str) -> Array:
+        self.used_junk = True
+        return np.full(shape, self.junk, working_dtype(element))
+
+    def lanes(self, mask: Array | None, like: Array) -> Array | None:
+        """A mask that also leaves out the programs which are not active."""
+        if self.active is None:
+            return mask
+        active = self.active.reshape(-1, *[1] * (like.ndim - 1))
+        return active if mask is None else mask & active
+
+    @contextlib.contextmanager
+    def only(self, chosen: Array) -> Iterator[None]:
+        before, self.active = self.active, None if chosen.all() else chosen
+        try:
+            yield
+        finally:
+            self.active = before
+
+    def among_active(self, condition: Array) -> Array:
+        return condition if self.active is None else condition & self.active
+
+    def run_block(self, block: Block, arguments: Sequence[Any]) -> list[Any]:
+        """Returns the operands of its terminator."""
+        values = self.values
+        values.update(zip(block.arguments, arguments))
+        if time.monotonic() > self.deadline:
+            raise Undecidable("evaluating it takes too long")
+        for op in block.ops[:-1]:
+            if op in self._constants:
+                values[op.results[0]] = self._constants[op]
+            else:
+                self._run(op)
+        return [values[each] for each in block.ops[-1].operands]
+
+    def _run(self, op: Op) -> None:
+        try:
+            handler = OPS.get(op.name) or OPS.get(op.kind)
+            if handler is None:
+                raise Undecidable(f"the reference does not know {op.name}")
+            result = handler(self, op, *[self.values[each] for each in op.operands])
+        except Undecidable as error:
+            error.location = error.location or users_line(op.locations)
+            raise
+        self.values.update(zip(op.results, result if isinstance(result, list) else [result]))
+        self.work += 2000 + getattr(result, "size", 0)
+        if op.name in ("arith.constant", "tt.make_range"):
+            self._constants[op] = result
+
+    def run_function(self, function: Op, arguments: Sequence[Any]) -> list[Any]:
+        """Each program waits at a block; the earliest block that has any runs next."""
+        blocks = function.regions[0]
+        waiting = {blocks[0]: (self.among_active(np.ones(1, bool)), list(arguments))}
+        returned: list[Any] | None = None
+        while waiting:
+            block = min(waiting, key=blocks.index)
+            present, given = waiting.pop(block)
+            with self.only(present):
+                passed = self.run_block(block, given)
+            jump = block.ops[-1]
+            if not jump.successors:
+                returned = passed if returned is None else merge(present, passed, returned)
+                continue
+            if jump.name not in ("cf.br", "cf.cond_br"):
+                raise Undecidable(f"the reference does not know {jump.name}")
+            count = len(jump.successors[0].arguments)
+            ways = (
+                [(present, passed)]
+                if jump.name == "cf.br"
+                else [(present & passed[0], passed[1 : 1 + count]), (present & ~passed[0], passed[1 + count :])]
+            )
+            for target, (going, carried) in zip(jump.successors, ways):
+                if going.any():
+                    there, held = waiting.get(target, (going, carried))
+                    waiting[target] = there | going, merge(going, carried, held)
+        return returned or []
+
+
+def merge(chosen: Array, ours: Sequence[Any], others: Sequence[Any]) -> list[Any]:
+    """`ours` for the chosen programs and `others` for the rest."""
+
+    def one(a: Any, b: Any) -> Any:
+        if a is b or a is None or b is None or chosen.all():
+            return a
+        if isinstance(a, Record):
+            if a.fixed is not b.fixed and a.fixed != b.fixed:
+                raise Undecidable("programs choose between different buffers or descriptors")
+            return Record(tuple(map(one, a.parts, b.parts)), a.fixed)
+        return np.where(chosen.reshape(-1, *[1] * (max(a.ndim, b.ndim) - 1)), a, b)
+
+    return list(map(one, ours, others)) if chosen.any() else list(others)
+
+
+def whole(array: Array, value: Value) -> Array:
+    """With every axis but the program's at its full length."""
+    return np.broadcast_to(array, (len(array), *shaped(value.type).shape))
+
+
+@handles("tt.call")
+def _call(machine: Machine, op: Op, *arguments: Any) -> list[Any]:
+    return machine.run_function(machine.functions[op.get("callee").lstrip("@").strip('"')], arguments)
+
+
+@handles("scf.if")
+def _if(machine: Machine, op: Op, condition: Array) -> list[Any]:
+    results: list[Any] | None = None
+    for region, side in zip(op.regions, (condition, ~condition)):
+        if region and (taking := machine.among_active(side)).any():
+            with machine.only(taking):
+                made = machine.run_block(region[0], ())
+            results = made if results is None else merge(side, made, results)
+    return results or []
+
+
+@handles("scf.for")
+def _for(machine: Machine, op: Op, start: Array, end: Array, step: Array, *carried: Any) -> list[Any]:
+    if machine.among_active((step <= 0) & (start < end)).any():
+        raise Undecidable("a loop's step is not positive")
+    values, counter = list(carried), start.astype(np.int64)
+    while (going := machine.among_active(counter < end)).any():
+        with machine.only(going):
+            values = merge(going, machine.run_block(op.body, [counter.astype(start.dtype), *values]), values)
+        counter = counter + np.maximum(step, 1)
+    return values
+
+
+@handles("scf.while")
+def _while(machine: Machine, op: Op, *carried: Any) -> list[Any]:
+    going, values, results = machine.among_active(np.ones(1, bool)), list(carried), None
+    while True:
+        with machine.only(going):
+            again, *passed = machine.run_block(op.body, values)
+        results = passed if results is None else merge(going, passed, results)
+        if not (going := going & again).any():
+            return results
+        with machine.only(going):
+            values = machine.run_block(op.regions[1][0], passed)

@@ -1,0 +1,186 @@
+"""Global memory, with an eye on accesses outside a tensor and on races between programs."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from passlab.reference.numbers import Array, Undecidable
+
+APART = 48  # Buffer n has the addresses from (n + 1) << APART.
+_NOBODY, _SEVERAL, _ATOMIC = -1, -2, -3
+
+
+class OutOfBounds(Undecidable):
+    pass
+
+
+class Retry(Exception):
+    """A buffer was read before it was known to be written, so its readers were not noted."""
+
+
+class Buffer:
+    def __init__(self, name: str, data: bytes, note_readers: bool) -> None:
+        self.name, self.note_readers = name, note_readers
+        self.data: Array = np.frombuffer(data, np.uint8)
+        self.was_read = False
+        self.unit = 0  # The bytes that each entry of `writer` and `reader` stands for.
+        self.writer: Array | None = None
+        self.reader: Array | None = None
+
+    def view(self, dtype: np.dtype[Any]) -> Array:
+        return self.data[: len(self.data) // dtype.itemsize * dtype.itemsize].view(dtype)
+
+    def logs(self, width: int) -> tuple[Array, Array]:
+        if self.writer is None or self.reader is None:
+            self.unit, self.data = width, self.data.copy()
+            self.writer, self.reader = (np.full(len(self.data) // width, _NOBODY, np.int32) for _ in range(2))
+        if width != self.unit:
+            raise Undecidable(f"{self.name} is written, and is accessed as types of two widths")
+        return self.writer, self.reader
+
+    def written(self, with_atomics: bool) -> Array | None:
+        """For each byte."""
+        if self.writer is None:
+            return None
+        return np.repeat((self.writer != _NOBODY) & (with_atomics | (self.writer != _ATOMIC)), self.unit)
+
+    def race(self) -> Undecidable:
+        return Undecidable(f"a race: the result depends on the order in which {self.name} is accessed")
+
+
+class Memory:
+    """Addresses, masks and values come with the batch of programs as their first axis; `who` numbers those programs."""
+
+    def __init__(self, buffers: Sequence[Buffer]) -> None:
+        self.buffers = buffers
+
+    def _places(self, addresses: Array, width: int, verb: str) -> Iterator[tuple[Buffer, Any, Array]]:
+        """Each buffer that is touched, which of the addresses lie in it, and their indices there."""
+        if not addresses.size:
+            return
+        low, high = int(addresses.min()), int(addresses.max())
+        first, last = ((each + (1 << APART - 1)) >> APART for each in (low, high))
+        if first != last:
+            homes = (addresses + (1 << APART - 1)) >> APART
+            for home in np.unique(homes):
+                ((buffer, _, index),) = self._places(addresses[homes == home], width, verb)
+                yield buffer, homes == home, index
+            return
+        if not 1 <= first <= len(self.buffers):
+            raise Undecidable("an address is not that of any argument; it may have been read from memory")
+        buffer, start = self.buffers[first - 1], first << APART
+        if low < start or high + width > start + len(buffer.data):
+            element = ((low if low < start else high) - start) // width
+            raise OutOfBounds(
+                f"a {verb} reaches element {element} of {buffer.name}, which has {len(buffer.data) // width}"
+            )
+        if (low | high) % width:
+            raise Undecidable(f"a {verb} of {buffer.name} is not aligned to its type")
+        index = addresses - start
+        index >>= width.bit_length() - 1
+        yield buffer, ..., index
+
+    def load(self, addresses: Array, mask: Array | None, dtype: np.dtype[Any], who: Array) -> Array:
+        """Masked lanes are zero."""
+        addresses, mask = _spread(addresses, mask)
+        wanted = addresses if mask is None else addresses[mask]
+        values = np.empty(wanted.shape, dtype)
+        for buffer, part, index in self._places(wanted, dtype.itemsize, "load"):
+            values[part] = found = buffer.view(dtype).take(index)
+            buffer.was_read = True
+            if buffer.note_readers:
+                shape = np.broadcast_shapes(addresses.shape, _column(who, addresses).shape)
+                ours = np.broadcast_to(_column(who, addresses), shape)
+                everywhere = np.broadcast_to(addresses, shape)
+                keep = ... if mask is None else np.broadcast_to(mask, shape)
+                for each, piece, at in self._places(everywhere[keep], dtype.itemsize, "load"):
+                    if each is buffer:
+                        _note_read(buffer, at, ours[keep][piece], found.itemsize)
+            elif buffer.writer is not None:
+                buffer.note_readers = True
+                raise Retry
+        if mask is None:
+            return values
+        full = np.zeros(addresses.shape, dtype)
+        full[mask] = values
+        return full
+
+    def _writes(
+        self, addresses: Array, mask: Array | None, who: Array, *values: Array
+    ) -> Iterator[tuple[Buffer, list[Array], Any]]:
+        """For each buffer: the indices, programs and values of the lanes that act, and which lanes those are."""
+        shape = np.broadcast_shapes(addresses.shape, _column(who, addresses).shape, *(each.shape for each in values))
+        shape = np.broadcast_shapes(shape, mask.shape) if mask is not None else shape
+        keep = np.broadcast_to(mask, shape) if mask is not None and not mask.all() else None
+        arrays = (np.broadcast_to(each, shape) for each in (addresses, _column(who, addresses), *values))
+        at, *others = (each.ravel() if keep is None else each[keep] for each in arrays)
+        for buffer, part, index in self._places(at, values[0].itemsize, "store"):
+            if buffer.was_read and not buffer.note_readers:
+                buffer.note_readers = True
+                raise Retry
+            yield buffer, [index, *(each[part] for each in others)], (shape, keep, part)
+
+    def store(self, addresses: Array, values: Array, mask: Array | None, who: Array) -> None:
+        """Writing what is already there, or what another program writes too, is no race."""
+        bits = values.view(f"uint{8 * values.itemsize}")
+        for buffer, (index, ours, new), _ in self._writes(addresses, mask, who, bits):
+            writer, reader = buffer.logs(bits.itemsize)
+            cells = buffer.view(bits.dtype)
+            others = (writer[index] != _NOBODY) & (writer[index] != ours)
+            if buffer.note_readers:
+                others |= (reader[index] != _NOBODY) & (reader[index] != ours)
+            if others.any() and (cells[index] != new)[others].any():
+                raise buffer.race()
+            cells[index], writer[index] = new, ours
+            if (cells[index] != new).any():
+                raise buffer.race()
+            writer[index[others | (writer[index] != ours)]] = _SEVERAL
+
+    def atomic(
+        self,
+        addresses: Array,
+        mask: Array | None,
+        who: Array,
+        values: Sequence[Array],
+        apply: Callable[..., None],
+        commutes: bool,
+    ) -> Array:
+        """`apply(cells, index, *values)` does the updates. Unless they commute, each cell may have only one user."""
+        old = None
+        for buffer, (index, ours, *operands), (shape, keep, part) in self._writes(addresses, mask, who, *values):
+            writer, reader = buffer.logs(values[0].itemsize)
+            earlier = writer[index]
+            shared = (earlier != _NOBODY) & (earlier != ours) & ((earlier != _ATOMIC) | (not commutes))
+            shared |= (reader[index] != _NOBODY) & (reader[index] != ours)
+            if shared.any() or (not commutes and len(np.unique(index)) < len(index)):
+                raise buffer.race()
+            cells = buffer.view(values[0].dtype)
+            old = np.zeros(shape, cells.dtype) if old is None else old
+            old.ravel()[(np.arange(old.size) if keep is None else np.flatnonzero(keep))[part]] = cells[index]
+            apply(cells, index, *operands)
+            writer[index] = _ATOMIC if commutes else ours
+        return np.zeros_like(values[0]) if old is None else old
+
+
+def _note_read(buffer: Buffer, index: Array, ours: Array, width: int) -> None:
+    writer, reader = buffer.logs(width)
+    earlier = writer[index]
+    if ((earlier != _NOBODY) & (earlier != ours)).any():
+        raise buffer.race()
+    others = (reader[index] != _NOBODY) & (reader[index] != ours)
+    reader[index] = ours
+    reader[index[others | (reader[index] != ours)]] = _SEVERAL
+
+
+def _column(who: Array, like: Array) -> Array:
+    return who.reshape(-1, *[1] * (like.ndim - 1))
+
+
+def _spread(addresses: Array, mask: Array | None) -> tuple[Array, Array | None]:
+    if mask is None or mask.all():
+        return addresses, None
+    spread = np.broadcast_arrays(addresses, mask)
+    return spread[0], spread[1]

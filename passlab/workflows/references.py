@@ -1,0 +1,93 @@
+"""The reference result of each call, worked out once."""
+
+from __future__ import annotations
+
+import collections
+import dataclasses
+import threading
+from dataclasses import dataclass
+
+from passlab.ir.parser import parse
+from passlab.ir.scan import MalformedIr
+from passlab.model.codec import digest
+from passlab.model.launch import Call, Launch
+from passlab.reference.compare import Difference
+from passlab.reference.evaluate import Evaluation, Task, difference, evaluate
+from passlab.reference.numbers import Undecidable
+from passlab.toolchain.lab import Lab
+
+_KEPT = 8  # Evaluations hold their buffers.
+
+
+@dataclass(frozen=True)
+class Finding:
+    """How some IR or some run fares against the reference."""
+
+    wrong: tuple[str, Difference] | None = None
+    undecided: Undecidable | None = None
+
+    @property
+    def right(self) -> bool:
+        return not (self.wrong or self.undecided)
+
+    def __str__(self) -> str:
+        return f"in {self.wrong[0]}, {self.wrong[1]}" if self.wrong else str(self.undecided or "")
+
+
+class References:
+    def __init__(self, lab: Lab) -> None:
+        self.lab = lab
+        self._recent: collections.OrderedDict[str, Evaluation | Undecidable] = collections.OrderedDict()
+        self._lock = threading.Lock()
+
+    @classmethod
+    def of(cls, lab: Lab) -> References:
+        return lab.once("references", lambda: cls(lab))
+
+    def _task(self, ir: str, launch: Launch, call: Call) -> Task:
+        try:
+            module = parse(self.lab.blobs.text(ir))
+        except MalformedIr as error:
+            raise Undecidable(str(error)) from None
+        return Task(module, launch, call, self.lab.blobs.get, self.lab.limits.compile_seconds)
+
+    def reference(self, ir: str, launch: Launch, call: Call) -> Evaluation:
+        """`ir` names unoptimised IR in generic form. Raises Undecidable."""
+        key = digest(ir, _inputs(call))
+        with self._lock:
+            if key not in self._recent:
+                try:
+                    self._recent[key] = evaluate(self._task(ir, launch, call))
+                except Undecidable as error:
+                    self._recent[key] = error
+                if len(self._recent) > _KEPT:
+                    self._recent.popitem(last=False)
+            found = self._recent[key]
+        if isinstance(found, Undecidable):
+            raise found
+        return found
+
+    def judge_ir(self, reference: Evaluation, ir: str) -> Finding:
+        def judge() -> Finding:
+            task = reference.task
+            try:
+                other = evaluate(self._task(ir, task.launch, task.call), reference.programs)
+                if reference.precision.exact and not other.precision.exact:  # A pass may turn exact steps into others.
+                    return Finding(
+                        difference(dataclasses.replace(reference, precision=other.precision), other.contents)
+                    )
+                return Finding(difference(reference, other.contents))
+            except Undecidable as error:
+                return Finding(undecided=error)
+
+        return self.lab.once(("judged", ir, digest(_inputs(reference.task.call))), judge)
+
+    def judge_run(self, reference: Evaluation, outputs: tuple[str, ...]) -> Finding:
+        try:
+            return Finding(difference(reference, lambda index: self.lab.blobs.get(outputs[index])))
+        except Undecidable as error:
+            return Finding(undecided=error)
+
+
+def _inputs(call: Call) -> object:
+    return call.grid, call.arguments, [buffer.blob for buffer in call.buffers]
