@@ -67,10 +67,8 @@ def run(options: argparse.Namespace, files: tuple[str, ...], finish: Finish) -> 
 
 def _describe(reduction: Reduction, folder: OutputFolder) -> list[str]:
     failure = reduction.original
-    lines = [
-        f"{failure.cell.kernel} on {failure.cell}: {failure.status.value} in {failure.guilty or failure.step or 'running'}",
-        f"  {failure.message}",
-    ]
+    where = failure.guilty or failure.step or "running"
+    lines = [f"{failure.cell.kernel} on {failure.cell}: {failure.status.value} in {where}", f"  {failure.message}"]
     for name, counts, unit in (("repro.py", reduction.statements, "statements"), ("repro.mlir", reduction.ops, "ops")):
         if counts:
             lines.append(f"  {folder.path / name}: {counts[1]} {unit}, from {counts[0]}")

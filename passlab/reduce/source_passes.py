@@ -103,7 +103,7 @@ def use_parts(program: Program) -> Edits:
     return edits
 
 
-def use_simpler_values(program: Program) -> Edits:
+def use_simpler_values(program: Program, only_floats: bool = False) -> Edits:
     """Replaces an expression by a constant, or by a variable that already holds something of its type."""
     draft = Draft(program)
     kinds = {node: draft.fact(node) for node in draft.expressions()}
@@ -114,6 +114,8 @@ def use_simpler_values(program: Program) -> Edits:
     ]
     edits = []
     for node, fact in kinds.items():
+        if only_floats and not re.match(r"tl\.b?float", fact.dtype or ""):
+            continue
         rivals = [name for name in dict.fromkeys(order) if fact.dtype and variables.get(name) == fact]
         rivals = rivals[: rivals.index(node.id)] if isinstance(node, ast.Name) and node.id in rivals else rivals
         pointers = [name for name in order if variables.get(name) == Fact((), fact.dtype)]
@@ -235,4 +237,10 @@ PASSES: tuple[Pass[Program], ...] = (
     shrink_numbers,
     inline_variables,
     write_constants,
+)
+# For a kernel that must run: its indices and pointers stay apart, or threads of one program would collide in memory.
+RUNNING_PASSES: tuple[Pass[Program], ...] = tuple(
+    functools.partial(each, only_floats=True) if each is use_simpler_values else each
+    for each in PASSES
+    if each is not merge_variables
 )

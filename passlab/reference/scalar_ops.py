@@ -75,7 +75,7 @@ def _constant(machine: Machine, op: Op) -> Array:
     return value.astype(working_dtype(kind.element)).reshape([1] * (1 + len(kind.shape)))
 
 
-@handles("ub.poison")
+@handles("ub.poison", "llvm.mlir.undef")
 def _poison(machine: Machine, op: Op) -> Any:
     kind = shaped(op.results[0].type)
     is_number = kind.container in (None, "tensor") and not re.search(r"token|desc|<tensor", kind.element)

@@ -149,7 +149,7 @@ class _Reducer:
         save(start)
         self.folder.discard("repro.mlir")
         search = self.search(start, test, _SOURCE_SHARE, size=script.size, identity=script.render, on_progress=progress)
-        search.run(source_passes.PASSES)
+        search.run(source_passes.RUNNING_PASSES if shows_in_running(failure) else source_passes.PASSES)
         best = self.confirmed(search, strict) or start
         counts = tuple(script.count_statements(each.definitions) for each in (start, best))
         self.update(script=save(best), statements=counts, tried=search.tried, minimal=search.minimal)

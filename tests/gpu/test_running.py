@@ -1,9 +1,13 @@
 """Real runs. They need a Hopper GPU, and use the installed Triton."""
 
 import shutil
+import subprocess
+import sys
 
 import pytest
 from support import DATA, IMPORTS, KERNELS, passlab, repro, write
+
+from passlab.toolchain.releases import installed_version
 
 pytestmark = pytest.mark.gpu
 
@@ -100,3 +104,24 @@ def test_a_launch_that_only_a_real_run_reaches(tmp_path):
 def test_a_bundle_shows_which_release_differs():
     ran = passlab("run", DATA / "right_chain_v1.bundle", "--json", "-")
     assert (ran.statuses, ran.status) == (["ok", "wrong_result", "ok"], 1)
+    assert ran.rows[1]["pass"] == "convert-triton-gpu-to-llvm" and "the lowering" in ran.rows[1]["message"]
+
+
+only_on_3_6 = pytest.mark.skipif(installed_version() != "3.6.0", reason="the bug is one of Triton 3.6.0")
+
+
+@only_on_3_6
+def test_ptxas_is_blamed_and_cured():
+    (row,) = run(KERNELS / "bottleneck_chain.py").rows
+    assert (row["status"], row["pass"]) == ("wrong_result", "ptxas") and "12.8.93" in row["message"]
+    fixes = passlab("fix", KERNELS / "bottleneck_chain.py", "--verify", "--arch", "sm_90", "--json", "-").json["fixes"]
+    assert any(way["kind"] == "ptxas" and way["verified"] for way in fixes[0]["ways"])
+
+
+@only_on_3_6
+@pytest.mark.parametrize("name", ["row_total_snapshots", "implicit_padding", "bottleneck_chain"])
+def test_a_reduced_script_fails_under_plain_python(name, tmp_path):
+    ran = passlab("reduce", KERNELS / f"{name}.py", "--verify", "--arch", "sm_90", "--minutes", "1", "-o", tmp_path)
+    assert ran.status == 0, ran.out + ran.err
+    plain = subprocess.run([sys.executable, tmp_path / "repro.py"], capture_output=True, text=True)
+    assert ("misaligned address" if name == "implicit_padding" else "AssertionError") in plain.stderr
