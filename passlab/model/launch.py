@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-SKIPPED = "skipped"  # The origin of a tensor that was too costly to compute on the CPU.
+SKIPPED = "skipped"  # The origin of what was too costly to compute on the CPU, or left to a refused launch.
 COMPUTED = "="  # Starts the origin of what the reference evaluator has filled in.
 
 

@@ -18,9 +18,8 @@ _FLOATS = {
     "f16": np.float16,
     "bf16": ml_dtypes.bfloat16,
     "f8E4M3FN": ml_dtypes.float8_e4m3fn,
-    "f8E4M3FNUZ": ml_dtypes.float8_e4m3fnuz,
+    "f8E4M3FNUZ": ml_dtypes.float8_e4m3fn,  # 3.0 and 3.1 give NVIDIA's type this name; the true one is AMD's.
     "f8E5M2": ml_dtypes.float8_e5m2,
-    "f8E5M2FNUZ": ml_dtypes.float8_e5m2fnuz,
 }
 _BY_TORCH_NAME = {np.dtype(kind).name: np.dtype(kind) for kind in _FLOATS.values()}
 

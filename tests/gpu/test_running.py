@@ -45,7 +45,7 @@ def test_a_failing_check_blames_the_kernel_that_wrote_the_value(tmp_path):
 
 def test_an_unrelated_error_is_no_wrong_result(tmp_path):
     (row,) = run(write(tmp_path, "launch(torch.ones(256, device='cuda'))\nassert 1 == 2")).rows
-    assert (row["status"], row["ran"], row["verified"]) == ("ok", True, None)
+    assert (row["status"], row["ran"], row["verified"]) == ("ok", True, True)
 
 
 def test_one_wrong_config_is_found(tmp_path):

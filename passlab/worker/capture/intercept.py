@@ -104,7 +104,7 @@ def _survive_refusals(recorder: Recorder) -> None:
         except Exception as error:  # A process boundary in effect: any type may mean "this release refuses".
             if recorder.calls_begun != begun or recorder.job.live or raised_by_passlab(error):
                 raise
-            return recorder.refuse(function, kwargs, error)
+            return recorder.refuse(function, args, kwargs, error)
 
     JITFunction.run = run
 

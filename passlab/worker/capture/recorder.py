@@ -14,7 +14,7 @@ from typing import Any
 from passlab.model.codec import decode, digest
 from passlab.model.files import Blobs
 from passlab.model.jobs import CaptureJob
-from passlab.model.launch import COMPUTED, Buffer, Call, Launch, Location, is_computed
+from passlab.model.launch import COMPUTED, SKIPPED, Buffer, Call, Launch, Location, is_computed
 from passlab.model.outcome import Binary
 from passlab.model.wire import Channel, Message
 from passlab.worker import release
@@ -73,7 +73,7 @@ class Recorder:
             )
         return Handle(self, key, src, settings)
 
-    def refuse(self, function: Any, options: dict[str, Any], error: Exception) -> Handle:
+    def refuse(self, function: Any, values: Any, options: dict[str, Any], error: Exception) -> Handle:
         """Triton turned the launch down before compiling. The script still goes on."""
         reason = f"{type(error).__name__}: {error}"
         sized = {name: options[name] for name in ("num_warps", "num_stages") if type(options.get(name)) is int}
@@ -82,6 +82,11 @@ class Recorder:
         launch = Launch(key, source_key, function.__name__, caller(), config=self.config, refusal=reason, **sized)
         self.launches.setdefault(key, launch)
         self._built[key] = Built(None, {})
+        if "torch" in sys.modules:
+            from passlab.worker.capture import marks
+
+            for tensor in marks.tensors_in((values, options)):
+                marks.add_origins(tensor, [SKIPPED])
         return Handle(self, key, None, sized)
 
     def call(self, key: str, src: Any, grid: tuple[Any, ...], stream: int | None, values: Any) -> None:
