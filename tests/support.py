@@ -12,6 +12,7 @@ ROOT = Path(__file__).parent.parent
 KERNELS = ROOT / "kernels"
 DATA = ROOT / "tests" / "data"
 OLD, NEW = "3.2.0", "3.9.0"
+THOROUGH = os.environ.get("PASSLAB_TEST_RELEASES") == "all"
 PASSLAB = [sys.executable, "-m", "passlab"]
 
 IMPORTS = """\

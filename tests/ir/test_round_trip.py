@@ -2,12 +2,11 @@
 
 import contextlib
 import dataclasses
-import os
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import KERNELS
+from support import KERNELS, THOROUGH
 
 from passlab.ir.parser import parse
 from passlab.ir.printer import to_text
@@ -19,7 +18,6 @@ from passlab.toolchain.lab import Lab
 from passlab.toolchain.releases import ALL, resolve
 from passlab.workflows.session import Grid, open_session
 
-THOROUGH = os.environ.get("PASSLAB_TEST_RELEASES") == "all"
 QUICK = ("persistent_softmax", "ticket_counter", "paged_attention_descriptors")
 SCRIPTS = [
     path for path in sorted(KERNELS.glob("*.py")) if "wide_row" not in path.stem and (THOROUGH or path.stem in QUICK)

@@ -7,7 +7,7 @@ import sys
 import time
 
 import pytest
-from support import IMPORTS, KERNELS, NEW, OLD, PASSLAB, ROOT, assert_refused, passlab, repro, write
+from support import IMPORTS, KERNELS, NEW, OLD, PASSLAB, ROOT, THOROUGH, assert_refused, passlab, repro, write
 
 from passlab.reduce.script import count_statements
 from passlab.report import known
@@ -23,7 +23,11 @@ def failure(path, release):
 
 @pytest.mark.parametrize(
     ("name", "release"),
-    [("chunked_linear_attention", OLD), ("paged_attention_descriptors", "3.6.0"), ("ticket_counter", OLD)],
+    [
+        ("chunked_linear_attention", OLD),
+        ("ticket_counter", OLD),
+        pytest.param("paged_attention_descriptors", "3.6.0", marks=pytest.mark.skipif(not THOROUGH, reason="slow")),
+    ],
 )
 def test_script_and_ir_shrink_and_fail_the_same_way(name, release, tmp_path):
     script = KERNELS / f"{name}.py"
