@@ -14,6 +14,7 @@ from passlab.report import known
 from passlab.report.markdown import block, code
 
 CHAIN = KERNELS / "right_operand_chain.py"
+SLOW = pytest.mark.skipif(not THOROUGH, reason="slow; PASSLAB_TEST_RELEASES=all runs it")
 
 
 def failure(path, release):
@@ -25,8 +26,8 @@ def failure(path, release):
     ("name", "release"),
     [
         ("chunked_linear_attention", OLD),
-        ("ticket_counter", OLD),
-        pytest.param("paged_attention_descriptors", "3.6.0", marks=pytest.mark.skipif(not THOROUGH, reason="slow")),
+        pytest.param("ticket_counter", OLD, marks=SLOW),
+        pytest.param("paged_attention_descriptors", "3.6.0", marks=SLOW),
     ],
 )
 def test_script_and_ir_shrink_and_fail_the_same_way(name, release, tmp_path):
