@@ -23,6 +23,7 @@ COMMANDS = {
     "fix": "find ways round each failure, and try them",
     "check": "find int32 overflows, false alignment hints, stale handles and bad autotune keys",
     "layout": "draw a layout, explain a conversion, or list those of a script",
+    "fuzz": "look for new compiler bugs with generated programs, and report each",
     "toolchain": "list, add or remove cached Triton releases",
 }
 

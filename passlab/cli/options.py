@@ -45,8 +45,12 @@ class Parser(argparse.ArgumentParser):
             "--skip-pass", action="append", default=[], choices=OPTIONAL_PASSES, metavar="PASS", help="leave out a pass"
         )
 
-    def add_cells(self) -> None:
-        cells = self.add_argument_group("cells (an option left out keeps the script's own value)")
+    def add_ray(self) -> None:
+        self.add_argument("--ray", metavar="ADDRESS", help="run the jobs on this Ray cluster")
+
+    def add_cells(self, fuzzing: bool = False) -> None:
+        left_out = "is varied" if fuzzing else "keeps the script's own value"
+        cells = self.add_argument_group(f"cells (an option left out {left_out})")
         lists = {"action": "extend", "default": []}
         for flag, item, example, purpose in (
             ("--warps", _warps, "4,8", "values of num_warps"),
@@ -84,8 +88,8 @@ def _several(item: Callable[[str], object]) -> Callable[[str], list[object]]:
     return parse
 
 
-def count(text: str, least: int = 1) -> int:
-    if not (text.isascii() and text.isdigit() and least <= int(text) < 1 << 31):
+def count(text: str, least: int = 1, limit: int = 1 << 31) -> int:
+    if not (text.isascii() and text.isdigit() and least <= int(text) < limit):
         raise argparse.ArgumentTypeError(f"{text!r} is not a whole number of at least {least}")
     return int(text)
 

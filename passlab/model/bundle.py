@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from passlab import __version__
@@ -13,7 +13,7 @@ from passlab.model.codec import decode, encode
 from passlab.model.errors import PasslabError
 from passlab.model.files import Blobs, replacing
 from passlab.model.launch import Call
-from passlab.model.outcome import Sweep
+from passlab.model.outcome import Result, Sweep
 
 FORMAT = 1
 MANIFEST = "passlab-bundle.json"
@@ -23,7 +23,7 @@ def write_bundle(path: Path, sweep: Sweep, blobs: Blobs) -> None:
     manifest = {"format": FORMAT, "passlab": __version__, "sweep": encode(sweep)}
     with replacing(path) as draft, zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         archive.writestr(MANIFEST, json.dumps(manifest))
-        for name in dict.fromkeys(_blob_names(sweep)):
+        for name in dict.fromkeys(blob_names(sweep.results)):
             archive.write(blobs.path(name), f"blobs/{name}")
 
 
@@ -34,10 +34,10 @@ def read_bundle(path: Path, blobs: Blobs) -> Sweep:
     try:
         with zipfile.ZipFile(path) as archive:
             sweep = _read_manifest(path, json.loads(archive.read(MANIFEST)))
-            for name in dict.fromkeys(_blob_names(sweep)):
+            for name in dict.fromkeys(blob_names(sweep.results)):
                 if blobs.put(archive.read(f"blobs/{name}")) != name:
                     raise ValueError("a part does not match its checksum")
-        for call in _calls(sweep):
+        for call in _calls(sweep.results):
             _check_call(call, blobs)
     except (zipfile.BadZipFile, zlib.error, KeyError, ValueError, EOFError, OSError, RuntimeError) as error:
         raise PasslabError(f"{path} is damaged, or not a passlab bundle: {error}") from None
@@ -59,12 +59,12 @@ def _check_call(call: Call, blobs: Blobs) -> None:
         raise ValueError("an input has the wrong size")
 
 
-def _calls(sweep: Sweep) -> Iterator[Call]:
-    return (call for result in sweep.results if result.cell.launch for call in result.cell.launch.calls)
+def _calls(results: Sequence[Result]) -> Iterator[Call]:
+    return (call for result in results if result.cell.launch for call in result.cell.launch.calls)
 
 
-def _blob_names(sweep: Sweep) -> Iterator[str]:
-    for result in sweep.results:
+def blob_names(results: Sequence[Result]) -> Iterator[str]:
+    for result in results:
         if result.binary:
             yield from result.binary.blobs
-    yield from (buffer.blob for call in _calls(sweep) for buffer in call.buffers if buffer.blob)
+    yield from (buffer.blob for call in _calls(results) for buffer in call.buffers if buffer.blob)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from passlab.model.outcome import Result
+from passlab.model.program import Program
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,7 @@ class Reduction:
     tried: int = 0
     minimal: bool = True  # No single edit gives a smaller case that still fails.
     notes: tuple[str, ...] = ()
+    program: Program | None = None  # What `script` was written from.
 
 
 @dataclass(frozen=True)

@@ -24,6 +24,8 @@ _UFUNCS = {
     "minsi": np.minimum,
 }
 _TF32 = 0  # Of a dot's input precisions; the others keep about all the bits of f32.
+_E2M1 = 4  # Of a scaled dot's formats.
+_FP4 = np.array([sign * each for sign in (1, -1) for each in (0, 0.5, 1, 1.5, 2, 3, 4, 6)], np.float32)
 
 
 def shape_of(op: Op) -> tuple[int, ...]:
@@ -51,7 +53,7 @@ def _splat(machine: Machine, op: Op, a: Array) -> Array:
     return a.reshape(-1, *[1] * len(shape_of(op)))
 
 
-@handles("tt.broadcast", "ttg.convert_layout", "builtin.unrealized_conversion_cast")
+@handles("tt.broadcast", "ttg.convert_layout", "gluon.set_auto_layout", "builtin.unrealized_conversion_cast")
 def _same(machine: Machine, op: Op, a: Any) -> Any:
     return a
 
@@ -101,11 +103,11 @@ def _histogram(machine: Machine, op: Op, a: Array, mask: Array | None = None) ->
     return ((a[..., None] == np.arange(bins)) & counted[..., None]).sum(1, dtype=np.int32)
 
 
-def dot(machine: Machine, op: Op, a: Array, b: Array, c: Array) -> Array:
+def dot(machine: Machine, op: Op, a: Array, b: Array, c: Array, inputs: str | None = None) -> Array:
     element, precision, depth = element_of(op), machine.precision, a.shape[-1]
     if not is_float(element):
         return (np.matmul(a.astype(np.float64), b.astype(np.float64)).astype(np.int64) + c).astype(c.dtype)
-    inputs = shaped(op.operands[0].type).element
+    inputs = inputs or shaped(op.operands[0].type).element
     if inputs == "f32" and op.integer("inputPrecision", 2) == _TF32:
         cut = [(each.view(np.int32) & ~0x1FFF).view(np.float32) for each in (a, b)]
         if not precision.exact or not all(map(np.array_equal, cut, (a, b))):
@@ -121,6 +123,38 @@ def dot(machine: Machine, op: Op, a: Array, b: Array, c: Array) -> Array:
         precision.lose(adds_in, depth)
     machine.work += a.size * b.shape[-1] // 64
     return rounded(precision.disturb(np.matmul(a, b) + c, terms=depth), element)
+
+
+@handles("ttg.fp4_to_fp")
+def _from_fp4(machine: Machine, op: Op, packed: Array) -> Array:
+    return _unpacked(whole(packed, op.operands[0]), 1 + op.integer("axis"))
+
+
+def _unpacked(packed: Array, axis: int) -> Array:
+    """Each byte holds two values, the low half first."""
+    codes = np.stack([packed & 15, packed >> 4 & 15], axis + 1)
+    return _FP4[codes].reshape(*packed.shape[:axis], -1, *packed.shape[axis + 1 :])
+
+
+@handles("tt.dot_scaled")
+def _scaled_dot(machine: Machine, op: Op, *operands: Array) -> Array:
+    """Only where every product is exact: the compiler scales in a half type, whose rounding is not modelled."""
+    groups, sides = op.segments(), []
+    if len(groups) != 5 or "false" in (op.get("lhs_k_pack"), op.get("rhs_k_pack")):
+        raise Undecidable("this form of scaled dot is not modelled")
+    for name, (data,), scales in zip("ab", groups[:2], groups[3:]):
+        tile = whole(machine.values[data], data)
+        tile = tile if name == "a" else tile.swapaxes(-1, -2)
+        tile = _unpacked(tile, tile.ndim - 1) if op.integer(f"{name}_elem_type") == _E2M1 else tile
+        for scale in scales:
+            if shaped(scale.type).element != "i8":
+                raise Undecidable("scales other than powers of two are not modelled")
+            exponents = whole(machine.values[scale], scale).astype(np.uint8).astype(np.int32) - 127
+            tile = np.ldexp(tile, np.repeat(exponents, tile.shape[-1] // exponents.shape[-1], -1))
+        if not all(np.array_equal(rounded(tile, half), tile) for half in ("bf16", "f16")):
+            raise Undecidable("a scaled dot that rounds is not modelled")
+        sides.append(tile if name == "a" else tile.swapaxes(-1, -2))
+    return dot(machine, op, sides[0], sides[1], machine.values[groups[2][0]], inputs="bf16")
 
 
 class _Combiner:

@@ -48,11 +48,15 @@ def attempt(
     seconds: float | None = None,
     should_lower: Callable[[str], bool] | None = None,
     own_slot: bool = True,
+    in_place: bool = False,
 ) -> Attempt:
-    """`server` holds the release, and the launch if the job names one. `should_lower` is asked about the TTGIR."""
+    """`server` holds the release, and the launch if the job names one. `should_lower` is asked about the TTGIR.
+
+    With `in_place` the server itself compiles, and after a failure it is of no more use.
+    """
     job = dataclasses.replace(job, memory_bytes=lab.limits.memory_bytes, share=should_lower is not None)
     result = Attempt()
-    with lab.slots if own_slot else contextlib.nullcontext(), server.fork("compile", job=job) as process:
+    with lab.slots if own_slot else contextlib.nullcontext(), _start(server, job, in_place) as process:
         started = time.monotonic()
         deadline = started + (seconds or lab.limits.compile_seconds)
         log_start, location = 0, None
@@ -75,6 +79,13 @@ def attempt(
             result.log = process.log(log_start)
             result.cause = _cause(lab, result, location)
     return result
+
+
+def _start(server: Process, job: CompileJob, in_place: bool) -> contextlib.AbstractContextManager[Process]:
+    if not in_place:
+        return server.fork("compile", job=job)
+    server.send({"do": "compile", "job": job})
+    return contextlib.nullcontext(server)
 
 
 def _note(result: Attempt, event: Message) -> None:

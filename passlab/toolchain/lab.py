@@ -41,6 +41,7 @@ class Limits:
     compile_seconds: float = 120.0
     script_seconds: float = 60.0
     memory_bytes: int = 8 << 30
+    run_seconds: float | None = None  # For a replayed call, if not as long as for a compile.
 
 
 class Progress:
@@ -93,11 +94,15 @@ class Lab:
         self._lock = threading.Lock()
         self._made: dict[Any, Any] = {}
         self._making: dict[Any, threading.Lock] = {}
+        self._lasting: set[Any] = set()
 
     def __enter__(self) -> Lab:
         return self
 
     def __exit__(self, *error: object) -> None:
+        self.close()
+
+    def close(self) -> None:
         self.stop()
         self.progress.close()
         shutil.rmtree(self.scratch, ignore_errors=True)
@@ -111,9 +116,24 @@ class Lab:
             kill_session(root.pid)
             root.wait()
 
-    def once(self, key: Any, make: Callable[[], T]) -> T:
-        """Calls `make` the first time; threads that ask meanwhile wait for it."""
+    def forget(self) -> None:
+        """Between jobs: drops the blobs and all that was worked out, and keeps the warm processes."""
+        self._made = {key: made for key, made in self._made.items() if key in self._lasting}
+        self._making = {}
+        for path in self.scratch.iterdir():
+            if path.is_dir():
+                shutil.rmtree(path, ignore_errors=True)
+            elif not path.name.startswith("log"):
+                path.unlink(missing_ok=True)
+
+    def script_deadline(self) -> float:
+        return time.monotonic() + self.limits.script_seconds
+
+    def once(self, key: Any, make: Callable[[], T], lasting: bool = False) -> T:
+        """Calls `make` the first time; threads that ask meanwhile wait for it. `forget` spares what is `lasting`."""
         with self._lock:
+            if lasting:
+                self._lasting.add(key)
             lock = self._making.setdefault(key, threading.Lock())
         with lock:
             if key not in self._made:
@@ -192,7 +212,7 @@ class Lab:
                 ) from None
             return root
 
-        return self.once(("root", python, torch), make)
+        return self.once(("root", python, torch), make, lasting=True)
 
     def fetch(self, toolchain: Toolchain) -> None:
         if toolchain.version:
@@ -218,7 +238,7 @@ class Lab:
             holder = self.open_host(toolchain, torch)
             return holder, holder.__enter__()
 
-        return self.once(("host", toolchain, torch), make)[1]
+        return self.once(("host", toolchain, torch), make, lasting=True)[1]
 
     def gpu_worker(self, task: str) -> Process:
         return self._root(None, torch=False).fork(task)
@@ -234,4 +254,4 @@ class Lab:
                     return None
             return found and decode(Device, found)
 
-        return self.once("gpu", find)
+        return self.once("gpu", find, lasting=True)

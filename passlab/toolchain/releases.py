@@ -15,7 +15,7 @@ from pathlib import Path
 import platformdirs
 
 from passlab.model.errors import PasslabError
-from passlab.model.outcome import version_tuple
+from passlab.model.outcome import Release, version_tuple
 
 # The last patch of each minor release that passlab is tested with.
 ALL = ("3.0.0", "3.1.0", "3.2.0", "3.3.1", "3.4.0", "3.5.1", "3.6.0", "3.7.1", "3.8.0", "3.9.0")
@@ -78,6 +78,10 @@ def resolve(names: Sequence[str]) -> list[Toolchain]:
         return [Toolchain()]
     expanded = [each for name in names for each in (ALL if name == "all" else (name,))]
     return list(dict.fromkeys(map(_resolve_one, expanded)))
+
+
+def toolchain_for(release: Release) -> Toolchain:
+    return Toolchain(python=release.python) if release.python else _resolve_one(release.version)
 
 
 def _resolve_one(name: str) -> Toolchain:

@@ -34,7 +34,7 @@ def other_assemblers(lab: Lab) -> dict[str, tuple[str, str]]:
                 found.setdefault(version[1], (path, origin))
         return found
 
-    return lab.once("assemblers", find)
+    return lab.once("assemblers", find, lasting=True)
 
 
 def with_alternatives(lab: Lab, binary: Binary, thorough: bool = True) -> Binary:

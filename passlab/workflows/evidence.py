@@ -8,15 +8,13 @@ import platform
 from collections.abc import Iterator
 
 from passlab import __version__
-from passlab.model.arch import Device
 from passlab.model.errors import InternalError, PasslabError
 from passlab.model.jobs import Script
 from passlab.model.outcome import Cell, Result, Status
 from passlab.model.reduction import Evidence, Reduction
 from passlab.toolchain.lab import Host, Lab
-from passlab.toolchain.releases import Toolchain
+from passlab.toolchain.releases import Toolchain, toolchain_for
 from passlab.workflows.keep_case import available, scan_ir
-from passlab.workflows.reduce import toolchain_of
 from passlab.workflows.reduce_source import open_text
 from passlab.workflows.session import Session, counterpart, open_session
 from passlab.workflows.settle import settle, shows_in_running
@@ -27,7 +25,7 @@ _WARPS, _STAGES = (1, 2, 4, 8, 16), (1, 2, 3, 4)
 
 
 def gather(lab: Lab, subject: Subject, reduction: Reduction) -> Evidence:
-    failing = toolchain_of(reduction.original)
+    failing = toolchain_for(reduction.original.cell.release)
     not_run: dict[str, None] = {}
     toolchains = list(dict.fromkeys([*available(lab, ["all"], not_run), failing]))
     host = lab.host(failing, torch=isinstance(subject, Script))
@@ -37,12 +35,13 @@ def gather(lab: Lab, subject: Subject, reduction: Reduction) -> Evidence:
         pairs = lab.map(lambda toolchain: _on_release(lab, toolchain, subject, reduction), toolchains)
         releases, originals = [pair[0] for pair in pairs if pair[0]], [pair[1] for pair in pairs]
     lab.progress.say("trying other options")
+    gpu = lab.gpu() if reduction.original.ran else None
     return Evidence(
         reduction,
         releases=tuple(sorted(releases, key=lambda each: each.cell.release.order)),
         originals=tuple(sorted(originals, key=lambda each: each.cell.release.order)),
         neighbours=tuple(_neighbours(lab, host, reduction)),
-        environment=_environment(host, reduction.original.cell.arch, lab.gpu() if reduction.original.ran else None),
+        environment=environment(host, reduction.original.cell.arch, gpu.name if gpu else None),
         timeout=lab.limits.compile_seconds,
         not_run=tuple(not_run),
     )
@@ -92,11 +91,11 @@ def _neighbours(lab: Lab, host: Host, reduction: Reduction) -> Iterator[Result]:
     yield verdict_like(host, open_text(lab, host, other.arch, reduction.script, fill), other)
 
 
-def _environment(host: Host, arch: int, gpu: Device | None) -> dict[str, str]:
+def environment(host: Host, arch: int, gpu: str | None) -> dict[str, str]:
     origin = "a build of the reporter's own" if host.release.python else "the released wheel"
     return {
         "Triton": f"{host.release.version} ({origin})",
-        "GPU": f"{gpu.name if gpu else 'none was used'}; compiled for sm_{arch}",
+        "GPU": f"{gpu or 'none was used'}; compiled for sm_{arch}",
         "ptxas": host.ptxas(arch)[1],
         "Python": host.python,
         **({"PyTorch": host.torch} if host.torch else {}),

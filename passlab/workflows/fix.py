@@ -17,9 +17,9 @@ from passlab.report.words import listing
 from passlab.toolchain import releases
 from passlab.toolchain.attempt import attempt
 from passlab.toolchain.lab import Lab
+from passlab.toolchain.releases import toolchain_for
 from passlab.workflows.evidence import verdict_like
 from passlab.workflows.keep_case import available
-from passlab.workflows.reduce import toolchain_of
 from passlab.workflows.repro import Choices, repro
 from passlab.workflows.session import Grid, Session, counterpart, open_session
 from passlab.workflows.settle import settle
@@ -67,7 +67,7 @@ def _cured(result: Result, failure: Result) -> bool:
 
 
 def _remedy(lab: Lab, subject: Subject, failures: list[Result], sweep: Sweep, verify: bool) -> Remedy:
-    host = lab.host(toolchain_of(failures[0]), torch=isinstance(subject, Script))
+    host = lab.host(toolchain_for(failures[0].cell.release), torch=isinstance(subject, Script))
     working: list[_Trial] | None = None
     for arch in dict.fromkeys(each.cell.arch for each in failures):
         with open_session(lab, host, subject, arch, fill=verify) as session:

@@ -21,7 +21,7 @@ from passlab.reduce.engine import Search
 from passlab.report.lit_case import lit_case
 from passlab.toolchain.attempt import attempt
 from passlab.toolchain.lab import Host, Lab
-from passlab.toolchain.releases import Toolchain, resolve
+from passlab.toolchain.releases import toolchain_for
 from passlab.workflows import reduce_running, reduce_source
 from passlab.workflows.culprit import read_module
 from passlab.workflows.repro import Choices, repro
@@ -64,20 +64,17 @@ def folders_for(failures: Sequence[Result], root: Path) -> list[OutputFolder]:
     return [OutputFolder(root / f"{number}-{name}") for number, name in enumerate(names, 1)]
 
 
-def toolchain_of(result: Result) -> Toolchain:
-    release = result.cell.release
-    return Toolchain(python=release.python) if release.python else resolve([release.version])[0]
-
-
-def reduce(lab: Lab, subject: Subject, failure: Result, folder: OutputFolder, seconds: float) -> Reduction:
-    """The best case so far is always on disk in `folder`."""
+def reduce(
+    lab: Lab, subject: Subject, failure: Result, folder: OutputFolder, seconds: float, start: Program | None = None
+) -> Reduction:
+    """The best case so far is always on disk in `folder`. `start` is the subject as a program, if it is one."""
     folder.claim(*FILES)
-    host = lab.host(toolchain_of(failure), torch=isinstance(subject, Script))
+    host = lab.host(toolchain_for(failure.cell.release), torch=isinstance(subject, Script))
     reducer = _Reducer(lab, host, failure, folder, seconds)
     running = shows_in_running(failure)
     finish = reducer.keep_ir if running else reducer.shrink_ir
     with open_session(lab, host, subject, failure.cell.arch, fill=running) as session:
-        text = reducer.shrink_source(session) if isinstance(subject, Script) else None
+        text = reducer.shrink_source(session, start) if isinstance(subject, Script) else None
         if text is None:
             launch = counterpart(session, failure.cell)
             cell = launch and session.cell(launch, failure.cell.num_warps, failure.cell.num_stages)
@@ -118,14 +115,16 @@ class _Reducer:
             search.minimal, back = False, min(2 * back, len(cases))
         return cases[-back]
 
-    def shrink_source(self, session: Session) -> str | None:
+    def shrink_source(self, session: Session, given: Program | None) -> str | None:
         failure = self.result.original
         test = reduce_source.tester(self.lab, self.host, self.same)
         strict = reduce_source.tester(self.lab, self.host, SameFailure(self.lab, failure))
         try:
             if shows_in_running(failure):
                 test = strict = reduce_running.tester(self.lab, self.host, failure)
-                start = next(filter(None, map(test, reduce_running.starts(session, failure))), None)
+                start = next(
+                    filter(None, map(test, [given] if given else reduce_running.starts(session, failure))), None
+                )
             else:
                 whole = reduce_source.extract(session, failure)
                 start = test(whole) or strict(whole)
@@ -152,7 +151,7 @@ class _Reducer:
         search.run(source_passes.RUNNING_PASSES if shows_in_running(failure) else source_passes.PASSES)
         best = self.confirmed(search, strict) or start
         counts = tuple(script.count_statements(each.definitions) for each in (start, best))
-        self.update(script=save(best), statements=counts, tried=search.tried, minimal=search.minimal)
+        self.update(script=save(best), program=best, statements=counts, tried=search.tried, minimal=search.minimal)
         return self.result.script
 
     def keep_ir(self, session: Session, job: CompileJob) -> Reduction:

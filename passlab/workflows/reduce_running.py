@@ -11,6 +11,7 @@ import math
 from collections.abc import Callable, Iterator
 
 from passlab.model.errors import InternalError, PasslabError
+from passlab.model.launch import Descriptor
 from passlab.model.outcome import Result, Status
 from passlab.model.program import Program
 from passlab.reduce import script
@@ -75,7 +76,9 @@ def _check(result: Result) -> str:
     error = result.error
     if result.status is Status.GPU_FAULT or error is None or not error.argument.isidentifier():
         return "torch.cuda.synchronize()"
-    value = f"{{{error.argument}}}[{', '.join(map(str, error.index))}].item()"
+    calls = result.cell.launch.calls if result.cell.launch else ()
+    base = ".base" * any(isinstance(call.arguments.get(error.argument), Descriptor) for call in calls)
+    value = f"{{{error.argument}}}{base}[{', '.join(map(str, error.index))}].item()"
     if not math.isfinite(error.expected):
         return f"assert str({value}) == '{error.expected}'"
     slack = abs(error.found - error.expected) / 2 if math.isfinite(error.found) else max(abs(error.expected), 1)

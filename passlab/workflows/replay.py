@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import os
 import re
 import shutil
 import time
+from collections.abc import Iterator
 
 from passlab.model.codec import decode, digest
 from passlab.model.jobs import Replayed, ReplayJob
@@ -16,6 +18,7 @@ from passlab.toolchain.lab import Lab
 from passlab.toolchain.process import Ended, Process
 
 REPEATS = 3
+_JOBS_FOR_A_WORKER = 500  # It never unloads a binary.
 _SET_UP_SECONDS = 120  # Beyond the kernel's own time: a context, assembling PTX, copies.
 
 
@@ -26,11 +29,26 @@ class Replayer:
         self.lab = lab
         self._worker: Process | None = None
         self._seen: dict[str, Replayed] = {}
+        self._served = 0
+
+    @classmethod
+    @contextlib.contextmanager
+    def borrow(cls, lab: Lab) -> Iterator[Replayer]:
+        """A CUDA context takes longer to make than most cases take to run, so the lab keeps those that are idle."""
+        idle: list[Replayer] = lab.once("replayers", list, lasting=True)
+        try:
+            replayer = idle.pop()
+        except IndexError:
+            replayer = cls(lab)
+        yield replayer
+        replayer._seen.clear()
+        idle.append(replayer)
 
     def job(self, result: Result, call: Call, repeats: int = REPEATS) -> ReplayJob:
         assert result.binary and result.cell.launch
         parameters = result.cell.launch.parameters
-        return ReplayJob(result.binary, result.cell.arch, parameters, call, repeats, self.lab.limits.compile_seconds)
+        seconds = self.lab.limits.run_seconds or self.lab.limits.compile_seconds
+        return ReplayJob(result.binary, result.cell.arch, parameters, call, repeats, seconds)
 
     def run(self, result: Result, call: Call, repeats: int = REPEATS) -> Replayed:
         job = self.job(result, call, repeats)
@@ -46,7 +64,8 @@ class Replayer:
             replayed = decode(Replayed, self._worker.receive(_deadline(job))["replayed"])
         except Ended as ended:
             replayed = Replayed(not_run=f"the GPU worker ended with {ended.how}")
-        if replayed.fault or replayed.not_run:
+        self._served += 1
+        if replayed.fault or replayed.not_run or self._served % _JOBS_FOR_A_WORKER == 0:
             self.close()
         return replayed
 

@@ -49,19 +49,21 @@ def judge_on_gpu(
     lab: Lab, gpu: Device, results: dict[CellKey, Result], runs: Sequence[ScriptRun] = (), find_lines: bool = True
 ) -> None:
     """Updates `results` in place, so that an interruption keeps what is known."""
-    judge = _Judge(lab, gpu, results, runs)
-    judge.find_lines = find_lines
-    try:
-        judge.judge()
-    finally:
-        judge.replayer.close()
+    with Replayer.borrow(lab) as replayer:
+        _Judge(gpu, results, runs, replayer, find_lines).judge()
 
 
 class _Judge:
-    def __init__(self, lab: Lab, gpu: Device, results: dict[CellKey, Result], runs: Sequence[ScriptRun]) -> None:
-        self.lab, self.gpu, self.results, self.runs = lab, gpu, results, runs
-        self.replayer = Replayer(lab)
-        self.find_lines = True
+    def __init__(
+        self,
+        gpu: Device,
+        results: dict[CellKey, Result],
+        runs: Sequence[ScriptRun],
+        replayer: Replayer,
+        find_lines: bool,
+    ) -> None:
+        self.lab, self.gpu, self.results, self.runs = replayer.lab, gpu, results, runs
+        self.replayer, self.find_lines = replayer, find_lines
         self.written: dict[CellKey, set[str]] = {}
         self.opinions: dict[CellKey, list[Opinion]] = {}
 

@@ -11,7 +11,7 @@ from passlab.model.outcome import Result, Status, Step
 from passlab.reference.evaluate import Evaluation
 from passlab.reference.memory import OutOfBounds
 from passlab.reference.numbers import Undecidable
-from passlab.toolchain.attempt import attempt
+from passlab.toolchain.attempt import Attempt, attempt
 from passlab.workflows.references import Finding, References
 from passlab.workflows.session import Session
 from passlab.workflows.verdict import Judge
@@ -29,17 +29,19 @@ def verify(judge: Judge, result: Result, job: CompileJob | None = None) -> Resul
     if not {"frontend", "ttgir"} <= compiled.made.keys() or not launch.calls:
         why = "the release cannot read its own IR back" if launch.calls else "it is never launched with arguments"
         return dataclasses.replace(result, reason=f"undecided: {why}")
-    path, version = session.lab.once(("ptxas", result.cell.key[:2]), lambda: session.host.ptxas(session.arch))
-    attached = {
-        "reference": compiled.made["frontend"],
-        "ttgir": compiled.made["ttgir"],
-        "ptxas": version,
-        "ptxas_path": path,
-    }
-    result = dataclasses.replace(result, binary=dataclasses.replace(result.binary, **attached))  # type: ignore[arg-type]
+    result = with_ir(session, result, compiled)
     verdicts = [_on_call(judge, result, call, job, compiled.steps) for call in launch.calls]
     worst = min(verdicts, key=lambda each: (each["verified"] is not False, each["verified"] is True))
     return dataclasses.replace(result, **worst)
+
+
+def with_ir(session: Session, result: Result, compiled: Attempt) -> Result:
+    """`compiled` has kept the front end's IR and the TTGIR, in generic form."""
+    assert result.binary
+    path, version = session.lab.once(("ptxas", result.cell.key[:2]), lambda: session.host.ptxas(session.arch), True)
+    front, final = compiled.made["frontend"], compiled.made["ttgir"]
+    binary = dataclasses.replace(result.binary, reference=front, ttgir=final, ptxas=version, ptxas_path=path)
+    return dataclasses.replace(result, binary=binary)
 
 
 def _on_call(judge: Judge, result: Result, call: Call, job: CompileJob, steps: list[Step]) -> dict[str, Any]:

@@ -1,9 +1,13 @@
-"""Runs the user's script as `python script.py` would, then stays as the fork server for its cells."""
+"""Runs the user's script as `python script.py` would, then stays as the fork server for its cells.
+
+It may then be given another script. Only the fuzzer does so, whose scripts leave nothing behind.
+"""
 
 from __future__ import annotations
 
 import ast
 import builtins
+import dataclasses
 import os
 import sys
 import traceback
@@ -13,7 +17,7 @@ from typing import Any, NoReturn
 from passlab.model.codec import decode
 from passlab.model.errors import PasslabError
 from passlab.model.files import Blobs
-from passlab.model.jobs import CaptureJob
+from passlab.model.jobs import CaptureJob, Script
 from passlab.model.launch import Capture, Location, Stop, is_computed
 from passlab.model.wire import Channel, Message
 from passlab.worker import release
@@ -39,6 +43,13 @@ def capture(channel: Channel, request: Message) -> None:
         _pretend(job, checks)
     intercept.install(recorder)
     watch = Watch(forgive=job.checking)
+    while True:
+        channel.send({"capture": _captured(job, recorder, checks, watch)})
+        job = dataclasses.replace(job, script=decode(Script, serve(channel)["script"]))
+        recorder.launches.clear()
+
+
+def _captured(job: CaptureJob, recorder: Recorder, checks: Checks, watch: Watch) -> Capture:
     folder = os.getcwd()
     stop = _run(job, checks)
     os.chdir(folder)
@@ -46,8 +57,7 @@ def capture(channel: Channel, request: Message) -> None:
     seen = {name: tuple(sorted(origins)) for name, origins in checks.seen.items()}
     idle = watch.not_reached(os.path.abspath(job.script.path))
     launches, notes = tuple(recorder.launches.values()), tuple(recorder.notes)
-    channel.send({"capture": Capture(launches, stop, seen, notes, tuple(checks.failed), tuple(watch.problems), idle)})
-    serve(channel)
+    return Capture(launches, stop, seen, notes, tuple(checks.failed), tuple(watch.problems), idle)
 
 
 def _pretend(job: CaptureJob, checks: Checks) -> None:

@@ -1,0 +1,113 @@
+from __future__ import annotations
+
+import argparse
+import contextlib
+import dataclasses
+import math
+import os
+import sys
+from pathlib import Path
+
+from passlab.cli.options import Parser, amount, count, grid_of, lab_of
+from passlab.cli.output import claim_json, deliver, deliver_sweep
+from passlab.model import bundle
+from passlab.model.errors import PasslabError
+from passlab.model.files import claim, starts_with, write_file
+from passlab.model.jobs import Script
+from passlab.model.seed import Seed
+from passlab.reduce.script import render
+from passlab.report import campaign as shown
+from passlab.toolchain.farm import open_farm
+from passlab.toolchain.lab import Lab
+from passlab.workflows.fuzz import elsewhere, start
+from passlab.workflows.fuzz.again import program_of
+from passlab.workflows.fuzz.campaign import Campaign
+from passlab.workflows.fuzz.journal import Journal
+from passlab.workflows.fuzz.search import search
+from passlab.workflows.fuzz.triage import triage
+from passlab.workflows.repro import Choices, repro
+from passlab.workflows.subject import load
+
+_MINUTES = 10
+_COMPILE_SECONDS, _RUN_SECONDS = 20.0, 5.0  # Generated programs need under a second for each.
+
+
+def _parser() -> Parser:
+    parser = Parser("fuzz", "The same command resumes a campaign, and more --minutes extend it. See docs/fuzzing.md.")
+    add = parser.add_argument
+    add("-o", "--output", type=Path, metavar="DIR", help="for the campaign's journal, and a report for each bug")
+    add("--minutes", type=amount, metavar="N", help=f"of search in all; triage follows (default: {_MINUTES})")
+    add("--programs", type=count, metavar="N", help="end the search after this many")
+    add("--seed", type=lambda text: count(text, 0, 1 << 64), default=0, metavar="N", help="default: 0")
+    corpus = parser.add_mutually_exclusive_group()
+    corpus.add_argument("--corpus", action="append", default=[], metavar="SCRIPT", help="also mutate its kernels")
+    corpus.add_argument("--no-corpus", action="store_true", help="no mutations: generate everything from scratch")
+    add("--reduce-minutes", type=amount, default=1, metavar="N", help="to shrink each bug (default: 1)")
+    add("--no-triage", action="store_true", help="only search; running again without it writes the reports")
+    add("--bundle", type=Path, metavar="FILE", help="write passing programs as a bundle for `passlab run`")
+    add("--bundle-size", type=count, default=1000, metavar="N", help="programs in it (default: 1000)")
+    add("--ran", type=Path, metavar="FILE", help="take in what `passlab run --json FILE` found in that bundle")
+    add("--replay", type=Seed.parse, metavar="SEED", help="print one program and judge it, with no search")
+    parser.add_json()
+    parser.add_ray()
+    parser.add_cells(fuzzing=True)
+    return parser
+
+
+def main(arguments: list[str]) -> int:
+    parser = _parser()
+    options = parser.parse_args(arguments)
+    claim_json(options.json)
+    if options.replay:
+        return _replay(options)
+    if options.output is None:
+        parser.error("the following arguments are required: -o/--output")
+    if not all(isinstance(load(name), Script) for name in options.corpus):
+        raise PasslabError("--corpus needs a script: mutants are made from Python source")
+    if options.bundle:
+        claim(options.bundle, starts_with(bundle.MANIFEST))
+    journal = Journal(options.output)
+    with lab_of(options) as lab:
+        campaign, finished = _run(lab, journal, options)
+    summary = campaign.summary()
+    deliver(shown.text(summary), shown.as_json(summary), options.json)
+    if not finished:
+        print("passlab fuzz: interrupted; the same command resumes the campaign", file=sys.stderr)
+    return summary.exit_status(finished)
+
+
+def _run(lab: Lab, journal: Journal, options: argparse.Namespace) -> tuple[Campaign, bool]:
+    scripts = None if options.no_corpus else tuple(dict.fromkeys(map(os.path.abspath, options.corpus)))
+    plan, progress = start.plan_for(lab, grid_of(options), options.seed, scripts), lab.progress
+    patient = dataclasses.replace(lab.limits, run_seconds=options.timeout or _RUN_SECONDS)
+    quick = dataclasses.replace(patient, compile_seconds=options.timeout or _COMPILE_SECONDS)
+    minutes = options.minutes or (math.inf if options.programs else _MINUTES)
+    with open_farm(quick, options.ray, options.jobs) as farm, journal.held():
+        start.check_resumable(journal, plan)
+        campaign = start.open_campaign(journal, plan, farm, progress)
+        with contextlib.suppress(KeyboardInterrupt):
+            if options.ran:
+                elsewhere.take_results(campaign, options.ran)
+            else:
+                search(campaign, farm, progress, 60 * minutes, options.programs)
+            if options.bundle:
+                elsewhere.bundle(campaign, farm, progress, options.bundle, options.bundle_size, lab.blobs)
+            if not options.no_triage:
+                farm.limits = patient
+                triage(campaign, farm, progress, 60 * options.reduce_minutes)
+            return campaign, True
+    return campaign, False
+
+
+def _replay(options: argparse.Namespace) -> int:
+    seed = options.replay
+    options.triton = options.triton or [".".join(map(str, seed.release))]
+    options.arch = options.arch or [seed.arch]
+    text = render(program_of(seed, options.output), tidy=True)
+    with lab_of(options) as lab:
+        write_file(path := lab.scratch / "found.py", text)
+        sweep = repro(lab, Script(str(path)), grid_of(options), Choices(verify=True))
+        lab.progress.close()
+        if options.json != "-":
+            print(text)
+        return deliver_sweep(sweep, options.json)

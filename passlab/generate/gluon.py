@@ -1,0 +1,120 @@
+"""Gluon kernels that move one tensor through random layouts.
+
+A layout changes no value, and the reference evaluator ignores layouts, so it knows the right answer.
+"""
+
+from __future__ import annotations
+
+import math
+
+from passlab.generate import folds
+from passlab.generate.casts import cast
+from passlab.generate.dice import Dice
+from passlab.generate.encodings import Layouts, in_gluon
+from passlab.generate.values import BOOL, I8, I32, Shape, Type, Value, along, with_side
+from passlab.generate.writer import Writer
+from passlab.model.program import Program
+from passlab.model.seed import Seed
+
+FIRST_RELEASE = (3, 5)
+
+
+class _Chain:
+    def __init__(self, seed: Seed, dice: Dice) -> None:
+        self.writer, self.dice = Writer(seed, dice, "gl"), dice
+        self.layouts = Layouts(dice, seed.warps, seed.arch)
+
+    def layout(self, shape: Shape, kind: Type) -> str:
+        return in_gluon(self.layouts.distributed(shape, kind), shape)
+
+    def offsets(self, shape: Shape, layout: str) -> str:
+        order = self.dice.shuffled(range(len(shape)))
+        strides = {axis: math.prod(shape[each] for each in order[:at]) for at, axis in enumerate(order)}
+        terms = (f"gl.arange(0, {side}){along(axis, len(shape))} * {strides[axis]}" for axis, side in enumerate(shape))
+        return self.writer.let("i", f"gl.set_auto_layout({' + '.join(terms)}, {layout})")
+
+    def load(self, shape: Shape, kind: Type, layout: str, high: int) -> Value:
+        writer = self.writer
+        pointer = f"{writer.inputs(kind, math.prod(shape), 0, high)} + {self.offsets(shape, layout)}"
+        return writer.value(f"gl.load({pointer})", shape, kind, 0, high)
+
+    def store(self, value: Value) -> None:
+        offsets = self.offsets(value.shape, f"{value.name}.type.layout") if value.shape else "0"
+        self.writer.write(f"gl.store({self.writer.outputs(value.type, value.size)} + {offsets}, {value.use()})")
+
+    def convert(self, value: Value) -> Value:
+        return self.writer.like(value, f"gl.convert_layout({value.use()}, {self.layout(value.shape, value.type)})")
+
+    def retype(self, value: Value) -> Value:
+        return cast(self.writer, value, self.writer.type())
+
+    def reduce(self, value: Value) -> Value:
+        return folds.reduce(self.writer, value, self.dice.below(len(value.shape)))
+
+    def scan(self, value: Value) -> Value:
+        """Triton scans only in blocked layouts."""
+        blocked = in_gluon(self.layouts.blocked(value.shape), value.shape)
+        value = self.writer.like(value, f"gl.convert_layout({value.use()}, {blocked})")
+        return folds.scan(self.writer, value, self.dice.below(len(value.shape)))
+
+    def permute(self, value: Value) -> Value:
+        order = self.dice.shuffled(range(len(value.shape)))
+        return self.writer.like(value, f"gl.permute({value.use()}, {order})", [value.shape[axis] for axis in order])
+
+    def reshape(self, value: Value) -> Value:
+        shape = self.dice.factors(value.size, self.dice.pick((1, 2, 2, 3)))
+        return self.writer.like(value, f"gl.reshape({value.use()}, {shape})", shape)
+
+    def join(self, value: Value) -> Value:
+        if len(value.shape) > 2 or value.size > 2048:
+            return value
+        other = self.load(value.shape, I8 if value.type is BOOL else value.type, f"{value.name}.type.layout", 1)
+        other, span = cast(self.writer, other, value.type), (min(value.low, 0), max(value.high, 1))
+        return self.writer.value(f"gl.join({value.use()}, {other.use()})", (*value.shape, 2), value.type, *span)
+
+    def gather(self, value: Value) -> Value:
+        axis = self.dice.below(len(value.shape))
+        shape = with_side(value.shape, axis, max(value.shape[axis] // self.dice.pick((1, 1, 2, 8)), 1))
+        same = shape == value.shape and self.dice.chance(0.6)
+        layout = f"{value.name}.type.layout" if same else self.layout(shape, I32)
+        indices = self.load(shape, I32, layout, value.shape[axis] - 1)
+        return self.writer.like(value, f"gl.gather({value.use()}, {indices.use()}, {axis})", shape)
+
+    def histogram(self, value: Value) -> Value:
+        bins, value = self.dice.pick((4, 32, 128)), cast(self.writer, value, I32)
+        flat = f"gl.reshape({value.use()}, [{value.size}]) & {bins - 1}"
+        text = f"gl.histogram({flat}, {bins}, layout={self.layout((bins,), I32)})"
+        return self.writer.value(text, (bins,), I32, 0, value.size)
+
+    def share(self, value: Value) -> Value:
+        """Through shared memory, and perhaps through a view of it."""
+        writer, dice, shape = self.writer, self.dice, value.shape
+        value = cast(writer, value, I8) if value.type is BOOL else value
+        shared = in_gluon(self.layouts.shared(shape, value.type, writer.since(3, 6) and value.size > 1), shape)
+        made = f"gl.allocate_shared_memory({writer.spell(value.type)}, {list(shape)}, {shared}, {value.use()})"
+        view = writer.let("s", made)
+        if len(shape) > 1 and dice.chance(0.3):
+            order = dice.shuffled(range(len(shape)))
+            view, shape = f"{view}.permute({order})", tuple(shape[axis] for axis in order)
+        return writer.like(value, f"{view}.load({self.layout(shape, value.type)})", shape)
+
+
+def layout_kernel(seed: Seed, dice: Dice) -> Program:
+    chain = _Chain(seed, dice)
+    writer = chain.writer
+    writer.imports = dict.fromkeys(
+        ("from triton.experimental import gluon", "from triton.experimental.gluon import language as gl")
+    )
+    writer.sides = dice.pick(((16, 32, 64), (1, 2, 8, 32), (4, 16, 128)))
+    writer.largest = min(32 * seed.warps * dice.pick((2, 8, 16)), 4096)
+    steps = {chain.convert: 6.0, chain.reduce: 3.0, chain.scan: 1.5, chain.share: 3.0, chain.retype: 1.0}
+    steps |= {chain.permute: 1.0, chain.reshape: 1.0, chain.join: 0.5}
+    steps |= {chain.gather: 1.5, chain.histogram: 0.4} if writer.since(3, 6) else {}
+    shape, kind = writer.shape(dice.pick((1, 2, 2, 2, 3))), writer.type()
+    stored = I8 if kind is BOOL else kind
+    value = cast(writer, chain.load(shape, stored, chain.layout(shape, kind), min(kind.limit, 100)), kind)
+    for _ in range(dice.pick((1, 2, 2, 3))):
+        value = dice.weighted(steps)(value) if value.shape else value
+    for each in [each for each in writer.values if not each.used]:
+        chain.store(each)
+    return writer.program("gluon.jit")

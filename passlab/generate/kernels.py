@@ -1,0 +1,116 @@
+"""Triton kernels from scratch.
+
+Each program draws its own small set of features. Leaving most out lets the rest meet often, which finds more than
+giving every program everything ("swarm testing").
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from passlab.generate import control, dots, memory, tiles
+from passlab.generate.dice import Dice
+from passlab.generate.operands import any_value
+from passlab.generate.values import Value
+from passlab.generate.writer import Counter, Writer
+from passlab.model.program import Program
+from passlab.model.seed import Seed
+
+# The share of programs that have each feature, and the first release that does.
+FEATURES = {
+    "dots": (0.5, (3, 0)),
+    "scaled dots": (0.05, (3, 4)),
+    "masks": (0.45, (3, 0)),
+    "reductions": (0.45, (3, 0)),
+    "scans": (0.2, (3, 0)),
+    "sorts": (0.06, (3, 0)),
+    "loops": (0.55, (3, 0)),
+    "while": (0.15, (3, 0)),
+    "flatten": (0.2, (3, 3)),
+    "unrolling": (0.15, (3, 2)),
+    "branches": (0.25, (3, 0)),
+    "calls": (0.05, (3, 0)),
+    "shapes": (0.4, (3, 0)),
+    "joins": (0.2, (3, 0)),
+    "gathers": (0.15, (3, 3)),
+    "histograms": (0.06, (3, 0)),
+    "atomics": (0.15, (3, 0)),
+    "descriptors": (0.2, (3, 4)),
+    "block pointers": (0.1, (3, 0)),
+    "warp specialisation": (0.05, (3, 4)),
+    "clusters": (0.15, (3, 0)),
+    "strides": (0.3, (3, 0)),
+    "indices": (0.25, (3, 0)),
+    "indirect": (0.15, (3, 0)),
+    "hints": (0.1, (3, 0)),
+}
+_SIDES = ((16, 32), (16, 32, 64), (32, 64), (64,), (16, 64, 128), (1, 2, 4, 8, 16), (2, 8, 32), (1, 4, 64, 256))
+_Step = Callable[[Writer, Value], None]
+
+
+def _store(writer: Writer, value: Value) -> None:
+    memory.store(writer, value)
+
+
+def _loop(writer: Writer, value: Value) -> None:
+    control.loop(writer, value, lambda count: _steps(writer, count))
+
+
+def _branch(writer: Writer, value: Value) -> None:
+    control.branch(writer, value, lambda count: _steps(writer, count))
+
+
+def _call(writer: Writer, value: Value) -> None:
+    control.call(writer, value, lambda count: _steps(writer, count))
+
+
+_STEPS: dict[str, dict[_Step, float]] = {
+    "": {tiles.arithmetic: 1.5, tiles.unary: 0.5, tiles.convert: 0.7, _store: 0.4},
+    "dots": {dots.dot: 6, dots.spelled_out: 0.15},
+    "scaled dots": {dots.scaled: 5},
+    "masks": {tiles.select: 1},
+    "reductions": {tiles.reduce: 3},
+    "scans": {tiles.scan: 3},
+    "sorts": {tiles.sort: 3},
+    "loops": {_loop: 4},
+    "branches": {_branch: 2.5},
+    "calls": {_call: 2},
+    "shapes": {tiles.permute: 2, tiles.reshape: 2, tiles.broadcast: 1},
+    "joins": {tiles.join: 2, tiles.split: 2},
+    "gathers": {tiles.gather: 3},
+    "histograms": {tiles.histogram: 3},
+    "atomics": {memory.atomic: 3},
+    "warp specialisation": {control.specialised_loop: 8},
+}
+
+
+def _steps(writer: Writer, count: int) -> None:
+    steps = {
+        step: weight for name in _STEPS if not name or name in writer.features for step, weight in _STEPS[name].items()
+    }
+    for _ in range(count):
+        if not writer.is_full:
+            writer.dice.weighted(steps)(writer, any_value(writer))
+
+
+def kernel(seed: Seed, dice: Dice) -> Program:
+    writer = Writer(seed, dice)
+    writer.features = {name for name, (share, since) in FEATURES.items() if dice.chance(share) and writer.since(*since)}
+    if writer.since(3, 9):
+        writer.features.discard("block pointers")
+    if "warp specialisation" in writer.features and seed.arch >= 90 and seed.warps == 4:
+        writer.features |= {"descriptors"}
+    else:
+        writer.features.discard("warp specialisation")
+    if "clusters" in writer.features and seed.arch >= 90:
+        writer.options["num_ctas"] = dice.pick(("2", "2", "4"))
+    writer.sides = dice.pick(_SIDES)
+    writer.largest = 32 * seed.warps * dice.pick((8, 16, 16, 32))
+    writer.largest = min(max(writer.largest, 1024 * ("dots" in writer.features)), 8192)
+    writer.programs = dice.pick((1, 1, 2, 3))
+    if writer.programs > 1:
+        writer.counters.append(Counter("tl.program_id(0)", writer.programs))
+    _steps(writer, dice.pick((1, 2, 2, 3, 3, 4)))
+    for value in [each for each in writer.values if not each.used]:
+        memory.store(writer, value)
+    return writer.program()

@@ -1,0 +1,112 @@
+"""What a fuzzing campaign has found, as text and as JSON."""
+
+from __future__ import annotations
+
+import os
+import shlex
+from collections.abc import Mapping
+from typing import Any
+
+from passlab.model.campaign import UNDECIDED, VERIFIED, Bug, Hit, Summary
+from passlab.model.outcome import Status
+from passlab.model.seed import MUTANT
+from passlab.report.json_report import dumps
+from passlab.report.words import listing, printable
+
+_MESSAGE_WIDTH = 160
+_FATES = {
+    VERIFIED: "right",
+    UNDECIDED: "compiled, not judged",
+    Status.REJECTED.value: "refused by Triton",
+    Status.OUT_OF_RESOURCES.value: "too large for the GPU",
+    Status.COMPILER_FAILURE.value: "failed to compile",
+    Status.TIMEOUT.value: "timed out",
+    Status.WRONG_RESULT.value: "wrong",
+    Status.GPU_FAULT.value: "faulted on the GPU",
+}
+
+
+def _clock(seconds: float) -> str:
+    return f"{int(seconds) // 60}:{int(seconds) % 60:02}"
+
+
+def progress_line(seconds: float, fates: Mapping[str, int], combinations: int, signatures: int) -> str:
+    programs = sum(fates.values())
+    rate = programs / max(seconds, 1)
+    return (
+        f"{_clock(seconds)}  {programs} programs ({rate:.1f}/s), {combinations} combinations, {signatures} signatures"
+    )
+
+
+def found_script(hit: Hit, script: str) -> str:
+    folder = " -o CAMPAIGN" * (hit.seed.family == MUTANT)
+    return f"# passlab fuzz --replay {hit.seed} --triton {hit.release.version}{folder}\n{script}"
+
+
+def _heading(bug: Bug) -> str:
+    found = bug.triaged
+    message = (found.message or "").splitlines()[0]
+    message = message if len(message) <= _MESSAGE_WIDTH else message[:_MESSAGE_WIDTH] + " ..."
+    return f"{found.status.value}{f' in {found.guilty}' if found.guilty else ''}: {message}"
+
+
+def _lines(bug: Bug, folder: str) -> list[str]:
+    found = bug.triaged
+    facts = [f"{found.statements} statements", f"first seen at {_clock(bug.first_seconds)}"]
+    facts += [f"fails on {listing(found.fails_on)}"] * bool(found.fails_on)
+    like = [f"  like the known {listing(found.known)}"] * bool(found.known)
+    return ["", os.path.join(folder, found.folder or ""), f"  {_heading(bug)}", f"  {'; '.join(facts)}", *like]
+
+
+def text(summary: Summary) -> str:
+    programs, count = sum(summary.fates.values()), len(summary.bugs)
+    fates = ", ".join(f"{number} {_FATES.get(fate, fate)}" for fate, number in summary.fates.items())
+    ran = (
+        f"{summary.ran} ran on a GPU." if summary.ran else "None ran on a GPU, so only the passes' results were judged."
+    )
+    releases = listing(map(str, summary.plan.releases))
+    lines = [
+        f"{programs} programs in {_clock(summary.seconds)} on Triton {releases}: {fates}.",
+        ran,
+        *(line for bug in summary.bugs for line in _lines(bug, summary.folder)),
+    ]
+    for title, bugs in (
+        ("Not triaged yet", summary.waiting),
+        ("Did not fail again, so not reported", summary.dismissed),
+    ):
+        lines += ["", f"{title}:"] * bool(bugs)
+        lines += [f"  {_heading(bug)} (--replay {shlex.quote(str(bug.triaged.seed))})" for bug in bugs]
+    lines += ["", f"{count} distinct {'bug' if count == 1 else 'bugs'} reported."]
+    return printable("\n".join(lines)) + "\n"
+
+
+def _bug_json(bug: Bug) -> dict[str, Any]:
+    found = bug.triaged
+    return {
+        "folder": found.folder,
+        "seed": str(found.seed),
+        "triton": found.release.version,
+        "arch": f"sm_{found.seed.arch}",
+        "status": found.status.value,
+        "pass": found.guilty,
+        "message": found.message,
+        "fails_on": list(found.fails_on),
+        "known": list(found.known),
+        "statements": found.statements,
+        "hits": bug.hits,
+        "first_seconds": bug.first_seconds,
+    }
+
+
+def as_json(summary: Summary) -> str:
+    lists = {"bugs": summary.bugs, "not_triaged": summary.waiting, "dismissed": summary.dismissed}
+    return dumps(
+        {
+            "programs": sum(summary.fates.values()),
+            "seconds": summary.seconds,
+            "fates": summary.fates,
+            "ran": summary.ran,
+            "combinations": summary.combinations,
+            **{name: list(map(_bug_json, bugs)) for name, bugs in lists.items()},
+        }
+    )

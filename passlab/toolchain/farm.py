@@ -1,0 +1,129 @@
+"""Runs jobs in other processes, on this machine or on a Ray cluster.
+
+A job is a function of a `Lab` and of arguments that pickle. Each process keeps one lab, with one core, from job to job.
+"""
+
+from __future__ import annotations
+
+import atexit
+import contextlib
+import dataclasses
+import multiprocessing
+import os
+import signal
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
+from typing import Any, TypeVar
+
+from passlab import __version__
+from passlab.model.errors import PasslabError
+from passlab.toolchain.lab import Lab, Limits
+
+T = TypeVar("T")
+_labs: dict[Limits, Lab] = {}
+
+
+def _close_labs() -> None:
+    while _labs:
+        _labs.popitem()[1].close()
+
+
+atexit.register(_close_labs)
+
+
+def perform(limits: Limits, version: str, job: Callable[..., T], *arguments: Any) -> T:
+    if version != __version__:
+        raise PasslabError(f"a node has passlab {__version__}, and this machine {version}")
+    if limits not in _labs:
+        _close_labs()
+        _labs[limits] = Lab(limits)
+    try:
+        result = job(_labs[limits], *arguments)
+    except BaseException:
+        _close_labs()
+        raise
+    _labs[limits].forget()
+    return result
+
+
+class Farm:
+    width: int  # Jobs at a time.
+
+    def __init__(self, limits: Limits) -> None:
+        self.limits = limits  # For the jobs that are submitted next.
+
+    @property
+    def _for_a_job(self) -> Limits:
+        return dataclasses.replace(self.limits, jobs=1)
+
+    def submit(self, job: Callable[..., T], *arguments: Any) -> Future[T]:
+        raise NotImplementedError
+
+    def result(self, future: Future[T]) -> T:
+        raise NotImplementedError
+
+    def close(self) -> None:
+        raise NotImplementedError
+
+
+class _Local(Farm):
+    def __init__(self, limits: Limits) -> None:
+        super().__init__(limits)
+        self.width = limits.jobs
+        self._pool = ProcessPoolExecutor(self.width, multiprocessing.get_context("spawn"), _follow_parent)
+
+    def submit(self, job: Callable[..., T], *arguments: Any) -> Future[T]:
+        with _survived():
+            return self._pool.submit(perform, self._for_a_job, __version__, job, *arguments)
+
+    def result(self, future: Future[T]) -> T:
+        with _survived():
+            return future.result()
+
+    def close(self) -> None:
+        for child in multiprocessing.active_children():
+            child.terminate()
+        self._pool.shutdown(cancel_futures=True)
+
+
+@contextlib.contextmanager
+def _survived() -> Iterator[None]:
+    try:
+        yield
+    except BrokenProcessPool:
+        raise PasslabError("a worker process was killed, perhaps for lack of memory; try fewer --jobs") from None
+
+
+def _follow_parent() -> None:
+    """Ends with the parent, however that ends, and leaves no workers or scratch files."""
+
+    def end(*signal_and_frame: object) -> None:
+        _close_labs()
+        os._exit(0)
+
+    def watch() -> None:
+        parent = multiprocessing.parent_process()
+        assert parent
+        parent.join()
+        end()
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, lambda *given: threading.Thread(target=end).start())
+    threading.Thread(target=watch, daemon=True).start()
+
+
+@contextlib.contextmanager
+def open_farm(limits: Limits, ray_address: str | None = None, most: int | None = None) -> Iterator[Farm]:
+    """A cluster is used whole, unless `most` limits the jobs at a time."""
+    if ray_address is None:
+        farm: Farm = _Local(limits)
+    else:
+        from passlab.toolchain.cluster import Cluster
+
+        farm = Cluster(limits, ray_address, most)
+    try:
+        yield farm
+    finally:
+        farm.close()

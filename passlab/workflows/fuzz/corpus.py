@@ -1,0 +1,90 @@
+"""Captures the kernels that mutants are made from: passlab's own, and the user's."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+from collections.abc import Iterator
+from pathlib import Path
+
+import passlab
+from passlab.model.campaign import Original, Plan
+from passlab.model.codec import digest
+from passlab.model.errors import InternalError, PasslabError
+from passlab.model.jobs import Script
+from passlab.model.launch import Launch
+from passlab.model.outcome import Release, Result, Status
+from passlab.model.program import Program
+from passlab.reduce import script
+from passlab.toolchain.attempt import attempt
+from passlab.toolchain.farm import Farm
+from passlab.toolchain.lab import Lab, Progress
+from passlab.toolchain.releases import toolchain_for
+from passlab.workflows.reduce_source import bare_program, open_text
+from passlab.workflows.session import Session, open_session
+
+_MOST_KERNELS = 32  # From one script.
+_LARGEST_TILE = 1 << 15  # Larger ones take seconds to compile.
+_MOST_BYTES, _MOST_PROGRAMS = 1 << 20, 64  # A larger call gets stand-ins for its arguments.
+
+
+def shipped() -> list[str]:
+    """A wheel carries `kernels/` inside the package."""
+    package = Path(passlab.__file__).parent
+    folder = package / "kernels" if (package / "kernels").is_dir() else package.parent / "kernels"
+    return sorted(map(str, folder.glob("*.py")))
+
+
+def gather(plan: Plan, farm: Farm, progress: Progress) -> list[Original]:
+    if plan.scripts is None:
+        return []
+    targets = [(release, arch) for release in plan.releases for arch in plan.archs]
+    corpus: dict[str, Original] = {}
+    for path in plan.scripts:
+        progress.say(f"capturing {path}")
+        jobs = [farm.submit(originals, path, *target) for target in targets]
+        if not (found := [each for job in jobs for each in farm.result(job)]):
+            raise PasslabError(f"--corpus: {path} launches no kernel that can be mutated; try `passlab repro` on it")
+        corpus |= {each.name: each for each in found}
+    jobs = [farm.submit(_shipped_originals, at, *target) for target in targets for at in range(len(shipped()))]
+    for done, job in enumerate(jobs):
+        progress.say(f"capturing the corpus: {done} of {len(jobs)}")
+        corpus |= {each.name: each for each in farm.result(job) if each.name not in corpus}
+    return list(corpus.values())
+
+
+def _shipped_originals(lab: Lab, position: int, release: Release, arch: int) -> list[Original]:
+    """By position, since the package may lie elsewhere on a node."""
+    found = originals(lab, shipped()[position], release, arch)
+    return [dataclasses.replace(each, origin=f"kernels/{Path(each.origin).name}") for each in found]
+
+
+def originals(lab: Lab, path: str, release: Release, arch: int) -> list[Original]:
+    with open_session(lab, lab.host(toolchain_for(release)), Script(path), arch) as session:
+        launches = {each.kernel: each for each in reversed(session.capture.launches) if not each.refusal}
+        programs = [program for each in list(launches.values())[:_MOST_KERNELS] for program in _usable(session, each)]
+    return [Original(digest(release, arch, script.render(each))[:8], path, release, arch, each) for each in programs]
+
+
+def _usable(session: Session, launch: Launch) -> Iterator[Program]:
+    try:
+        program = _standing_alone(session, launch)
+        with open_text(session.lab, session.host, session.arch, script.render(program)) as alone:
+            for each in (each for each in alone.capture.launches if not each.refusal):
+                job = dataclasses.replace(alone.job(alone.cell(each)), facts=True, last_step=0)
+                facts = attempt(session.lab, alone.server, job).facts
+                sizes = [math.prod(fact.shape or ()) for fact in facts.values()]
+                if sizes and max(sizes) <= _LARGEST_TILE and "gluon" not in program.definitions[-1]:
+                    yield dataclasses.replace(program, facts=facts)
+    except InternalError:
+        raise
+    except PasslabError:  # It cannot be written out as a script of its own.
+        return
+
+
+def _standing_alone(session: Session, launch: Launch) -> Program:
+    program = bare_program(session, Result(session.cell(launch), Status.OK))
+    for call in launch.calls[:1]:
+        if sum(each.size for each in call.buffers) <= _MOST_BYTES and math.prod(call.grid) <= _MOST_PROGRAMS:
+            return script.with_data(program, launch, call, None)
+    return script.with_arguments(program, launch)

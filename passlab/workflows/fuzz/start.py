@@ -1,0 +1,46 @@
+"""Checks what a campaign is asked to do, before any work, and opens its journal."""
+
+from __future__ import annotations
+
+from passlab.model.arch import DEFAULT_ARCHS
+from passlab.model.campaign import Plan
+from passlab.model.errors import PasslabError
+from passlab.model.outcome import Release
+from passlab.report.words import listing
+from passlab.toolchain.farm import Farm
+from passlab.toolchain.lab import Lab, Progress
+from passlab.workflows.fuzz import corpus
+from passlab.workflows.fuzz.campaign import Campaign, differences
+from passlab.workflows.fuzz.journal import Journal
+from passlab.workflows.repro import fetch_all
+from passlab.workflows.session import Grid
+
+_OLDEST_ARCH = 80
+
+
+def plan_for(lab: Lab, grid: Grid, seed: int, scripts: tuple[str, ...] | None) -> Plan:
+    archs, releases = grid.archs or DEFAULT_ARCHS, list[Release]()
+    if min(archs) < _OLDEST_ARCH:
+        raise PasslabError(f"the generator needs sm_{_OLDEST_ARCH} or later, for bfloat16 and tensor cores")
+    for toolchain in fetch_all(lab, grid, {}):
+        with lab.open_host(toolchain, torch=False) as host:
+            if unknown := [arch for arch in archs if not host.knows(arch)]:
+                raise PasslabError(f"Triton {host.release} does not know sm_{unknown[0]}")
+            releases.append(host.release)
+    if not releases:
+        raise PasslabError("none of the chosen releases has a wheel for this Python")
+    return Plan(seed, tuple(releases), archs, grid.warps, grid.stages, scripts)
+
+
+def check_resumable(journal: Journal, plan: Plan) -> None:
+    if (stored := journal.plan()) and (flags := differences(stored, plan)):
+        raise PasslabError(
+            f"{journal.folder} holds a campaign with another {listing(flags)}; "
+            "repeat its options to resume it, or choose another folder"
+        )
+
+
+def open_campaign(journal: Journal, plan: Plan, farm: Farm, progress: Progress) -> Campaign:
+    if (stored := journal.plan()) is None:
+        journal.begin(plan, corpus.gather(plan, farm, progress))
+    return Campaign(journal, stored or plan)

@@ -1,0 +1,107 @@
+"""Turns hits into reports: tries each again, reduces it, scans the releases, and matches it against known cases."""
+
+from __future__ import annotations
+
+import dataclasses
+import re
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+
+from passlab.generate.novelty import ingredients
+from passlab.model.campaign import Hit, Triaged
+from passlab.model.codec import digest
+from passlab.model.files import OutputFolder
+from passlab.model.jobs import Script
+from passlab.model.outcome import Result, Status
+from passlab.model.reduction import Evidence, Reduction
+from passlab.reduce.script import count_statements, render
+from passlab.report import issue, known
+from passlab.report.campaign import found_script
+from passlab.toolchain.farm import Farm
+from passlab.toolchain.lab import Lab, Progress
+from passlab.toolchain.releases import toolchain_for
+from passlab.workflows import evidence
+from passlab.workflows.fuzz.campaign import Campaign
+from passlab.workflows.fuzz.groups import group_of, same_bug
+from passlab.workflows.fuzz.trial import replay
+from passlab.workflows.reduce import FILES, reduce
+from passlab.workflows.settle import shows_in_running
+
+Files = dict[str, str]
+
+
+def triage(campaign: Campaign, farm: Farm, progress: Progress, seconds: float) -> None:
+    """`seconds` are for shrinking one case. Groups go side by side, and the hits of a group one after another."""
+    running: dict[Future[tuple[Triaged, Files]], str] = {}
+    while True:
+        for name, group in campaign.groups.items():
+            if len(running) < farm.width and name not in running.values() and (hit := group.next_hit()):
+                running[farm.submit(examine, hit, seconds)] = name
+        if not running:
+            return
+        left = sum(group.next_hit() is not None for group in campaign.groups.values())
+        progress.say(f"triage: {len(campaign.reported)} reports written, {left} signatures to go")
+        for future in wait(running, 1, FIRST_COMPLETED).done:
+            del running[future]
+            _keep(campaign, *farm.result(future))
+
+
+def _keep(campaign: Campaign, triaged: Triaged, files: Files) -> None:
+    if files and not any(same_bug(each, triaged) for each in campaign.reported):
+        stem = re.sub(r"[^\w-]", "-", triaged.guilty or triaged.status.value)
+        triaged = dataclasses.replace(triaged, folder=f"{stem}-{digest(triaged.group, triaged.seed)[:6]}")
+        folder = OutputFolder(campaign.journal.folder / f"{triaged.folder}")
+        for name, text in files.items():
+            folder.write(name, text)
+    campaign.record(triaged)
+
+
+def examine(lab: Lab, hit: Hit, seconds: float) -> tuple[Triaged, Files]:
+    """The job for one hit. There are no files if the failure does not come back."""
+    host, path = lab.host(toolchain_for(hit.release)), lab.scratch / "found.py"
+    judged = hit.status in (Status.WRONG_RESULT, Status.GPU_FAULT)
+    path.write_text(found_script(hit, render(hit.program, tidy=True)), encoding="utf-8")
+    failure = replay(lab, host, hit.seed.arch, path.read_text(encoding="utf-8"), judged)
+    elsewhere = hit.gpu and failure.status is Status.OK and not failure.ran
+    if elsewhere:
+        seen = {"status": hit.status, "guilty": hit.guilty, "message": hit.message, "ran": True, "verified": False}
+        failure = dataclasses.replace(failure, **seen)  # type: ignore[arg-type]
+    if not failure.status.is_fault or failure.status is Status.OUT_OF_RESOURCES:
+        return Triaged(group_of(hit), hit.seed, hit.release, Status.OK), {}
+    folder = OutputFolder(lab.scratch / "report")
+    if elsewhere or failure.status is Status.TIMEOUT:
+        why = "that needs a GPU" if elsewhere else "each try takes the whole time limit"
+        found = _unreduced(lab, hit, failure, why)
+        folder.write("repro.py", found.reduction.script or "")
+    else:
+        start = hit.program if shows_in_running(failure) else None
+        reduction = reduce(lab, Script(str(path)), failure, folder, seconds, start)
+        found = evidence.gather(lab, Script(str(path)), reduction)
+    files = {name: (folder.path / name).read_text() for name in FILES if (folder.path / name).exists()}
+    return _described(hit, found), {"found.py": path.read_text(), **files, "issue.md": issue.issue(found)}
+
+
+def _unreduced(lab: Lab, hit: Hit, failure: Result, why: str) -> Evidence:
+    note = f"the case was not reduced, nor tried on other releases, because {why}; `passlab report --verify` does both"
+    unplaced = dataclasses.replace(failure, location=None)
+    reduction = Reduction(failure, unplaced, render(hit.program, tidy=True), notes=(note,))
+    environment = evidence.environment(lab.host(toolchain_for(hit.release)), hit.seed.arch, hit.gpu)
+    return Evidence(reduction, (), (), (), environment, lab.limits.compile_seconds)
+
+
+def _described(hit: Hit, found: Evidence) -> Triaged:
+    reduction, failure = found.reduction, found.reduction.original
+    failing = (
+        each.cell.release.version for each in found.releases or found.originals if each.signature == failure.signature
+    )
+    return Triaged(
+        group_of(hit),
+        hit.seed,
+        hit.release,
+        failure.status,
+        failure.guilty,
+        reduction.failure.message if reduction.failure.signature == failure.signature else failure.message,
+        ingredients=tuple(sorted(ingredients(reduction.program or hit.program))),
+        fails_on=tuple(failing),
+        known=tuple(dict.fromkeys(each.case for each in known.matching(failure))),
+        statements=count_statements((reduction.program or hit.program).definitions),
+    )

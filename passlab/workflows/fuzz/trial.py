@@ -1,0 +1,163 @@
+"""Tries a batch of programs. This is the job that a farm runs."""
+
+from __future__ import annotations
+
+import collections
+import contextlib
+import dataclasses
+import re
+from collections.abc import Iterator
+
+from passlab.generate.novelty import combinations
+from passlab.generate.programs import generate
+from passlab.ir.parser import parse
+from passlab.model.campaign import UNDECIDED, VERIFIED, Batch, Hit, Reach, Tried
+from passlab.model.codec import decode
+from passlab.model.jobs import CaptureJob, Script
+from passlab.model.launch import Capture
+from passlab.model.outcome import Cell, Result, Status
+from passlab.model.program import Program
+from passlab.reduce.script import render
+from passlab.reference.numbers import Undecidable
+from passlab.toolchain.attempt import attempt
+from passlab.toolchain.lab import Host, Lab
+from passlab.toolchain.process import Ended
+from passlab.toolchain.releases import toolchain_for
+from passlab.workflows.reduce_source import open_text
+from passlab.workflows.references import References
+from passlab.workflows.run import judge_on_gpu
+from passlab.workflows.session import KEEP_BYTES, Session, device_for
+from passlab.workflows.settle import settle
+from passlab.workflows.verdict import Judge, classify
+from passlab.workflows.verify import with_ir
+
+# In Gluon the user chooses the layouts, so a pass that says this, and does not crash, has refused the program.
+_REFUSAL = re.compile(r"[Uu]nsupported|not (yet )?(supported|implemented)|NYI|only support|does not support")
+
+
+class Runner:
+    """Captures and compiles one program after another in one process, which is replaced when a program fails.
+
+    A fork for each would repeat Triton's and LLVM's first-use costs. Triage tries each failure again in a fresh one.
+    """
+
+    def __init__(self, lab: Lab, host: Host, arch: int) -> None:
+        self.lab, self.host, self.arch = lab, host, arch
+        self._session: Session | None = None
+        self._count = 0
+
+    def close(self) -> None:
+        if self._session:
+            with self._session.server:
+                self._session = None
+
+    def _capture(self, program: Program) -> Session | None:
+        self._count += 1
+        path = self.lab.blobs.path(self.lab.blobs.put(render(program)))
+        script = Script(str(path.rename(path.with_name(f"program{self._count}.py"))))
+        if self._session is None:
+            job = CaptureJob(script, device_for(self.lab, self.arch), KEEP_BYTES)
+            server = self.host.process.fork("capture", job=job)
+            self._session = Session(self.lab, self.host, self.arch, script, server, Capture(()))
+        else:
+            self._session.server.send({"script": script})
+        try:
+            capture = decode(Capture, self._session.server.receive(self.lab.script_deadline())["capture"])
+        except Ended:
+            self.close()
+            return None
+        return dataclasses.replace(self._session, capture=capture)
+
+    def compile(self, program: Program) -> Result:
+        """A binary comes with the IR that it is judged by."""
+        session = self._capture(program)
+        if session is None:
+            return Result(Cell(self.host.release, self.arch, None), Status.REJECTED, "the script ended early")
+        if refused := _refusal(session):
+            return refused
+        cell = session.cell(session.capture.launches[0])
+        job = dataclasses.replace(session.job(cell), keep=("frontend", "ttgir"), generic=True)
+        compiled = attempt(self.lab, session.server, job, in_place=True)
+        result = classify(cell, compiled, self.lab.limits.compile_seconds)
+        if compiled.cause:
+            self.close()
+            is_gluon = any(step.stage == "glir" for step in compiled.steps)
+            if is_gluon and not compiled.cause.crashed and _REFUSAL.search(compiled.cause.message):
+                return dataclasses.replace(result, status=Status.REJECTED)
+        return with_ir(session, result, compiled) if result.status is Status.OK else result
+
+
+@contextlib.contextmanager
+def open_runner(lab: Lab, batch: Batch) -> Iterator[Runner]:
+    with contextlib.closing(Runner(lab, lab.host(toolchain_for(batch.release)), batch.arch)) as runner:
+        yield runner
+
+
+def is_exact(lab: Lab, result: Result) -> bool:
+    """Whether the program has one right answer, and the reference knows it. Only such a one is safe to run."""
+    binary, launch = result.binary, result.cell.launch
+    if not (result.status is Status.OK and binary and binary.reference and launch and launch.calls):
+        return False
+    try:
+        return References.of(lab).reference(binary.reference, launch, launch.calls[0]).precision.exact
+    except Undecidable:
+        return False
+
+
+def replay(lab: Lab, host: Host, arch: int, text: str, judged: bool = True) -> Result:
+    """The verdict of a fresh process, as `passlab repro --verify` gives it."""
+    with open_text(lab, host, arch, text, fill=judged) as session:
+        judge = Judge(session, lab.scratch, explain=not judged)
+        return _refusal(session) or settle(judge, session.cell(session.capture.launches[0]))
+
+
+def _refusal(session: Session) -> Result | None:
+    launches, stop = session.capture.launches, session.capture.stop
+    why = launches[0].refusal if launches else stop.message if stop else "it launches nothing"
+    return Result(Cell(session.host.release, session.arch, None), Status.REJECTED, why) if why else None
+
+
+def _judged(runner: Runner, program: Program, result: Result) -> Result:
+    lab, binary, launch = runner.lab, result.binary, result.cell.launch
+    assert binary and binary.reference and binary.ttgir and launch
+    references = References.of(lab)
+    final = references.judge_ir(references.reference(binary.reference, launch, launch.calls[0]), binary.ttgir)
+    if final.wrong:
+        return replay(lab, runner.host, runner.arch, render(program))
+    results = {result.cell.key: dataclasses.replace(result, verified=final.right or None)}
+    if gpu := lab.gpu():
+        judge_on_gpu(lab, gpu, results, find_lines=False)
+    return results[result.cell.key]
+
+
+def try_batch(lab: Lab, batch: Batch) -> Tried:
+    fates: collections.Counter[str] = collections.Counter()
+    reaches, hits, ran = [], [], 0
+    with open_runner(lab, batch) as runner:
+        for seed in batch.seeds:
+            program, draws = generate(seed, batch.originals.get(seed.original))
+            result = runner.compile(program)
+            if is_exact(lab, result):
+                result = _judged(runner, program, result)
+            ran += result.ran
+            if result.status is Status.OK:
+                assert result.binary and result.binary.ttgir
+                reached = combinations(parse(lab.blobs.text(result.binary.ttgir)))
+                reaches.append(Reach(seed, draws, tuple(sorted(reached))))
+            elif result.status.is_fault and result.status is not Status.OUT_OF_RESOURCES:
+                gpu = lab.gpu() if result.ran else None
+                hits.append(
+                    Hit(
+                        seed,
+                        batch.release,
+                        program,
+                        result.status,
+                        result.guilty,
+                        result.message,
+                        gpu.name if gpu else None,
+                    )
+                )
+            fates[
+                result.status.value if result.status is not Status.OK else VERIFIED if result.verified else UNDECIDED
+            ] += 1
+    return Tried(batch.number, dict(fates), ran, tuple(reaches), tuple(hits))
