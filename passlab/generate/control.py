@@ -80,6 +80,23 @@ def _update(writer: Writer, carried: _Carried) -> int | None:
     return new.most
 
 
+def _update_somehow(writer: Writer, carried: _Carried) -> int | None:
+    """Perhaps only in some turns, or after clearing it, as persistent kernels and online softmaxes do."""
+    value = carried.value
+    if value.type.computes and writer.dice.chance(0.12):
+        keep = operand(writer, (*value.shape[:-1], 1) if value.shape else (), BOOL)
+        kind = writer.spell(value.type)
+        writer.write(f"{value.name} = ({value.name} * {keep.use()}.to({kind})).to({kind})")
+    if value.type.computes and writer.maybe("branches", 0.25):
+        with writer.block(f"if {addresses.scalar_condition(writer)}:"):
+            memory.store(writer, value)
+            writer.write(f"{value.name} = tl.zeros({list(value.shape)}, {writer.spell(value.type)})")
+    if not writer.maybe("branches", 0.25):
+        return _update(writer, carried)
+    with writer.block(f"if {addresses.scalar_condition(writer)}:"):
+        return _update(writer, carried)
+
+
 def _bounds(writer: Writer, name: str) -> tuple[str, Counter]:
     """The arguments of a range, and what counts its turns. It may be empty, or differ between programs."""
     dice = writer.dice
@@ -137,6 +154,7 @@ def loop(writer: Writer, near: Value, body: Body) -> None:
         1 if writer.is_full else dice.pick((0, 1, 1, 1, 1, 1, 2, 2, 3)) if len(writer.scopes) == 1 else dice.below(2)
     )
     carried = [_carry(writer, counter.count, near) for _ in range(wanted)]
+    lagging = [(each.value, writer.let("last", each.value.name)) for each in carried if dice.chance(0.12)]
     read = _walking_pointer(writer, counter.count) if dice.chance(0.3) else None
     nests = len(writer.scopes) < 3 and dice.chance(0.7 if "flatten" in writer.features else 0.15)
     if by_while:
@@ -152,10 +170,16 @@ def loop(writer: Writer, near: Value, body: Body) -> None:
         if nests and not writer.is_full:
             loop(writer, any_value(writer), body)
             body(dice.below(2))
-        growths = [_update(writer, each) for each in carried]
+        for value, last in lagging if (early := dice.chance(0.5)) else ():
+            writer.write(f"{last} = {value.name}")
+        growths = [_update_somehow(writer, each) for each in carried]
+        for value, last in () if early else lagging:
+            writer.write(f"{last} = {value.name}")
         _keep_results(writer, [each.value for each in carried])
         if by_while:
             writer.write(f"{name} += 1")
+    for value, last in lagging:
+        writer.offer(dataclasses.replace(value, name=last, used=False))
     for each, growth in zip(carried, growths):
         most = each.value.high if growth is None else each.start.most + counter.count * growth
         writer.offer(dataclasses.replace(each.value, low=max(-most, each.value.low), high=most, used=False))

@@ -98,6 +98,15 @@ class Layouts:
         return SwizzledShared(vector, per_phase, phases, dice.shuffled(range(rank)))
 
 
+def can_halve(encoding: Encoding, shape: Shape, axis: int) -> bool:
+    """Whether each half of a shared buffer is a view that Triton allows: one bit of the offset must choose the half."""
+    if len(shape) < 2 or shape[axis] < 2 or not isinstance(encoding, (SwizzledShared, NvmmaShared)):
+        return False
+    half = shape[axis] // 2
+    choosing = [each for each in encoding.to_linear(shape).bases["offset"] if each[axis] & half]
+    return len(choosing) == 1 and sum(choosing[0]) == half
+
+
 def _unit_vectors(shape: Shape) -> list[tuple[int, ...]]:
     return [
         tuple(1 << bit if each == axis else 0 for each in range(len(shape)))

@@ -38,10 +38,11 @@ FEATURES = {
     "descriptors": (0.2, (3, 4)),
     "block pointers": (0.1, (3, 0)),
     "warp specialisation": (0.05, (3, 4)),
-    "clusters": (0.15, (3, 0)),
+    "clusters": (0.12, (3, 0)),
     "strides": (0.3, (3, 0)),
     "indices": (0.25, (3, 0)),
     "indirect": (0.15, (3, 0)),
+    "bits": (0.08, (3, 0)),
     "hints": (0.1, (3, 0)),
 }
 _SIDES = ((16, 32), (16, 32, 64), (32, 64), (64,), (16, 64, 128), (1, 2, 4, 8, 16), (2, 8, 32), (1, 4, 64, 256))
@@ -79,6 +80,7 @@ _STEPS: dict[str, dict[_Step, float]] = {
     "joins": {tiles.join: 2, tiles.split: 2},
     "gathers": {tiles.gather: 3},
     "histograms": {tiles.histogram: 3},
+    "bits": {tiles.scramble: 3},
     "atomics": {memory.atomic: 3},
     "warp specialisation": {control.specialised_loop: 8},
 }
@@ -105,8 +107,8 @@ def kernel(seed: Seed, dice: Dice) -> Program:
     if "clusters" in writer.features and seed.arch >= 90:
         writer.options["num_ctas"] = dice.pick(("2", "2", "4"))
     writer.sides = dice.pick(_SIDES)
-    writer.largest = 32 * seed.warps * dice.pick((8, 16, 16, 32))
-    writer.largest = min(max(writer.largest, 1024 * ("dots" in writer.features)), 8192)
+    writer.largest = 32 * seed.warps * dice.weighted({8: 3, 16: 4, 32: 3, 64: 0.6})
+    writer.largest = min(max(writer.largest, 1024 * ("dots" in writer.features)), 16384)
     writer.programs = dice.pick((1, 1, 2, 3))
     if writer.programs > 1:
         writer.counters.append(Counter("tl.program_id(0)", writer.programs))

@@ -27,7 +27,7 @@ def input_range(writer: Writer, kind: Type) -> tuple[int, int]:
 def load(writer: Writer, shape: Shape, kind: Type) -> Value:
     if kind is BOOL:
         return cast(writer, load(writer, shape, I8), BOOL)
-    dice, (low, high) = writer.dice, input_range(writer, kind)
+    low, high = input_range(writer, kind)
     if tiled := descriptors.load(writer, shape, kind, low, high):
         return tiled
     tile = addresses.tile(writer, shape, distinct=False)
@@ -38,8 +38,16 @@ def load(writer: Writer, shape: Shape, kind: Type) -> Value:
     if writer.maybe("branches", 0.1):
         other = writer.inputs(kind, start.span, low, high, _skip(writer))
         base = f"tl.where({addresses.scalar_condition(writer)}, {base}, {other})"
-    pointer = _sum(base, start.text, f"({tile.text})" if shape and dice.chance(0.5) else tile.text)
+    pointer = _sum(base, start.text, _grouped(writer, tile) if shape else "0")
     return load_from(writer, pointer, shape, kind, low, high)
+
+
+def _grouped(writer: Writer, tile: Offsets) -> str:
+    """The pointer takes the terms one by one, or their sum, perhaps in another type."""
+    if writer.maybe("indices", 0.3):
+        kinds = {"int8": 1 << 7, "uint8": 1 << 8, "int16": 1 << 15, "uint32": 1 << 32, "int64": 1 << 63}
+        return f"({tile.text}).to(tl.{writer.dice.pick([name for name, size in kinds.items() if tile.span <= size])})"
+    return f"({tile.text})" if writer.dice.chance(0.5) else tile.text
 
 
 def load_from(writer: Writer, pointer: str, shape: Shape, kind: Type, low: int, high: int) -> Value:

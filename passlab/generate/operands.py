@@ -28,7 +28,8 @@ def operand(writer: Writer, shape: Shape, kind: Type, other_than: Value | None =
         return cast(writer, reshaped(writer, dice.recent(alike if way == "alike" else known), shape), kind)
     if way == "range" and shape:
         axis = dice.below(len(shape))
-        ramp = f"tl.broadcast_to((tl.arange(0, {shape[axis]}) & 3){along(axis, len(shape))}, {list(shape)})"
+        shift = f" + {dice.recent(writer.counters).text}" if writer.counters else ""
+        ramp = f"tl.broadcast_to(((tl.arange(0, {shape[axis]}){shift}) & 3){along(axis, len(shape))}, {list(shape)})"
         return cast(writer, writer.value(ramp, shape, I32, 0, 3), kind)
     if way == "constant":
         return constant(writer, shape, kind, dice.below(2))

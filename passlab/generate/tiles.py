@@ -5,7 +5,7 @@ from __future__ import annotations
 from passlab.generate import addresses, folds, memory
 from passlab.generate.casts import cast, computing, typed, within
 from passlab.generate.operands import operand
-from passlab.generate.values import BOOL, I8, I32, I64, Value, product_range, with_side
+from passlab.generate.values import BOOL, I8, I16, I32, I64, U8, U32, Value, product_range, with_side
 from passlab.generate.writer import Writer
 
 
@@ -59,6 +59,22 @@ def unary(writer: Writer, value: Value) -> None:
         ways += [(f"{x} >> 1", low >> 1, high >> 1)]
     text, low, high = writer.dice.pick(ways)
     writer.value(f"({text}).to({writer.spell(kind)})", value.shape, kind, low, high)
+
+
+def scramble(writer: Writer, value: Value) -> None:
+    """Integer arithmetic that wraps, which is defined, and of which only a few bits are kept."""
+    dice, kind = writer.dice, writer.dice.pick((I8, U8, I16, I32, U32, I64))
+    text = f"{cast(writer, value, I32).use()}.to({writer.spell(kind)})"
+    other = f"{operand(writer, value.shape, I32, value).use()}.to({writer.spell(kind)})"
+    for _ in range(dice.pick((2, 3, 4))):
+        large = f"tl.full([], {dice.below(1 << min(kind.bits, 32) - 1) | 1}, {writer.spell(kind)})"
+        shift = dice.below(kind.bits)
+        ways = [f"{text} * {large}"] * 3 + [f"{text} {verb} {large}" for verb in ("+", "-", "^", "//", "%")]
+        ways += [f"{text} {verb} {other}" for verb in ("+", "-", "*", "|")] + [f"~{text}"]
+        ways += [f"{text} {verb} {shift}" for verb in ("<<", ">>")] + [f"{text} >> ({other} & 7)"]
+        ways += [f"tl.{verb}({text}, {other})" for verb in ("maximum", "minimum")] + [f"{text} < {large}"]
+        text = f"({dice.pick(ways)}).to({writer.spell(kind)})"
+    writer.value(f"({text} >> {dice.below(kind.bits - 4)}).to(tl.int32) & 15", value.shape, I32, 0, 15)
 
 
 def convert(writer: Writer, value: Value) -> None:

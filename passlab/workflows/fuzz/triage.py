@@ -60,7 +60,7 @@ def examine(lab: Lab, hit: Hit, seconds: float) -> tuple[Triaged, Files]:
     host, path = lab.host(toolchain_for(hit.release)), lab.scratch / "found.py"
     judged = hit.status in (Status.WRONG_RESULT, Status.GPU_FAULT)
     path.write_text(found_script(hit, render(hit.program, tidy=True)), encoding="utf-8")
-    failure = replay(lab, host, hit.seed.arch, path.read_text(encoding="utf-8"), judged)
+    failure = replay(lab, host, hit.seed.arch, Script(str(path)), judged)
     elsewhere = hit.gpu and failure.status is Status.OK and not failure.ran
     if elsewhere:
         seen = {"status": hit.status, "guilty": hit.guilty, "message": hit.message, "ran": True, "verified": False}

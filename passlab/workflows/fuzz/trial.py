@@ -13,6 +13,7 @@ from passlab.generate.programs import generate
 from passlab.ir.parser import parse
 from passlab.model.campaign import UNDECIDED, VERIFIED, Batch, Hit, Reach, Tried
 from passlab.model.codec import decode
+from passlab.model.files import write_file
 from passlab.model.jobs import CaptureJob, Script
 from passlab.model.launch import Capture
 from passlab.model.outcome import Cell, Result, Status
@@ -23,10 +24,9 @@ from passlab.toolchain.attempt import attempt
 from passlab.toolchain.lab import Host, Lab
 from passlab.toolchain.process import Ended
 from passlab.toolchain.releases import toolchain_for
-from passlab.workflows.reduce_source import open_text
 from passlab.workflows.references import References
 from passlab.workflows.run import judge_on_gpu
-from passlab.workflows.session import KEEP_BYTES, Session, device_for
+from passlab.workflows.session import KEEP_BYTES, Session, device_for, open_session
 from passlab.workflows.settle import settle
 from passlab.workflows.verdict import Judge, classify
 from passlab.workflows.verify import with_ir
@@ -51,10 +51,14 @@ class Runner:
             with self._session.server:
                 self._session = None
 
-    def _capture(self, program: Program) -> Session | None:
+    def script(self, program: Program) -> Script:
+        """Each gets a new name, since Python keeps source by the name of its file."""
         self._count += 1
-        path = self.lab.blobs.path(self.lab.blobs.put(render(program)))
-        script = Script(str(path.rename(path.with_name(f"program{self._count}.py"))))
+        write_file(path := self.lab.scratch / f"program{self._count}.py", render(program))
+        return Script(str(path))
+
+    def _capture(self, program: Program) -> Session | None:
+        script = self.script(program)
         if self._session is None:
             job = CaptureJob(script, device_for(self.lab, self.arch), KEEP_BYTES)
             server = self.host.process.fork("capture", job=job)
@@ -104,9 +108,9 @@ def is_exact(lab: Lab, result: Result) -> bool:
         return False
 
 
-def replay(lab: Lab, host: Host, arch: int, text: str, judged: bool = True) -> Result:
+def replay(lab: Lab, host: Host, arch: int, script: Script, judged: bool = True) -> Result:
     """The verdict of a fresh process, as `passlab repro --verify` gives it."""
-    with open_text(lab, host, arch, text, fill=judged) as session:
+    with open_session(lab, host, script, arch, fill=judged) as session:
         judge = Judge(session, lab.scratch, explain=not judged)
         return _refusal(session) or settle(judge, session.cell(session.capture.launches[0]))
 
@@ -123,7 +127,7 @@ def _judged(runner: Runner, program: Program, result: Result) -> Result:
     references = References.of(lab)
     final = references.judge_ir(references.reference(binary.reference, launch, launch.calls[0]), binary.ttgir)
     if final.wrong:
-        return replay(lab, runner.host, runner.arch, render(program))
+        return replay(lab, runner.host, runner.arch, runner.script(program))
     results = {result.cell.key: dataclasses.replace(result, verified=final.right or None)}
     if gpu := lab.gpu():
         judge_on_gpu(lab, gpu, results, find_lines=False)
