@@ -132,7 +132,10 @@ def mask(writer: Writer, shape: Shape) -> str:
     parts = []
     for axis in dice.shuffled(range(len(shape)))[: dice.pick((1, 1, 2))]:
         positions = index(writer, shape[axis])
-        bound = dice.pick((positions.span - 1, positions.span // 2, 16, dice.below(positions.span) + 1))
+        aligned = max((positions.span - 1) // 16, 1) * 16  # Only such a bound leaves the access vectorised.
+        bound = dice.pick(
+            (aligned, aligned, 16, positions.span // 2, positions.span - 1, dice.below(positions.span) + 1)
+        )
         limit = writer.number(bound, dice.chance(0.7))
         if writer.counters and dice.chance(0.3):
             limit += f" - {dice.recent(writer.counters).text} * {dice.pick((1, 16))}"

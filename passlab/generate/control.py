@@ -119,8 +119,8 @@ def _bounds(writer: Writer, name: str) -> tuple[str, Counter]:
 
 def _settings(writer: Writer, nests: bool) -> str:
     dice, settings = writer.dice, []
-    if dice.chance(0.35):
-        settings.append(f"num_stages={dice.pick((1, 2, 3, 4))}")
+    if dice.chance(0.85 if "pipelines" in writer.features else 0.15):
+        settings.append(f"num_stages={dice.pick((1, 2, 2, 3, 3, 4))}")
     if nests and writer.maybe("flatten", 0.8):
         settings.append("flatten=True")
     if writer.maybe("unrolling", 0.4):

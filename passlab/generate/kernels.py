@@ -1,7 +1,7 @@
 """Triton kernels from scratch.
 
 Each program draws its own small set of features. Leaving most out lets the rest meet often, which finds more than
-giving every program everything ("swarm testing").
+giving every program everything ("swarm testing"). Three in ten lean towards a common kind of real kernel.
 """
 
 from __future__ import annotations
@@ -11,7 +11,7 @@ from collections.abc import Callable
 from passlab.generate import control, dots, memory, tiles
 from passlab.generate.dice import Dice
 from passlab.generate.operands import any_value
-from passlab.generate.values import Value
+from passlab.generate.values import BF16, F16, F32, Value
 from passlab.generate.writer import Counter, Writer
 from passlab.model.program import Program
 from passlab.model.seed import Seed
@@ -25,6 +25,7 @@ FEATURES = {
     "scans": (0.2, (3, 0)),
     "sorts": (0.06, (3, 0)),
     "loops": (0.55, (3, 0)),
+    "pipelines": (0.3, (3, 0)),
     "while": (0.15, (3, 0)),
     "flatten": (0.2, (3, 3)),
     "unrolling": (0.15, (3, 2)),
@@ -95,9 +96,29 @@ def _steps(writer: Writer, count: int) -> None:
             writer.dice.weighted(steps)(writer, any_value(writer))
 
 
+def _choose_style(writer: Writer) -> None:
+    dice = writer.dice
+    style = dice.weighted({"any": 7, "products": 1.6, "rows": 1.4})
+    rarity = 1 if style == "any" else 0.3
+    writer.features = {
+        name for name, (share, since) in FEATURES.items() if dice.chance(share * rarity) and writer.since(*since)
+    }
+    writer.sides = dice.pick(_SIDES)
+    writer.largest = 32 * writer.seed.warps * dice.weighted({8: 3, 16: 4, 32: 3, 64: 0.6})
+    if style == "products":  # As in attention: chains of dots on tiles that fill the tensor cores.
+        writer.features |= {"dots", *["loops"] * dice.chance(0.3)}
+        writer.types, writer.sides = [dice.pick((F16, BF16))], dice.pick(((64,), (32, 64), (16, 64), (64, 128)))
+        writer.largest = max(writer.largest, min(1024 * writer.seed.warps, 4096))
+    elif style == "rows":  # As in a softmax or a norm: pipelined loops over masked rows.
+        writer.features |= {"loops", "masks", "reductions", "pipelines"}
+        writer.types = [dice.pick((F32, F32, F16, BF16))]
+        writer.largest = 32 * writer.seed.warps * dice.pick((1, 2, 4, 16))
+    writer.largest = min(max(writer.largest, 1024 * ("dots" in writer.features)), 16384)
+
+
 def kernel(seed: Seed, dice: Dice) -> Program:
     writer = Writer(seed, dice)
-    writer.features = {name for name, (share, since) in FEATURES.items() if dice.chance(share) and writer.since(*since)}
+    _choose_style(writer)
     if writer.since(3, 9):
         writer.features.discard("block pointers")
     if "warp specialisation" in writer.features and seed.arch >= 90 and seed.warps == 4:
@@ -106,9 +127,6 @@ def kernel(seed: Seed, dice: Dice) -> Program:
         writer.features.discard("warp specialisation")
     if "clusters" in writer.features and seed.arch >= 90:
         writer.options["num_ctas"] = dice.pick(("2", "2", "4"))
-    writer.sides = dice.pick(_SIDES)
-    writer.largest = 32 * seed.warps * dice.weighted({8: 3, 16: 4, 32: 3, 64: 0.6})
-    writer.largest = min(max(writer.largest, 1024 * ("dots" in writer.features)), 16384)
     writer.programs = dice.pick((1, 1, 2, 3))
     if writer.programs > 1:
         writer.counters.append(Counter("tl.program_id(0)", writer.programs))

@@ -64,7 +64,7 @@ def load_from(writer: Writer, pointer: str, shape: Shape, kind: Type, low: int, 
         value = dice.recent(alike)
         other, low, high = value.use(), min(low, value.low), max(high, value.high)
     else:
-        number = dice.pick((0, 0, 1, high, low))
+        number = dice.pick((0, 1, high, low))
         other = str(float(number) if kind.is_float else number)
     if kind.computes and dice.chance(0.15):  # The lanes that the load leaves open are all replaced.
         text = f"tl.where({mask}, tl.load({pointer}, mask={mask}{hints}), {other}).to({writer.spell(kind)})"
