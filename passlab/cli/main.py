@@ -56,6 +56,7 @@ def _run(name: str, arguments: list[str]) -> int:
         return status
     except PasslabError as error:
         print(f"passlab {name}: {printable(str(error))}", file=sys.stderr)
+        return error.exit_status
     except KeyboardInterrupt:
         print(f"passlab {name}: interrupted", file=sys.stderr)
     except BrokenPipeError:  # The reader has seen enough.

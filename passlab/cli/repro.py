@@ -1,9 +1,10 @@
 from __future__ import annotations
 
 import argparse
+import contextlib
 import dataclasses
 import itertools
-import sys
+from collections.abc import Iterator
 from pathlib import Path
 
 from passlab.cli.options import Parser, grid_of, lab_of, subject_of
@@ -13,9 +14,11 @@ from passlab.model.errors import PasslabError
 from passlab.model.files import claim, starts_with
 from passlab.model.jobs import Script
 from passlab.model.outcome import Sweep
+from passlab.toolchain.farm import open_farm
 from passlab.workflows import bisect
 from passlab.workflows.repro import Choices, repro
 from passlab.workflows.session import KEEP_BYTES
+from passlab.workflows.spread import repro_on
 
 
 def main(arguments: list[str]) -> int:
@@ -30,23 +33,28 @@ def main(arguments: list[str]) -> int:
     )
     parser.add_verify()
     parser.add_patch()
+    parser.add_ray()
     parser.add_cells()
     if not any(word.partition("=")[0] == "--bisect" for word in itertools.takewhile("--".__ne__, arguments)):
         options = parser.read(arguments)
         return deliver_sweep(_sweep(options), options.json)
-    try:
+    with _failing_with(bisect.ABORT):
         options = parser.read(arguments)
         bad = bisect.read_failures(options.bisect)
-    except PasslabError as error:
-        print(f"passlab repro: {error}", file=sys.stderr)
-        return bisect.ABORT
-    try:
+    with _failing_with(bisect.SKIP):  # Most likely this commit does not import.
         sweep = _sweep(options)
-    except PasslabError as error:  # Most likely this commit does not import.
-        print(f"passlab repro: {error}", file=sys.stderr)
-        return bisect.SKIP
     deliver_sweep(sweep, options.json)
     return bisect.exit_status(sweep, bad)
+
+
+@contextlib.contextmanager
+def _failing_with(status: int) -> Iterator[None]:
+    """To `git bisect run`, the usual 2 would mean a bad commit."""
+    try:
+        yield
+    except PasslabError as error:
+        error.exit_status = status
+        raise
 
 
 def _sweep(options: argparse.Namespace) -> Sweep:
@@ -59,12 +67,12 @@ def _sweep(options: argparse.Namespace) -> Sweep:
             raise PasslabError("--bundle and --json name the same file")
         claim(options.bundle, starts_with(bundle.MANIFEST))
     with lab_of(options) as lab:
-        sweep = repro(
-            lab,
-            subject,
-            grid,
-            Choices(options.save_ir, bool(options.bundle), not options.no_run, verify=options.verify),
-        )
+        choices = Choices(options.save_ir, bool(options.bundle), not options.no_run, verify=options.verify)
+        if options.ray is None:
+            sweep = repro(lab, subject, grid, choices)
+        else:
+            with open_farm(lab.limits, options.ray, options.jobs) as farm:
+                sweep = repro_on(farm, lab, subject, grid, choices)
         if options.bundle and any(result.binary for result in sweep.results):
             bundle.write_bundle(options.bundle, _for_elsewhere(sweep), lab.blobs)
             sweep = dataclasses.replace(sweep, notes=(*sweep.notes, *_bundle_notes(sweep, options.bundle)))

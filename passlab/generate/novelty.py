@@ -24,6 +24,7 @@ _COMMON = {
     "set_auto_layout",
     "range",
 }
+OPERATORS = {"sub", "floordiv", "mod", "bitor", "bitxor", "lshift", "rshift"}
 _SETTINGS = {"mask", "reverse", "flatten", "warp_specialize", "loop_unroll_factor", "noinline"}
 
 
@@ -55,8 +56,8 @@ def ingredients(program: Program) -> frozenset[str]:
     for node in (node for text in program.definitions for node in ast.walk(ast.parse(text))):
         if isinstance(node, (ast.For, ast.While, ast.If)):
             found.add(type(node).__name__.lower())
-        elif isinstance(node, ast.BinOp) and not isinstance(node.op, (ast.Add, ast.Mult, ast.BitAnd)):
-            found.add(type(node.op).__name__.lower())
+        elif isinstance(node, ast.BinOp):
+            found |= {type(node.op).__name__.lower()} & OPERATORS
         elif isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute):
             found.add(node.func.attr)
             found.update(word.arg for word in node.keywords if word.arg in _SETTINGS)

@@ -4,6 +4,8 @@
 class PasslabError(Exception):
     """Misuse or a broken set-up. The message names the cause in a line or two."""
 
+    exit_status = 2
+
 
 class InternalError(PasslabError):
     """A fault in passlab itself, which must never be shown as a compiler bug."""

@@ -174,7 +174,8 @@ def _drop_dead(function: ast.FunctionDef) -> bool:
 
     def is_dead(node: ast.stmt) -> bool:
         hollow = isinstance(node, (ast.For, ast.If)) and not node.body and not node.orelse
-        return node in assignments or hollow or isinstance(node, ast.Pass)
+        idle = isinstance(node, ast.Expr) and isinstance(node.value, (ast.Constant, ast.Name))
+        return node in assignments or hollow or idle or isinstance(node, ast.Pass)
 
     dropped = False
     for block in list(_blocks(function)):

@@ -6,14 +6,16 @@ A job is a function of a `Lab` and of arguments that pickle. Each process keeps 
 from __future__ import annotations
 
 import atexit
+import collections
 import contextlib
 import dataclasses
+import itertools
 import multiprocessing
 import os
 import signal
 import threading
-from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ProcessPoolExecutor
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
 from typing import Any, TypeVar
 
@@ -22,6 +24,7 @@ from passlab.model.errors import PasslabError
 from passlab.toolchain.lab import Lab, Limits
 
 T = TypeVar("T")
+U = TypeVar("U")
 _labs: dict[Limits, Lab] = {}
 
 
@@ -66,6 +69,19 @@ class Farm:
 
     def close(self) -> None:
         raise NotImplementedError
+
+    def map(self, job: Callable[[Lab, U], T], items: Iterable[U]) -> Iterator[T]:
+        """In order. Items are taken only as there is room for them."""
+        waiting, begun = iter(items), collections.deque[Future[T]]()
+        while True:
+            running = [future for future in begun if not future.done()]
+            begun.extend(self.submit(job, item) for item in itertools.islice(waiting, self.width - len(running)))
+            if not begun:
+                return
+            if begun[0].done():
+                yield self.result(begun.popleft())
+            else:
+                wait([future for future in begun if not future.done()], 1, FIRST_COMPLETED)
 
 
 class _Local(Farm):

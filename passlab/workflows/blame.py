@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import math
 
 from passlab.model.arch import route
 from passlab.model.outcome import Result
@@ -59,6 +60,8 @@ def _whose_fault(site: Site, result: Result, replayer: Replayer, reference: Eval
             fates[other] = references.judge_run(reference, outputs).right
     if cures := [other for other, right in fates.items() if right]:
         names, settings = (listing((getattr(each, part) for each in cures), "or") for part in ("name", "setting"))
+        if math.prod(binary.cluster) > 1:  # Blocks that miss a barrier can lose the race in the same way every time.
+            return None, f"ptxas or a race between the blocks of a cluster, since it is right with {names}"
         return "ptxas", f"ptxas {binary.ptxas} miscompiles it; the same PTX is right with {names} (cure: {settings})"
     if not fates:
         return None, "wrong, and no other assembler could be tried"

@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import os
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -35,13 +35,36 @@ class Choices:
     verify: bool = False
 
 
+@dataclasses.dataclass
+class Findings:
+    """What a sweep, or a part of one, has come to so far."""
+
+    results: dict[CellKey, Result] = dataclasses.field(default_factory=dict)
+    order: dict[CellKey, int] = dataclasses.field(default_factory=dict)
+    notes: dict[str, None] = dataclasses.field(default_factory=dict)
+    stops: dict[Stop, set[str]] = dataclasses.field(default_factory=dict)
+    known_archs: set[int] = dataclasses.field(default_factory=set)
+
+    def add(self, other: Findings) -> None:
+        self.results |= other.results
+        self.order |= other.order
+        self.notes |= other.notes
+        self.known_archs |= other.known_archs
+        for stop, places in other.stops.items():
+            self.stops.setdefault(stop, set()).update(places)
+
+
 def repro(lab: Lab, subject: Subject, grid: Grid, choices: Choices | None = None) -> Sweep:
+    sweeper = Sweeper(lab, subject, grid, choices or Choices())
+    return finished(sweeper, sweeper.run)
+
+
+def finished(sweeper: Sweeper, run: Callable[[], None]) -> Sweep:
     """Ctrl-C ends it early, with the results so far."""
-    sweeper = _Sweeper(lab, subject, grid, choices or Choices())
     try:
-        sweeper.run()
+        run()
     except KeyboardInterrupt:
-        lab.stop()
+        sweeper.lab.stop()
         return sweeper.sweep(interrupted=True)
     return sweeper.sweep()
 
@@ -66,29 +89,36 @@ def fetch_all(lab: Lab, grid: Grid, notes: dict[str, None]) -> list[Toolchain]:
     return toolchains
 
 
-class _Sweeper:
-    def __init__(self, lab: Lab, subject: Subject, grid: Grid, choices: Choices) -> None:
-        self.lab, self.subject, self.grid, self.choices = lab, subject, grid, choices
+class Sweeper:
+    """With a `share`, it compiles that slice of the cells for another machine, and runs none."""
+
+    def __init__(
+        self, lab: Lab, subject: Subject, grid: Grid, choices: Choices, share: tuple[int, int] | None = None
+    ) -> None:
+        self.lab, self.subject, self.grid, self.choices, self.share = lab, subject, grid, choices, share or (0, 1)
         self.archs = archs_of(subject, grid)
-        self.gpu = lab.gpu() if choices.use_gpu and isinstance(subject, Script) else None
-        self.results: dict[CellKey, Result] = {}
-        self.order: dict[CellKey, int] = {}
-        self.notes: dict[str, None] = {}
-        self.stops: dict[Stop, list[str]] = {}
-        self.known_archs: set[int] = set()
+        self.gpu = lab.gpu() if choices.use_gpu and isinstance(subject, Script) and not share else None
+        self.found = Findings()
         self.script_runs: list[ScriptRun] = []
         self.gpu_in_use = threading.Lock()
 
     def run(self) -> None:
-        self.lab.map(self.sweep_release, fetch_all(self.lab, self.grid, self.notes), max(2, self.lab.limits.jobs))
-        if unknown := set(self.archs) - self.known_archs:
+        self.compile_all()
+        self.conclude()
+
+    def compile_all(self) -> None:
+        toolchains = fetch_all(self.lab, self.grid, self.found.notes)
+        self.lab.map(self.sweep_release, toolchains, max(2, self.lab.limits.jobs))
+
+    def conclude(self) -> None:
+        if unknown := set(self.archs) - self.found.known_archs:
             raise PasslabError(f"unknown architecture sm_{min(unknown)}: the ptxas of no chosen release knows it")
-        if not any(result.cell.launch for result in self.results.values()):
+        if not any(result.cell.launch for result in self.found.results.values()):
             raise PasslabError(self.why_no_launch())
         if self.gpu:
             from passlab.workflows.run import judge_on_gpu  # NumPy is needed only from here on.
 
-            judge_on_gpu(self.lab, self.gpu, self.results, self.script_runs)
+            judge_on_gpu(self.lab, self.gpu, self.found.results, self.script_runs)
 
     def sweep_release(self, toolchain: Toolchain) -> None:
         with self.lab.open_host(toolchain, torch=isinstance(self.subject, Script)) as host:
@@ -97,14 +127,17 @@ class _Sweeper:
     def sweep_arch(self, host: Host, arch: int) -> None:
         nothing = Cell(host.release, arch, None)
         if not host.knows(arch):
-            self.results[nothing.key] = Result(nothing, Status.REJECTED, f"this release does not know sm_{arch}")
+            self.found.results[nothing.key] = Result(nothing, Status.REJECTED, f"this release does not know sm_{arch}")
             return
-        self.known_archs.add(arch)
+        self.found.known_archs.add(arch)
         self.lab.progress.say(f"capturing on {host.release}, sm_{arch}")
         live = bool(self.gpu and host.torch_has_cuda and route(arch, self.gpu.arch))
         judged = bool(self.choices.verify or self.choices.keep_inputs or self.gpu) and isinstance(self.subject, Script)
         with open_session(self.lab, host, self.subject, arch, self.grid.policy, fill=judged and not live) as session:
             cells = session.cells(self.grid)
+            self.found.order.update({cell.key: position for position, cell in enumerate(cells)})
+            (ours, shares), count = self.share, len(cells)
+            cells = cells[count * ours // shares : count * (ours + 1) // shares]  # Neighbours often share their TTGIR.
             self.compile(session, cells)
             if live and cells:
                 self.run_live(session)
@@ -113,18 +146,17 @@ class _Sweeper:
             if judged:
                 self.verify(session, cells)
             if self.gpu and not host.torch_has_cuda:
-                self.notes["torch here is a CPU build, so the script's own checks were not run on the GPU"] = None
+                self.found.notes["torch here is a CPU build, so the script's own checks were not run on the GPU"] = None
 
     def compile(self, session: Session, cells: Sequence[Cell]) -> None:
         judge = Judge(session, self.choices.save_to, self.choices.explain)
-        self.order.update({cell.key: position for position, cell in enumerate(cells)})
         self.lab.progress.count(planned=len(cells))
 
         def compile_cell(cell: Cell) -> None:
             self.lab.progress.say(f"compiling {cell.kernel} on {cell}")
             result = judge.verdict(cell)
             reason = "not run: no GPU" if result.status is Status.OK and self.choices.use_gpu else "not run"
-            self.results[cell.key] = dataclasses.replace(result, reason="not run" if self.gpu else reason)
+            self.found.results[cell.key] = dataclasses.replace(result, reason="not run" if self.gpu else reason)
             self.lab.progress.count(done=1)
 
         self.lab.map(compile_cell, cells)
@@ -137,12 +169,12 @@ class _Sweeper:
 
         def verify_cell(cell: Cell) -> None:
             self.lab.progress.say(f"verifying {cell.kernel} on {cell}")
-            result = verify(judge, self.results[cell.key])
+            result = verify(judge, self.found.results[cell.key])
             if self.choices.keep_inputs and result.binary:
                 result = dataclasses.replace(
                     result, binary=with_alternatives(self.lab, result.binary, self.choices.verify)
                 )
-            self.results[cell.key] = result
+            self.found.results[cell.key] = result
 
         self.lab.map(verify_cell, cells)
 
@@ -152,33 +184,38 @@ class _Sweeper:
         with self.gpu_in_use:
             self.lab.progress.say(f"running the script on the GPU for {session.host.release}, sm_{session.arch}")
             runs = run_script(
-                session, self.grid, self.results, lambda live, cell: Judge(live, self.choices.save_to).verdict(cell)
+                session,
+                self.grid,
+                self.found.results,
+                lambda live, cell: Judge(live, self.choices.save_to).verdict(cell),
             )
         self.script_runs += runs
-        self.notes.update(dict.fromkeys(session.capture.notes))
-        self.notes.update({f"on the GPU, {run.problem}": None for run in runs if run.problem})
+        self.found.notes.update(dict.fromkeys(session.capture.notes))
+        self.found.notes.update({f"on the GPU, {run.problem}": None for run in runs if run.problem})
 
     def note_capture(self, session: Session, nothing: Cell) -> None:
         capture = session.capture
-        self.notes.update(dict.fromkeys(capture.notes))
+        self.found.notes.update(dict.fromkeys(capture.notes))
         if capture.stop and capture.key_problems and capture.stop.message.startswith(("IndexError", "ValueError")):
             found = key_finding(capture.key_problems[-1])
             message = f"{capture.stop.message.splitlines()[0]}, because {found.message}. To cure it, {found.cure}"
             capture = dataclasses.replace(capture, stop=dataclasses.replace(capture.stop, message=message))
         for place in capture.failed_checks:
             failed = f"the script's own check at {os.path.basename(place)} fails on the reference too"
-            self.notes[f"{failed}: the kernel (or that check) is wrong, and the compiler is not"] = None
+            self.found.notes[f"{failed}: the kernel (or that check) is wrong, and the compiler is not"] = None
         origins = [origin for place, read in capture.checks.items() if place for origin in read]
         if not all(map(is_computed, origins)):
-            self.notes["the script's own checks were not run: with no GPU its kernels' outputs are not computed"] = None
+            self.found.notes[
+                "the script's own checks were not run: with no GPU its kernels' outputs are not computed"
+            ] = None
         elif origins and not capture.failed_checks:
-            self.notes["the script's own checks pass on the reference's results"] = None
+            self.found.notes["the script's own checks pass on the reference's results"] = None
         if not capture.launches:
             message = capture.stop.message.splitlines()[0] if capture.stop else "the script launches no Triton kernel"
             location = capture.stop.location if capture.stop else None
-            self.results[nothing.key] = Result(nothing, Status.REJECTED, message, location=location)
+            self.found.results[nothing.key] = Result(nothing, Status.REJECTED, message, location=location)
         elif capture.stop:
-            self.stops.setdefault(capture.stop, []).append(f"{session.host.release} sm_{session.arch}")
+            self.found.stops.setdefault(capture.stop, set()).add(f"{session.host.release} sm_{session.arch}")
 
     def why_no_launch(self) -> str:
         rows = [result for result in self.sweep().results if "does not know" not in (result.message or "")]
@@ -192,14 +229,19 @@ class _Sweeper:
     def sweep(self, interrupted: bool = False) -> Sweep:
         def position(result: Result) -> object:
             cell = result.cell
-            return cell.release.order, cell.release.python or "", cell.arch, self.order.get(cell.key, len(self.order))
+            return (
+                cell.release.order,
+                cell.release.python or "",
+                cell.arch,
+                self.found.order.get(cell.key, len(self.found.order)),
+            )
 
-        notes = [*(_partial(stop, sorted(places)) for stop, places in self.stops.items()), *self.notes]
+        notes = [*(_partial(stop, sorted(places)) for stop, places in self.found.stops.items()), *self.found.notes]
         return Sweep(
             subject=self.subject.path,
-            results=tuple(sorted(self.results.values(), key=position)),  # type: ignore[arg-type]
+            results=tuple(sorted(self.found.results.values(), key=position)),  # type: ignore[arg-type]
             notes=tuple(notes),
-            partial=bool(self.stops),
+            partial=bool(self.found.stops),
             interrupted=interrupted,
             gpu=self.gpu.name if self.gpu else None,
             arguments=self.subject.arguments if isinstance(self.subject, Script) else (),

@@ -39,23 +39,28 @@ def gather(plan: Plan, farm: Farm, progress: Progress) -> list[Original]:
     if plan.scripts is None:
         return []
     targets = [(release, arch) for release in plan.releases for arch in plan.archs]
+    sources: list[str | int] = [*plan.scripts, *range(len(shipped()))]
+    jobs = [(source, *target) for source in sources for target in targets]
     corpus: dict[str, Original] = {}
-    for path in plan.scripts:
-        progress.say(f"capturing {path}")
-        jobs = [farm.submit(originals, path, *target) for target in targets]
-        if not (found := [each for job in jobs for each in farm.result(job)]):
-            raise PasslabError(f"--corpus: {path} launches no kernel that can be mutated; try `passlab repro` on it")
-        corpus |= {each.name: each for each in found}
-    jobs = [farm.submit(_shipped_originals, at, *target) for target in targets for at in range(len(shipped()))]
-    for done, job in enumerate(jobs):
+    for done, found in enumerate(farm.map(_originals_of, jobs), 1):
+        corpus |= {each.name: each for each in found if each.name not in corpus}
         progress.say(f"capturing the corpus: {done} of {len(jobs)}")
-        corpus |= {each.name: each for each in farm.result(job) if each.name not in corpus}
+        source = jobs[done - 1][0]
+        if (
+            done % len(targets) == 0
+            and source in plan.scripts
+            and all(each.origin != source for each in corpus.values())
+        ):
+            raise PasslabError(f"--corpus: {source} launches no kernel that can be mutated; try `passlab repro` on it")
     return list(corpus.values())
 
 
-def _shipped_originals(lab: Lab, position: int, release: Release, arch: int) -> list[Original]:
-    """By position, since the package may lie elsewhere on a node."""
-    found = originals(lab, shipped()[position], release, arch)
+def _originals_of(lab: Lab, job: tuple[str | int, Release, int]) -> list[Original]:
+    """A shipped script comes as its position, since the package may lie elsewhere on a node."""
+    source, release, arch = job
+    if isinstance(source, str):
+        return originals(lab, source, release, arch)
+    found = originals(lab, shipped()[source], release, arch)
     return [dataclasses.replace(each, origin=f"kernels/{Path(each.origin).name}") for each in found]
 
 

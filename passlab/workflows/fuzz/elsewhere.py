@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import collections
 import dataclasses
 import hashlib
 import itertools
@@ -45,15 +44,12 @@ def bundle(campaign: Campaign, farm: Farm, progress: Progress, path: Path, most:
     """Returns the number of programs in it."""
     campaign.require_generator()
     results: list[Result] = []
-    batches = _candidates(campaign)
-    jobs = collections.deque(farm.submit(compile_cases, each) for each in itertools.islice(batches, farm.width))
-    while jobs:
-        made, contents = farm.result(jobs.popleft())
+    for made, contents in farm.map(
+        compile_cases, itertools.takewhile(lambda _: len(results) < most, _candidates(campaign))
+    ):
         results += made
         for content in contents:
             blobs.put(content)
-        if len(results) + BATCH_SIZE * len(jobs) < most:
-            jobs.extend(farm.submit(compile_cases, each) for each in itertools.islice(batches, 1))
         progress.say(f"bundling: {min(len(results), most)} of {most} programs")
     if not results:
         raise PasslabError("no bundle was written: the campaign has no program that compiles")

@@ -10,7 +10,7 @@ from __future__ import annotations
 import dataclasses
 import re
 
-from passlab.generate.novelty import ingredients
+from passlab.generate.novelty import OPERATORS, ingredients
 from passlab.model.campaign import Hit, Triaged
 from passlab.model.codec import digest
 from passlab.model.outcome import Status, signature
@@ -25,12 +25,14 @@ def is_vague(status: Status, message: str | None) -> bool:
 
 
 def _explains(bug: Triaged, parts: frozenset[str]) -> bool:
-    return not is_vague(bug.status, bug.message) or (parts >= set(bug.ingredients) if bug.ingredients else not parts)
+    """Arithmetic often outlives a reduction without mattering, so it counts only where nothing else is left."""
+    needed = set(bug.ingredients) - OPERATORS or set(bug.ingredients)
+    return not is_vague(bug.status, bug.message) or (parts >= needed if needed else not parts)
 
 
-def same_bug(known: Triaged, new: Triaged) -> bool:
-    signatures = {signature(each.status, each.guilty, each.message) for each in (known, new)}
-    return len(signatures) == 1 and _explains(known, frozenset(new.ingredients))
+def same_bug(a: Triaged, b: Triaged) -> bool:
+    signatures = {signature(each.status, each.guilty, each.message) for each in (a, b)}
+    return len(signatures) == 1 and (_explains(a, frozenset(b.ingredients)) or _explains(b, frozenset(a.ingredients)))
 
 
 def group_of(hit: Hit) -> str:

@@ -27,6 +27,7 @@ from passlab.workflows.reduce import FILES, reduce
 from passlab.workflows.settle import shows_in_running
 
 Files = dict[str, str]
+_HANG_SECONDS = 4.0  # Ten times what a generated program takes.
 
 
 def triage(campaign: Campaign, farm: Farm, progress: Progress, seconds: float) -> None:
@@ -68,20 +69,33 @@ def examine(lab: Lab, hit: Hit, seconds: float) -> tuple[Triaged, Files]:
     if not failure.status.is_fault or failure.status is Status.OUT_OF_RESOURCES:
         return Triaged(group_of(hit), hit.seed, hit.release, Status.OK), {}
     folder = OutputFolder(lab.scratch / "report")
-    if elsewhere or failure.status is Status.TIMEOUT:
-        why = "that needs a GPU" if elsewhere else "each try takes the whole time limit"
-        found = _unreduced(lab, hit, failure, why)
+    if elsewhere:
+        found = _unreduced(lab, hit, failure)
         folder.write("repro.py", found.reduction.script or "")
+    elif failure.status is Status.TIMEOUT:
+        found = _reduced_hang(lab, Script(str(path)), failure, folder, seconds)
     else:
         start = hit.program if shows_in_running(failure) else None
-        reduction = reduce(lab, Script(str(path)), failure, folder, seconds, start)
-        found = evidence.gather(lab, Script(str(path)), reduction)
+        found = evidence.gather(lab, Script(str(path)), reduce(lab, Script(str(path)), failure, folder, seconds, start))
     files = {name: (folder.path / name).read_text() for name in FILES if (folder.path / name).exists()}
     return _described(hit, found), {"found.py": path.read_text(), **files, "issue.md": issue.issue(found)}
 
 
-def _unreduced(lab: Lab, hit: Hit, failure: Result, why: str) -> Evidence:
-    note = f"the case was not reduced, nor tried on other releases, because {why}; `passlab report --verify` does both"
+def _reduced_hang(lab: Lab, script: Script, failure: Result, folder: OutputFolder, seconds: float) -> Evidence:
+    """The hit has outlasted the full limit. What follows takes many tries, so it gets a short one."""
+    limits, note = lab.limits, f"only the program before reduction was given {lab.limits.compile_seconds:g} s"
+    lab.limits = dataclasses.replace(limits, compile_seconds=min(limits.compile_seconds, _HANG_SECONDS))
+    try:
+        briefly = dataclasses.replace(failure, message=f"still compiling after {lab.limits.compile_seconds:g} s")
+        reduction = reduce(lab, script, briefly, folder, 2 * seconds)
+        reduction = dataclasses.replace(reduction, original=failure, notes=(*reduction.notes, note))
+        return evidence.gather(lab, script, reduction)
+    finally:
+        lab.limits = limits
+
+
+def _unreduced(lab: Lab, hit: Hit, failure: Result) -> Evidence:
+    note = "the case was not reduced, nor tried on other releases: run `passlab report found.py --verify` on a GPU"
     unplaced = dataclasses.replace(failure, location=None)
     reduction = Reduction(failure, unplaced, render(hit.program, tidy=True), notes=(note,))
     environment = evidence.environment(lab.host(toolchain_for(hit.release)), hit.seed.arch, hit.gpu)
