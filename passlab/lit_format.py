@@ -41,11 +41,11 @@ def configure(config: Any, lit_config: Any) -> None:
         if others:
             raise PasslabError("-Dtriton takes one release")
         with Lab(progress=_Notes()) as lab:
-            host = lab.host(toolchain, torch=False)
+            host, gpu = lab.host(toolchain, torch=False), lab.gpu()
     except PasslabError as error:
         lit_config.fatal(str(error))
     major, minor = version_tuple(host.release.version)[:2]
-    config.available_features |= {f"triton-{major}.{minor}"}
+    config.available_features |= {f"triton-{major}.{minor}", *([f"gpu-sm_{gpu.arch}"] if gpu else [])}
     config.available_features |= {f"{'since' if each <= minor else 'before'}-{major}.{each}" for each in range(100)}
     config.test_format = _Format(host.release.version, control=bool(lit_config.params.get("control")))
     config.suffixes = [".mlir", ".py", ".test"]
@@ -123,4 +123,5 @@ def _shows(bug: Bug, output: str) -> bool:
     if bug.guilty == "FileCheck":  # The compiler succeeds and its output is wrong.
         return bool(re.search(_CHECK_FAILED, output)) and not re.search(_COMPILER_FAILED, output)
     guilty = re.escape(bug.guilty)
-    return bool(re.search(rf"(?:--{guilty} failed on Triton .*?| in {guilty}): .*{re.escape(bug.text)}", output))
+    headings = rf"--{guilty} failed on Triton .*?: | in {guilty}: | {guilty}\n|: {guilty}\b"  # Of opt, emit and repro.
+    return bool(re.search(rf"(?:{headings}).*{re.escape(bug.text)}", output))

@@ -125,3 +125,16 @@ def test_a_reduced_script_fails_under_plain_python(name, tmp_path):
     assert ran.status == 0, ran.out + ran.err
     plain = subprocess.run([sys.executable, tmp_path / "repro.py"], capture_output=True, text=True)
     assert ("misaligned address" if name == "implicit_padding" else "AssertionError") in plain.stderr
+
+
+def test_a_campaign_runs_its_programs_directly_and_from_a_bundle(tmp_path):
+    options = ["--arch", "sm_80", "--no-corpus", "--programs", "16", "--no-triage", "-o", tmp_path, "--json", "-"]
+    direct = passlab("fuzz", *options, "--bundle", tmp_path / "bundle").json
+    assert direct["ran"] >= direct["fates"]["verified"] > 10
+    passlab("run", tmp_path / "bundle", "--json", tmp_path / "ran.json")
+    assert passlab("fuzz", *options, "--ran", tmp_path / "ran.json").json["ran"] == 2 * direct["ran"]
+
+
+def test_a_bug_that_only_a_run_shows_is_blamed_on_the_lowering():
+    (row,) = run(KERNELS / "guarded_atomic_add.py", "--verify").rows
+    assert (row["status"], row["pass"]) == ("wrong_result", "convert-triton-gpu-to-llvm")

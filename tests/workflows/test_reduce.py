@@ -10,7 +10,7 @@ import pytest
 from support import IMPORTS, KERNELS, NEW, OLD, PASSLAB, ROOT, THOROUGH, assert_refused, passlab, repro, write
 
 from passlab.reduce.script import count_statements
-from passlab.report import known
+from passlab.report import bug_list, known
 from passlab.report.markdown import block, code
 
 CHAIN = KERNELS / "right_operand_chain.py"
@@ -128,6 +128,7 @@ def test_bisect_statuses(tmp_path):
 
 def test_the_shipped_index_is_current():
     assert known.shipped() == known.collect(ROOT), "run scripts/index_bugs.py"
+    assert (ROOT / "docs" / "bugs.md").read_text() == bug_list.page(ROOT), "run scripts/index_bugs.py"
 
 
 def test_users_text_stays_text_in_markdown():

@@ -86,7 +86,7 @@ class Campaign:
             combinations=self.planner.combinations,
             bugs=tuple(bugs),
             waiting=tuple(_as_bug(group) for group in groups if group.count and not group.examined),
-            dismissed=tuple(_as_bug(group) for group in dismissed),
+            dismissed=tuple(_as_bug(group) for group in dismissed if group.count),
         )
 
 

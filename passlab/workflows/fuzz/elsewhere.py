@@ -44,10 +44,9 @@ def bundle(campaign: Campaign, farm: Farm, progress: Progress, path: Path, most:
     """Returns the number of programs in it."""
     campaign.require_generator()
     results: list[Result] = []
-    for made, contents in farm.map(
-        compile_cases, itertools.takewhile(lambda _: len(results) < most, _candidates(campaign))
-    ):
-        results += made
+    wanted = itertools.takewhile(lambda _: len(results) < most, _candidates(campaign))
+    for made, contents in farm.map(compile_cases, wanted):
+        results.extend(made)
         for content in contents:
             blobs.put(content)
         progress.say(f"bundling: {min(len(results), most)} of {most} programs")

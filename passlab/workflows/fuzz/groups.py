@@ -69,6 +69,8 @@ class Group:
 
     def next_hit(self) -> Hit | None:
         """What triage should look at now, if anything."""
+        if not self.count:  # Another passlab, which grouped hits otherwise, examined these.
+            return None
         example = self.example
         vague = is_vague(example.status, example.message)
         if len(self.examined) >= (1 if example.status is Status.TIMEOUT else _TRIES_IF_VAGUE if vague else _TRIES):

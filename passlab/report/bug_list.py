@@ -1,0 +1,67 @@
+"""docs/bugs.md: every bug that the project reproduces, from the lines with which its cases declare them."""
+
+from __future__ import annotations
+
+import ast
+import itertools
+import re
+from pathlib import Path
+
+from passlab.model.cases import Bug
+from passlab.report.known import KnownBug, collect
+from passlab.report.markdown import code, table
+
+_HEAD = """\
+# Bugs that passlab reproduces
+
+`scripts/index_bugs.py` writes this page from the `BUG` and `SOURCE` lines of the cases. Releases are those from 3.0 to
+3.9 that fail in this way, and "on" means that the newest still does. Where no report is linked, none is known.
+To see one: `passlab repro kernels/NAME.py --triton all --verify`.
+"""
+_USERS_OWN = """\
+## Mistakes in kernels and launches
+
+These are no compiler bugs, and `passlab check` finds them: [reused_handle](../kernels/reused_handle.py),
+[implicit_padding](../kernels/implicit_padding.py) and [stale_autotune_key](../kernels/stale_autotune_key.py).
+"""
+
+
+def _releases(bug: Bug) -> str:
+    first, last = (each and ".".join(map(str, each)) for each in (bug.first, bug.last))
+    return f"{first} on" if last is None else f"{first}" if first == last else f"{first} to {last}"
+
+
+def _cells(known: KnownBug) -> list[str]:
+    """The compiler succeeds where FileCheck is what fails; then the case's folder names the pass."""
+    bug, link = known.bug, known.source
+    guilty = Path(known.case).parent.name if bug.guilty == "FileCheck" else bug.guilty
+    is_pass = guilty not in ("timeout", "wrong_result", "gpu_fault")
+    symptom = bug.text if bug.guilty == "FileCheck" else code(bug.text)
+    report = link and re.sub(r"https://github.com/[^/]+/([^/]+)/\w+/(\d+)", r"[\1#\2](\g<0>)", link)
+    return [_releases(bug), code(guilty) if is_pass else "not known", symptom, report or ""]
+
+
+def _link(case: str) -> str:
+    return f"[{Path(case).stem}](../{case})"
+
+
+def page(root: Path) -> str:
+    scripts: dict[str, list[list[str]]] = {}
+    modules = []
+    for case, bugs in itertools.groupby(collect(root), lambda each: each.case):
+        text, rows = (root / case).read_text(encoding="utf-8"), list(map(_cells, bugs))
+        named = re.search(r"kernels/\w+\.py", case + text)
+        if named is None:
+            modules += [[_link(case) * (at == 0), *row] for at, row in enumerate(rows)]
+            continue
+        purpose = ast.get_docstring(ast.parse((root / named[0]).read_text(encoding="utf-8"))) or ""
+        lit = "" if case == named[0] else f" ([lit](../{case}){', needs a GPU' * ('gpu-sm' in text)})"
+        about = f"{_link(named[0])}: {purpose.splitlines()[0]}{lit}"
+        scripts[named[0]] = [[about * (at == 0), *row] for at, row in enumerate(rows)]
+    columns = ["Releases", "Pass", "Symptom", "Upstream"]
+    ordered = [rows for _, rows in sorted(scripts.items())]
+    parts = [_HEAD]
+    for title, alive in (("In the newest release", True), ("Fixed since", False)):
+        rows = [row for each in ordered if any(row[1].endswith(" on") for row in each) == alive for row in each]
+        parts.append(f"## {title}\n\n{table([['Script', *columns], *rows])}\n")
+    return "\n".join([*parts, f"## Cases written as IR\n\n{table([['Case', *columns], *modules])}\n", _USERS_OWN])

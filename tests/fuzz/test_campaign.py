@@ -1,0 +1,170 @@
+import json
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import time
+import zipfile
+from pathlib import Path
+
+import psutil
+import pytest
+from support import DATA, KERNELS, NEW, OLD, PASSLAB, assert_refused, passlab, repro, write
+
+from passlab.model.bundle import MANIFEST
+
+SEARCH = ["--triton", OLD, "--arch", "sm_90", "--warps", "8", "--seed", "2", "--no-corpus", "--no-triage"]
+SEARCH += ["--programs", "32", "--json", "-"]
+STORED = ["--triton", NEW, "--seed", "1", "--minutes", "0.01"]  # It has searched for longer than that.
+
+
+def journal(folder):
+    """What was found, without when."""
+    lines = [json.loads(line) for line in (folder / "campaign.jsonl").read_text().splitlines()[1:]]
+    return sorted((line["number"], sorted(line["fates"].items()), json.dumps(line["hits"])) for line in lines)
+
+
+def wait_for(condition, process):
+    while not (found := condition()):
+        assert process.poll() is None, process.communicate()
+        time.sleep(0.05)
+    return found
+
+
+def running(processes):
+    return [each for each in processes if each.is_running() and each.status() != psutil.STATUS_ZOMBIE]
+
+
+@pytest.fixture
+def cluster(tmp_path_factory):
+    """A real one, on loopback."""
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    ray = [str(Path(sys.executable).with_name("ray")), "start", "--head", "--block", f"--port={port}", "--num-cpus=2"]
+    ray += ["--node-ip-address=127.0.0.1", "--include-dashboard=false", "--disable-usage-stats"]
+    ray += ["--object-store-memory=100000000"]
+    loopback = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
+    environment = {**os.environ, **loopback, "PYTHONUNBUFFERED": "1"}
+    head = psutil.Popen(ray, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+    try:
+        assert any("block forever" in line for line in head.stdout)
+        yield f"127.0.0.1:{port}", head, loopback
+    finally:
+        for process in [*head.children(recursive=True), head]:
+            for each in running([process]):
+                each.kill()
+
+
+def test_a_campaign_survives_kills_and_finds_the_same_on_a_cluster(cluster, tmp_path):
+    here, there = tmp_path / "here", tmp_path / "there"
+    first = psutil.Popen([*PASSLAB, "fuzz", *SEARCH, "--jobs", "1", "-o", here], stdout=subprocess.DEVNULL)
+    wait_for(lambda: (here / "campaign.jsonl").exists() and journal(here), first)
+    assert_refused(passlab("fuzz", *SEARCH, "-o", here), "another campaign is running")
+    workers = first.children(recursive=True)
+    first.kill()
+    assert not running(psutil.wait_procs(workers, timeout=10)[1])
+    kept = (here / "campaign.jsonl").read_text()
+    (here / "campaign.jsonl").write_text(kept + '{"$":"Tried","numb')
+    resumed = passlab("fuzz", *SEARCH, "-o", here)
+    assert (here / "campaign.jsonl").read_text().startswith(kept) and [line[0] for line in journal(here)] == [0, 1]
+    assert (resumed.status, resumed.json["programs"]) == (1, 32) and resumed.json["fates"]["verified"] > 20
+    (abort,) = [each for each in resumed.json["not_triaged"] if "getTotalOutDimSize() ==" in each["message"]]
+    (row,) = passlab("fuzz", "--replay", abort["seed"], "--json", "-").rows
+    assert (row["triton"], row["pass"], row["message"]) == (OLD, abort["pass"], abort["message"])
+
+    address, head, loopback = cluster
+    command = [*PASSLAB, "fuzz", *SEARCH, "--ray", address, "-o", there]
+    spread = subprocess.Popen(command, env={**os.environ, **loopback}, stdout=subprocess.PIPE)
+    busy = wait_for(lambda: [each for each in head.children(True) if "ray::perform" in name_of(each)], spread)
+    busy[0].send_signal(signal.SIGKILL)
+    assert spread.wait(300) == 1 and journal(there) == journal(here)
+
+    sweep = (KERNELS / "right_operand_chain.py", "--triton", OLD, "--warps", "4,8", "--save-ir", tmp_path / "ir")
+    remote = repro(*sweep, "--ray", address, env=loopback)
+    assert remote.statuses == ["ok", "compiler_failure"] and Path(remote.rows[1]["ir"]).stat().st_size
+    assert remote.json == repro(*sweep).json
+
+
+def name_of(process):
+    try:
+        return " ".join(process.cmdline())
+    except psutil.Error:
+        return ""
+
+
+def test_a_stored_campaign_opens_and_its_miscompile_becomes_a_report(tmp_path):
+    shutil.copy(DATA / "campaign_v1.jsonl", tmp_path / "campaign.jsonl")
+    ran = passlab("fuzz", *STORED, "--reduce-minutes", "0.2", "-o", tmp_path, "--json", "-")
+    (bug,) = ran.json["bugs"]
+    assert (ran.status, bug["status"], bug["pass"]) == (1, "wrong_result", "tritongpu-optimize-thread-locality")
+    assert {OLD, NEW} <= set(bug["fails_on"]) and bug["known"][0].endswith("sum-of-maxima.test")
+    folder = tmp_path / bug["folder"]
+    found, reduced = ((folder / name).read_text() for name in ("found.py", "repro.py"))
+    assert bug["seed"] in found and len(reduced) < len(found) and reduced in (folder / "issue.md").read_text()
+    assert [(row["status"], row["pass"]) for row in repro(folder / "repro.py", "--verify", arch=bug["arch"]).rows] == [
+        (bug["status"], bug["pass"])
+    ]
+    again = passlab("fuzz", *STORED, "-o", tmp_path)
+    assert again.status == 1 and str(folder) in again.out and "1 distinct bug reported" in again.out
+
+
+def test_the_users_kernel_is_mutated_and_a_bundle_goes_out_and_comes_back(tmp_path):
+    script, folder, bundle = write(tmp_path, "launch(torch.ones(256, device='cuda'))"), tmp_path / "c", tmp_path / "b"
+    options = [
+        "--corpus",
+        script,
+        "--arch",
+        "sm_90",
+        "--programs",
+        "16",
+        "--seed",
+        "0",
+        "-o",
+        folder,
+        "--json",
+        "-",
+    ]
+    ran = passlab("fuzz", *options, "--bundle", bundle, "--bundle-size", "16")
+    assert (ran.status, ran.json["fates"]) == (0, {"verified": 16})
+    with zipfile.ZipFile(bundle) as archive:
+        launches = [each["cell"]["launch"] for each in json.loads(archive.read(MANIFEST))["sweep"]["results"]]
+    seed = next(each["config"] for each in launches if each["kernel"] == "double")
+    assert {each["config"].split(":")[1][:6] for each in launches} == {"kernel", "layout", "mutant"}
+    assert_refused(passlab("fuzz", "--replay", seed), "needs its campaign")
+
+    row = {"config": seed, "triton": NEW, "python": None, "ran": True, "status": "gpu_fault", "pass": None}
+    (results := tmp_path / "ran.json").write_text(
+        json.dumps({"gpu": "A GPU", "results": [{**row, "message": "misaligned address"}]})
+    )
+    if not os.path.exists("/dev/nvidiactl"):  # A GPU would show that this result is made up.
+        (bug,) = passlab("fuzz", *options, "--ran", results).json["bugs"]
+        issue = (folder / bug["folder"] / "issue.md").read_text()
+        assert "def double" in issue and "GPU: A GPU" in issue and "was not reduced" in issue
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        (["--replay", "17"], "is not the seed"),
+        (["--corpus", "missing.py"], "no such file"),
+        (["--arch", "sm_75"], "needs sm_80 or later"),
+        (["--ray", "nowhere"], "--ray takes HOST:PORT"),
+        ([*STORED, "--warps", "4"], "another --warps"),
+        ([*STORED, "--ran", DATA / "baseline_v1.json"], "is not the JSON of `passlab run`"),
+    ],
+)
+def test_bad_input_is_refused_and_costs_nothing(arguments, words, tmp_path):
+    stored = shutil.copy(DATA / "campaign_v1.jsonl", tmp_path / "campaign.jsonl")
+    assert_refused(passlab("fuzz", "-o", tmp_path, *arguments), words)
+    assert stored.read_bytes() == (DATA / "campaign_v1.jsonl").read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("content", "words"), [("mine\n", "not written by passlab"), ('{"passlab-campaign": 2}\n', "a newer passlab")]
+)
+def test_another_file_in_the_journals_place_is_left_alone(content, words, tmp_path):
+    (tmp_path / "campaign.jsonl").write_text(content)
+    assert_refused(passlab("fuzz", "-o", tmp_path), words)
+    assert (tmp_path / "campaign.jsonl").read_text() == content
