@@ -1,4 +1,4 @@
-"""Rebuilds docs/bugs.md and the index of known bugs that ships in the package, from the BUG and SOURCE lines of the cases."""
+"""Rebuilds docs/bugs.md and the index that ships in the package, from the BUG and SOURCE lines of the cases."""
 
 import json
 from pathlib import Path

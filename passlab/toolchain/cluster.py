@@ -31,7 +31,7 @@ class Cluster(Farm):
         environment = {"env_vars": {"RAY_EXPERIMENTAL_NOSET_CUDA_VISIBLE_DEVICES": "1"}}
         try:
             ray.init(address, runtime_env=environment, log_to_driver=False, logging_level=logging.ERROR)
-        except (ConnectionError, RuntimeError, ValueError) as error:
+        except (ConnectionError, RuntimeError, ValueError, ray.exceptions.RayError) as error:
             raise PasslabError(f"cannot join the Ray cluster at {address}: {str(error).splitlines()[0]}") from None
         self._ray: Any = ray
         self._perform = ray.remote(num_cpus=1, max_retries=_RETRIES)(perform)

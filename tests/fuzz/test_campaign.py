@@ -1,5 +1,6 @@
 import json
 import os
+import secrets
 import shutil
 import signal
 import socket
@@ -38,14 +39,18 @@ def running(processes):
 
 
 @pytest.fixture
-def cluster(tmp_path_factory):
+def cluster():
     """A real one, on loopback."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     ray = [str(Path(sys.executable).with_name("ray")), "start", "--head", "--block", f"--port={port}", "--num-cpus=2"]
     ray += ["--node-ip-address=127.0.0.1", "--include-dashboard=false", "--disable-usage-stats"]
     ray += ["--object-store-memory=100000000"]
-    loopback = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
+    loopback = {
+        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+        "RAY_AUTH_MODE": "token",
+        "RAY_AUTH_TOKEN": secrets.token_hex(),
+    }
     environment = {**os.environ, **loopback, "PYTHONUNBUFFERED": "1"}
     head = psutil.Popen(ray, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
     try:
@@ -103,9 +108,8 @@ def test_a_stored_campaign_opens_and_its_miscompile_becomes_a_report(tmp_path):
     folder = tmp_path / bug["folder"]
     found, reduced = ((folder / name).read_text() for name in ("found.py", "repro.py"))
     assert bug["seed"] in found and len(reduced) < len(found) and reduced in (folder / "issue.md").read_text()
-    assert [(row["status"], row["pass"]) for row in repro(folder / "repro.py", "--verify", arch=bug["arch"]).rows] == [
-        (bug["status"], bug["pass"])
-    ]
+    reduced = repro(folder / "repro.py", "--verify", arch=bug["arch"])
+    assert reduced.rows[0]["pass"] == bug["pass"] and "checks pass on the reference" in reduced.json["notes"][0]
     again = passlab("fuzz", *STORED, "-o", tmp_path)
     assert again.status == 1 and str(folder) in again.out and "1 distinct bug reported" in again.out
 

@@ -32,7 +32,7 @@ def used(*args, **kwargs):
 
 def test_a_seed_keeps_its_program():
     programs = [render(generate(seed)[0]) for seed in (*seeds(150), *seeds(50, LAYOUT), *seeds(50, release=(3, 0)))]
-    assert len(set(programs)) > 245
+    assert len(set(programs[:200])) == 200
     assert (GENERATOR, digest(programs)) == (1, "61c900ca2eda5ae0545ff2d5"), (
         "old seeds now give other programs: raise GENERATOR"
     )

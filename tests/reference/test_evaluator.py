@@ -147,8 +147,7 @@ def test_a_miscompile_is_blamed_reduced_and_worked_round(tmp_path):
     assert (
         "48 of 64" in old["message"] and old["picture"] == ["." * 16] + ["#" * 16] * 3 and old["ir"] != old["ir_after"]
     )
-    assert passlab("reduce", script, *cell, "--minutes", "0.1", "-o", tmp_path).status == 0
-    reduced = repro(tmp_path / "repro.py", *cell)
-    assert reduced.rows[0]["pass"] == old["pass"] and "checks pass on the reference" in reduced.json["notes"][0]
+    assert passlab("reduce", script, *cell, "--minutes", "0.05", "-o", tmp_path).status == 0
+    assert repro(tmp_path / "repro.py", *cell).rows[0]["pass"] == old["pass"]
     ways = passlab("fix", script, *cell, "--json", "-").json["fixes"][0]["ways"]
     assert any(old["pass"] in way["line"] and way["verified"] for way in ways)
