@@ -48,9 +48,7 @@ def memory(folder, minutes="0.5"):
     peaks = []
     for times in (1, 10):
         cost, found = campaign(folder / str(times), "--minutes", times * float(minutes), memory=True)
-        print(
-            f"{found['programs']} programs in {found['seconds']:.0f} s: {cost.total_mb:.0f} MB at most, in all processes"
-        )
+        print(f"{found['programs']} programs in {found['seconds']:.0f} s: {cost.total_mb:.0f} MB at most in all")
         peaks.append(cost.total_mb)
     return goal("memory of the longer campaign", peaks[1] / peaks[0], 1.2)
 

@@ -17,6 +17,7 @@ from passlab.model.jobs import Script
 from passlab.model.seed import Seed
 from passlab.reduce.script import render
 from passlab.report import campaign as shown
+from passlab.report.words import printable
 from passlab.toolchain.farm import open_farm
 from passlab.toolchain.lab import Lab
 from passlab.workflows.fuzz import elsewhere, start
@@ -67,6 +68,9 @@ def main(arguments: list[str]) -> int:
     if options.bundle:
         claim(options.bundle, starts_with(bundle.MANIFEST))
     journal = Journal(options.output)
+    outputs = [Path(each).resolve() for each in (journal.path, options.bundle, options.json) if each and each != "-"]
+    if len(set(outputs)) < len(outputs):
+        raise PasslabError("--bundle, --json and the campaign's journal must be different files")
     with lab_of(options) as lab:
         campaign, finished = _run(lab, journal, options)
     summary = campaign.summary()
@@ -91,7 +95,8 @@ def _run(lab: Lab, journal: Journal, options: argparse.Namespace) -> tuple[Campa
             else:
                 search(campaign, farm, progress, 60 * minutes, options.programs)
             if options.bundle:
-                elsewhere.bundle(campaign, farm, progress, options.bundle, options.bundle_size, lab.blobs)
+                cases = elsewhere.bundle(campaign, farm, progress, options.bundle, options.bundle_size, lab.blobs)
+                print(printable(f"wrote {options.bundle}, with {cases} programs for `passlab run`"), file=sys.stderr)
             if not options.no_triage:
                 farm.limits = patient
                 triage(campaign, farm, progress, 60 * options.reduce_minutes)

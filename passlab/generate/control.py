@@ -71,9 +71,8 @@ def _update(writer: Writer, carried: _Carried) -> int | None:
         new = _result(writer, value)
     if carried.update in ("replace", "max"):
         new = within(writer, new, value.low, value.high)
-        larger = typed(writer, f"tl.maximum({name}, {new.name})", value.type)
-        writer.write(f"{name} = {new.use() if carried.update == 'replace' else larger}")
-        new.use()
+        larger = typed(writer, f"tl.maximum({name}, {new.use()})", value.type)
+        writer.write(f"{name} = {new.name if carried.update == 'replace' else larger}")
         return None
     new = within(writer, new, -room, room)
     writer.write(f"{name} = {typed(writer, f'{name} + {new.use()}', value.type)}")
@@ -150,10 +149,8 @@ def loop(writer: Writer, near: Value, body: Body) -> None:
     dice, name = writer.dice, writer.name("k")
     by_while = writer.maybe("while", 0.5)
     bounds, counter = ("", Counter(name, dice.pick((1, 3, 4)))) if by_while else _bounds(writer, name)
-    wanted = (
-        1 if writer.is_full else dice.pick((0, 1, 1, 1, 1, 1, 2, 2, 3)) if len(writer.scopes) == 1 else dice.below(2)
-    )
-    carried = [_carry(writer, counter.count, near) for _ in range(wanted)]
+    counts = (0, 1, 1, 1, 1, 1, 2, 2, 3) if len(writer.scopes) == 1 else (0, 1)
+    carried = [_carry(writer, counter.count, near) for _ in range(1 if writer.is_full else dice.pick(counts))]
     lagging = [(each.value, writer.let("last", each.value.name)) for each in carried if dice.chance(0.12)]
     read = _walking_pointer(writer, counter.count) if dice.chance(0.3) else None
     nests = len(writer.scopes) < 3 and dice.chance(0.7 if "flatten" in writer.features else 0.15)
@@ -170,11 +167,11 @@ def loop(writer: Writer, near: Value, body: Body) -> None:
         if nests and not writer.is_full:
             loop(writer, any_value(writer), body)
             body(dice.below(2))
-        for value, last in lagging if (early := dice.chance(0.5)) else ():
-            writer.write(f"{last} = {value.name}")
+        copies = [f"{last} = {value.name}" for value, last in lagging]
+        before, after = (copies, []) if dice.chance(0.5) else ([], copies)
+        writer.write(*before)
         growths = [_update_somehow(writer, each) for each in carried]
-        for value, last in () if early else lagging:
-            writer.write(f"{last} = {value.name}")
+        writer.write(*after)
         _keep_results(writer, [each.value for each in carried])
         if by_while:
             writer.write(f"{name} += 1")

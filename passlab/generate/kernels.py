@@ -50,10 +50,6 @@ _SIDES = ((16, 32), (16, 32, 64), (32, 64), (64,), (16, 64, 128), (1, 2, 4, 8, 1
 _Step = Callable[[Writer, Value], None]
 
 
-def _store(writer: Writer, value: Value) -> None:
-    memory.store(writer, value)
-
-
 def _loop(writer: Writer, value: Value) -> None:
     control.loop(writer, value, lambda count: _steps(writer, count))
 
@@ -67,7 +63,7 @@ def _call(writer: Writer, value: Value) -> None:
 
 
 _STEPS: dict[str, dict[_Step, float]] = {
-    "": {tiles.arithmetic: 1.5, tiles.unary: 0.5, tiles.convert: 0.7, _store: 0.4},
+    "": {tiles.arithmetic: 1.5, tiles.unary: 0.5, tiles.convert: 0.7, memory.store: 0.4},
     "dots": {dots.dot: 6, dots.spelled_out: 0.15},
     "scaled dots": {dots.scaled: 5},
     "masks": {tiles.select: 1},

@@ -45,7 +45,8 @@ def _wrappings(seed: Seed, fact: Fact) -> list[str]:
 
 def _wrap(seed: Seed, dice: Dice, draft: Draft) -> None:
     """Only floats, which no address depends on."""
-    facts = {node: draft.fact(node) for node in draft.expressions() if hasattr(node, "passlab_original")}
+    original = set(draft.nodes)  # Facts are found by position, and a node that was added has none.
+    facts = {node: draft.fact(node) for node in draft.expressions() if node in original}
     floats = [
         node for node, fact in facts.items() if fact.shape and re.fullmatch(r"tl\.b?float(16|32)", fact.dtype or "")
     ]
@@ -96,19 +97,25 @@ def _cluster(seed: Seed, dice: Dice, draft: Draft) -> None:
 _MUTATIONS: dict[_Mutation, float] = {_wrap: 6, _loop_settings: 2, _repeat: 1, _misalign: 1, _cluster: 0.5}
 
 
+def _swap_halves(program: Program) -> Program:
+    """float16 and bfloat16 can stand for each other, except as an accumulator or in an atomic."""
+
+    def swapped(text: str) -> str:
+        return re.sub(r"\b(b?)float16", lambda old: "float16" if old[1] else "bfloat16", text)
+
+    if re.search(r"out_dtype|atomic", "".join(program.definitions)):
+        return program
+    arguments = {name: swapped(text) for name, text in program.arguments.items()}
+    return dataclasses.replace(program, definitions=tuple(map(swapped, program.definitions)), arguments=arguments)
+
+
 def mutant(seed: Seed, dice: Dice, original: Program) -> Program:
     draft = Draft(original)
-    for node in draft.nodes:  # Facts are found by position, which new nodes do not have in the original.
-        node.passlab_original = True  # type: ignore[attr-defined]
     for _ in range(dice.pick((1, 2, 2, 3))):
         dice.weighted(_MUTATIONS)(seed, dice, draft)
     definitions = tuple(ast.unparse(ast.fix_missing_locations(tree)) for tree in draft.trees)
-    if dice.chance(0.2):  # The two half types can stand for each other everywhere.
-        swap = {"float16": "bfloat16", "bfloat16": "float16"}
-        if not re.search(r"out_dtype|atomic", "".join(definitions)):
-            definitions = tuple(re.sub(r"\bb?float16", lambda old: swap[old[0]], text) for text in definitions)
-            draft.arguments = {
-                n: re.sub(r"\bb?float16", lambda old: swap[old[0]], t) for n, t in draft.arguments.items()
-            }
     options = {**draft.options, "num_warps": str(seed.warps), "num_stages": str(seed.stages)}
-    return dataclasses.replace(original, definitions=definitions, arguments=draft.arguments, options=options, facts={})
+    program = dataclasses.replace(
+        original, definitions=definitions, arguments=draft.arguments, options=options, facts={}
+    )
+    return _swap_halves(program) if dice.chance(0.2) else program

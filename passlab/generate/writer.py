@@ -86,8 +86,8 @@ class Writer:
     def spell(self, kind: Type) -> str:
         return f"{self.tl}.{kind.name}"
 
-    def write(self, line: str) -> None:
-        self.lines.append("    " * len(self.scopes) + line)
+    def write(self, *lines: str) -> None:
+        self.lines += ["    " * len(self.scopes) + line for line in lines]
 
     def hoist(self, line: str) -> None:
         """Writes at the top of the kernel what depends on its arguments alone."""

@@ -8,7 +8,8 @@ from passlab.model.outcome import Release, Status, signature
 from passlab.model.program import Program
 from passlab.model.seed import GENERATOR, Seed
 
-VERIFIED, UNDECIDED = "verified", "undecided"  # With the statuses other than `ok`, the fates of a program.
+# With the statuses other than `ok`, the fates of a program.
+VERIFIED, UNDECIDED, LOST = "verified", "undecided", "internal_error"
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,10 @@ class InternalError(PasslabError):
     """A fault in passlab itself, which must never be shown as a compiler bug."""
 
     def __init__(self, detail: str) -> None:
-        super().__init__(f"internal error in passlab (not a Triton bug): {detail}")
+        super().__init__(detail)  # As it was given, so that it crosses to another process unchanged.
+
+    def __str__(self) -> str:
+        return f"internal error in passlab (not a Triton bug): {self.args[0]}"
 
 
 class Cancelled(Exception):

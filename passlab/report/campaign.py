@@ -7,7 +7,7 @@ import shlex
 from collections.abc import Mapping
 from typing import Any
 
-from passlab.model.campaign import UNDECIDED, VERIFIED, Bug, Hit, Summary
+from passlab.model.campaign import LOST, UNDECIDED, VERIFIED, Bug, Hit, Summary
 from passlab.model.outcome import Status
 from passlab.model.seed import MUTANT
 from passlab.report.json_report import dumps
@@ -17,6 +17,7 @@ _MESSAGE_WIDTH = 160
 _FATES = {
     VERIFIED: "right",
     UNDECIDED: "compiled, not judged",
+    LOST: "lost to a fault of passlab's own",
     Status.REJECTED.value: "refused by Triton",
     Status.OUT_OF_RESOURCES.value: "too large for the GPU",
     Status.COMPILER_FAILURE.value: "failed to compile",

@@ -83,7 +83,8 @@ def _summary(evidence: Evidence) -> str:
     reduction = evidence.reduction
     failure, cell = reduction.failure, reduction.failure.cell
     what = "The script below" if reduction.script else "The IR below" if reduction.ir else code(cell.kernel or "")
-    options = f"for sm_{cell.arch} with `num_warps={cell.num_warps}` and `num_stages={cell.num_stages}`"
+    cluster = f"`num_ctas={cell.launch.num_ctas}`, " if cell.launch and cell.launch.num_ctas > 1 else ""
+    options = f"for sm_{cell.arch} with {cluster}`num_warps={cell.num_warps}` and `num_stages={cell.num_stages}`"
     if failure.status is Status.TIMEOUT:
         how = f"is still compiling after {evidence.timeout:g} s, by then in {failure.step}. It may yet end."
     elif failure.status in (Status.WRONG_RESULT, Status.GPU_FAULT):
@@ -190,6 +191,8 @@ def _options(evidence: Evidence) -> list[str]:
         cell = result.cell
         if cell.arch != base.arch:
             change = (99.0, f"sm_{cell.arch}")
+        elif (cell.num_warps, cell.num_stages) == (base.num_warps, base.num_stages):
+            change = (0.0, "`num_ctas=1`")
         else:
             name = "num_warps" if cell.num_warps != base.num_warps else "num_stages"
             new, old = getattr(cell, name), getattr(base, name)

@@ -45,7 +45,7 @@ class Cluster(Farm):
             return future.result()
         except self._ray.exceptions.RayTaskError as error:
             if isinstance(error.cause, PasslabError):
-                raise PasslabError(str(error.cause)) from None
+                raise error.cause from None
             raise InternalError(f"on a node, which must have this passlab installed: {error.cause!r}") from None
         except self._ray.exceptions.RayError as error:
             raise PasslabError(f"the Ray cluster lost a job: {str(error).splitlines()[0]}") from None

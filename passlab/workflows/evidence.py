@@ -24,7 +24,8 @@ from passlab.workflows.verdict import Judge
 _WARPS, _STAGES = (1, 2, 4, 8, 16), (1, 2, 3, 4)
 
 
-def gather(lab: Lab, subject: Subject, reduction: Reduction) -> Evidence:
+def gather(lab: Lab, subject: Subject, reduction: Reduction, with_original: bool = True) -> Evidence:
+    """Without `with_original`, the subject itself is tried on other releases only if there is no reduced script."""
     failing = toolchain_for(reduction.original.cell.release)
     not_run: dict[str, None] = {}
     toolchains = list(dict.fromkeys([*available(lab, ["all"], not_run), failing]))
@@ -32,8 +33,9 @@ def gather(lab: Lab, subject: Subject, reduction: Reduction) -> Evidence:
     if isinstance(subject, IrFile):
         releases, originals = scan_ir(lab, reduction, toolchains) if reduction.ir else [], []
     else:
-        pairs = lab.map(lambda toolchain: _on_release(lab, toolchain, subject, reduction), toolchains)
-        releases, originals = [pair[0] for pair in pairs if pair[0]], [pair[1] for pair in pairs]
+        original = subject if with_original or reduction.script is None else None
+        pairs = lab.map(lambda toolchain: _on_release(lab, toolchain, original, reduction), toolchains)
+        releases, originals = [pair[0] for pair in pairs if pair[0]], [pair[1] for pair in pairs if pair[1]]
     lab.progress.say("trying other options")
     gpu = lab.gpu() if reduction.original.ran else None
     return Evidence(
@@ -47,11 +49,15 @@ def gather(lab: Lab, subject: Subject, reduction: Reduction) -> Evidence:
     )
 
 
-def _on_release(lab: Lab, toolchain: Toolchain, script: Script, reduction: Reduction) -> tuple[Result | None, Result]:
+def _on_release(
+    lab: Lab, toolchain: Toolchain, script: Script | None, reduction: Reduction
+) -> tuple[Result | None, Result | None]:
     arch, fill = reduction.original.cell.arch, shows_in_running(reduction.original)
     with lab.open_host(toolchain) as host:
         lab.progress.say(f"trying Triton {host.release}")
-        original = verdict_like(host, open_session(lab, host, script, arch, fill=fill), reduction.original.cell)
+        original = None
+        if script:
+            original = verdict_like(host, open_session(lab, host, script, arch, fill=fill), reduction.original.cell)
         if reduction.script is None:
             return None, original
         return verdict_like(host, open_text(lab, host, arch, reduction.script, fill), reduction.failure.cell), original
@@ -87,6 +93,10 @@ def _neighbours(lab: Lab, host: Host, reduction: Reduction) -> Iterator[Result]:
         judge = Judge(session, explain=False)
         here = session.cell(session.capture.launches[0])
         yield from lab.map(lambda change: settle(judge, dataclasses.replace(here, **change)), changes)  # type: ignore[arg-type]
+        if here.launch and here.launch.num_ctas > 1:
+            job, alone = session.job(here), dataclasses.replace(here.launch, num_ctas=1)
+            job = dataclasses.replace(job, options={**job.options, "num_ctas": 1})
+            yield settle(judge, dataclasses.replace(here, launch=alone), job)
     other = dataclasses.replace(cell, arch=80 if cell.arch != 80 else 90)
     yield verdict_like(host, open_text(lab, host, other.arch, reduction.script, fill), other)
 

@@ -23,7 +23,11 @@ def plan_for(lab: Lab, grid: Grid, seed: int, scripts: tuple[str, ...] | None) -
     if min(archs) < _OLDEST_ARCH:
         raise PasslabError(f"the generator needs sm_{_OLDEST_ARCH} or later, for bfloat16 and tensor cores")
     for toolchain in fetch_all(lab, grid, {}):
-        with lab.open_host(toolchain, torch=False) as host:
+        with lab.open_host(toolchain, torch=bool(toolchain.python)) as host:
+            if toolchain.python and not host.torch:
+                raise PasslabError(
+                    f"{toolchain.python} has no torch, which generated programs need; a CPU build will do"
+                )
             if unknown := [arch for arch in archs if not host.knows(arch)]:
                 raise PasslabError(f"Triton {host.release} does not know sm_{unknown[0]}")
             releases.append(host.release)

@@ -9,7 +9,8 @@ from concurrent.futures import FIRST_COMPLETED, Future, wait
 from passlab.generate.novelty import ingredients
 from passlab.model.campaign import Hit, Triaged
 from passlab.model.codec import digest
-from passlab.model.files import OutputFolder
+from passlab.model.errors import InternalError
+from passlab.model.files import OutputFolder, write_file
 from passlab.model.jobs import Script
 from passlab.model.outcome import Result, Status
 from passlab.model.reduction import Evidence, Reduction
@@ -32,18 +33,25 @@ _HANG_SECONDS = 4.0  # Ten times what a generated program takes.
 
 def triage(campaign: Campaign, farm: Farm, progress: Progress, seconds: float) -> None:
     """`seconds` are for shrinking one case. Groups go side by side, and the hits of a group one after another."""
-    running: dict[Future[tuple[Triaged, Files]], str] = {}
+    running: dict[Future[tuple[Triaged, Files]], tuple[Hit, str | None]] = {}
     while True:
-        for name, group in campaign.groups.items():
-            if len(running) < farm.width and name not in running.values() and (hit := group.next_hit()):
-                running[farm.submit(examine, hit, seconds)] = name
+        busy = {group_of(hit) for hit, _ in running.values()}
+        due = [hit for name, group in campaign.groups.items() if name not in busy and (hit := group.next_hit())]
+        running |= {farm.submit(examine, hit, seconds): (hit, None) for hit in due[: farm.width - len(running)]}
         if not running:
             return
-        left = sum(group.next_hit() is not None for group in campaign.groups.values())
-        progress.say(f"triage: {len(campaign.reported)} reports written, {left} signatures to go")
+        progress.say(f"triage: {len(campaign.reported)} reports written, {len(busy) + len(due)} signatures to go")
         for future in wait(running, 1, FIRST_COMPLETED).done:
-            del running[future]
-            _keep(campaign, *farm.result(future))
+            hit, obstacle = running.pop(future)
+            try:
+                outcome = farm.result(future)
+            except InternalError as error:  # One case that cannot be reduced must not hold up the others.
+                if obstacle:
+                    raise
+                obstacle = f"it met an {str(error).splitlines()[0]}"
+                running[farm.submit(examine, hit, seconds, obstacle)] = hit, obstacle
+            else:
+                _keep(campaign, *outcome)
 
 
 def _keep(campaign: Campaign, triaged: Triaged, files: Files) -> None:
@@ -56,27 +64,26 @@ def _keep(campaign: Campaign, triaged: Triaged, files: Files) -> None:
     campaign.record(triaged)
 
 
-def examine(lab: Lab, hit: Hit, seconds: float) -> tuple[Triaged, Files]:
-    """The job for one hit. There are no files if the failure does not come back."""
-    host, path = lab.host(toolchain_for(hit.release)), lab.scratch / "found.py"
-    judged = hit.status in (Status.WRONG_RESULT, Status.GPU_FAULT)
-    path.write_text(found_script(hit, render(hit.program, tidy=True)), encoding="utf-8")
-    failure = replay(lab, host, hit.seed.arch, Script(str(path)), judged)
-    elsewhere = hit.gpu and failure.status is Status.OK and not failure.ran
-    if elsewhere:
+def examine(lab: Lab, hit: Hit, seconds: float, obstacle: str | None = None) -> tuple[Triaged, Files]:
+    """The job for one hit. There are no files if the failure does not come back. An `obstacle` rules out reducing."""
+    path, folder = lab.scratch / "found.py", OutputFolder(lab.scratch / "report")
+    write_file(path, found_script(hit, render(hit.program, tidy=True)))
+    script, judged = Script(str(path)), hit.status in (Status.WRONG_RESULT, Status.GPU_FAULT)
+    failure = replay(lab, lab.host(toolchain_for(hit.release)), hit.seed.arch, script, judged)
+    if hit.gpu and failure.status is Status.OK and not failure.ran:
         seen = {"status": hit.status, "guilty": hit.guilty, "message": hit.message, "ran": True, "verified": False}
         failure = dataclasses.replace(failure, **seen)  # type: ignore[arg-type]
+        obstacle = "that needs a GPU, and `passlab report found.py --verify`"
     if not failure.status.is_fault or failure.status is Status.OUT_OF_RESOURCES:
         return Triaged(group_of(hit), hit.seed, hit.release, Status.OK), {}
-    folder = OutputFolder(lab.scratch / "report")
-    if elsewhere:
-        found = _unreduced(lab, hit, failure)
+    if obstacle:
+        found = _unreduced(lab, hit, failure, obstacle)
         folder.write("repro.py", found.reduction.script or "")
     elif failure.status is Status.TIMEOUT:
-        found = _reduced_hang(lab, Script(str(path)), failure, folder, seconds)
+        found = _reduced_hang(lab, script, failure, folder, seconds)
     else:
-        start = hit.program if shows_in_running(failure) else None
-        found = evidence.gather(lab, Script(str(path)), reduce(lab, Script(str(path)), failure, folder, seconds, start))
+        reduction = reduce(lab, script, failure, folder, seconds, hit.program if shows_in_running(failure) else None)
+        found = evidence.gather(lab, script, reduction, with_original=False)
     files = {name: (folder.path / name).read_text() for name in FILES if (folder.path / name).exists()}
     return _described(hit, found), {"found.py": path.read_text(), **files, "issue.md": issue.issue(found)}
 
@@ -89,13 +96,13 @@ def _reduced_hang(lab: Lab, script: Script, failure: Result, folder: OutputFolde
         briefly = dataclasses.replace(failure, message=f"still compiling after {lab.limits.compile_seconds:g} s")
         reduction = reduce(lab, script, briefly, folder, 2 * seconds)
         reduction = dataclasses.replace(reduction, original=failure, notes=(*reduction.notes, note))
-        return evidence.gather(lab, script, reduction)
+        return evidence.gather(lab, script, reduction, with_original=False)
     finally:
         lab.limits = limits
 
 
-def _unreduced(lab: Lab, hit: Hit, failure: Result) -> Evidence:
-    note = "the case was not reduced, nor tried on other releases: run `passlab report found.py --verify` on a GPU"
+def _unreduced(lab: Lab, hit: Hit, failure: Result, obstacle: str) -> Evidence:
+    note = f"the case was not reduced, nor tried on other releases: {obstacle}"
     unplaced = dataclasses.replace(failure, location=None)
     reduction = Reduction(failure, unplaced, render(hit.program, tidy=True), notes=(note,))
     environment = evidence.environment(lab.host(toolchain_for(hit.release)), hit.seed.arch, hit.gpu)

@@ -11,13 +11,16 @@ from collections.abc import Iterator
 from passlab.generate.novelty import combinations
 from passlab.generate.programs import generate
 from passlab.ir.parser import parse
-from passlab.model.campaign import UNDECIDED, VERIFIED, Batch, Hit, Reach, Tried
+from passlab.ir.scan import MalformedIr
+from passlab.model.campaign import LOST, UNDECIDED, VERIFIED, Batch, Hit, Reach, Tried
 from passlab.model.codec import decode
+from passlab.model.errors import InternalError
 from passlab.model.files import write_file
 from passlab.model.jobs import CaptureJob, Script
 from passlab.model.launch import Capture
 from passlab.model.outcome import Cell, Result, Status
 from passlab.model.program import Program
+from passlab.model.seed import Seed
 from passlab.reduce.script import render
 from passlab.reference.numbers import Undecidable
 from passlab.toolchain.attempt import attempt
@@ -103,9 +106,13 @@ def is_exact(lab: Lab, result: Result) -> bool:
     if not (result.status is Status.OK and binary and binary.reference and launch and launch.calls):
         return False
     try:
-        return References.of(lab).reference(binary.reference, launch, launch.calls[0]).precision.exact
+        reference = References.of(lab).reference(binary.reference, launch, launch.calls[0])
     except Undecidable:
         return False
+    # Where a buffer is both read and written, threads of one program can race, which the reference cannot see.
+    return reference.precision.exact and not any(
+        each.was_read and each.writer is not None for each in reference.buffers
+    )
 
 
 def replay(lab: Lab, host: Host, arch: int, script: Script, judged: bool = True) -> Result:
@@ -134,34 +141,38 @@ def _judged(runner: Runner, program: Program, result: Result) -> Result:
     return results[result.cell.key]
 
 
+def _try_one(runner: Runner, batch: Batch, seed: Seed) -> tuple[Result, Reach | Hit | None]:
+    lab = runner.lab
+    program, draws = generate(seed, batch.originals.get(seed.original))
+    result = runner.compile(program)
+    if is_exact(lab, result):
+        result = _judged(runner, program, result)
+    if result.status is Status.OK and result.binary and result.binary.ttgir:
+        return result, Reach(seed, draws, tuple(sorted(combinations(parse(lab.blobs.text(result.binary.ttgir))))))
+    if not result.status.is_fault or result.status is Status.OUT_OF_RESOURCES:
+        return result, None
+    gpu = lab.gpu() if result.ran else None
+    failure = result.status, result.guilty, result.message
+    return result, Hit(seed, batch.release, program, *failure, gpu.name if gpu else None)
+
+
+def _fate(result: Result) -> str:
+    return result.status.value if result.status is not Status.OK else VERIFIED if result.verified else UNDECIDED
+
+
 def try_batch(lab: Lab, batch: Batch) -> Tried:
-    fates: collections.Counter[str] = collections.Counter()
-    reaches, hits, ran = [], [], 0
+    """One program that passlab cannot handle must not end a campaign, nor end it again at every resume."""
+    outcomes = []
     with open_runner(lab, batch) as runner:
         for seed in batch.seeds:
-            program, draws = generate(seed, batch.originals.get(seed.original))
-            result = runner.compile(program)
-            if is_exact(lab, result):
-                result = _judged(runner, program, result)
-            ran += result.ran
-            if result.status is Status.OK:
-                assert result.binary and result.binary.ttgir
-                reached = combinations(parse(lab.blobs.text(result.binary.ttgir)))
-                reaches.append(Reach(seed, draws, tuple(sorted(reached))))
-            elif result.status.is_fault and result.status is not Status.OUT_OF_RESOURCES:
-                gpu = lab.gpu() if result.ran else None
-                hits.append(
-                    Hit(
-                        seed,
-                        batch.release,
-                        program,
-                        result.status,
-                        result.guilty,
-                        result.message,
-                        gpu.name if gpu else None,
-                    )
-                )
-            fates[
-                result.status.value if result.status is not Status.OK else VERIFIED if result.verified else UNDECIDED
-            ] += 1
-    return Tried(batch.number, dict(fates), ran, tuple(reaches), tuple(hits))
+            try:
+                outcomes.append(_try_one(runner, batch, seed))
+            except (InternalError, MalformedIr):
+                runner.close()
+                if not outcomes and seed == batch.seeds[-1]:
+                    raise
+    fates = collections.Counter(_fate(result) for result, _ in outcomes)
+    fates += collections.Counter({LOST: len(batch.seeds) - len(outcomes)})
+    reaches = tuple(found for _, found in outcomes if isinstance(found, Reach))
+    hits = tuple(found for _, found in outcomes if isinstance(found, Hit))
+    return Tried(batch.number, dict(fates), sum(result.ran for result, _ in outcomes), reaches, hits)
