@@ -1,36 +1,28 @@
 from __future__ import annotations
 
 import argparse
-import contextlib
-import dataclasses
 import math
 import os
-import sys
 from pathlib import Path
 
 from passlab.cli.options import Parser, amount, count, grid_of, lab_of
 from passlab.cli.output import claim_json, deliver, deliver_sweep
 from passlab.model import bundle
+from passlab.model.campaign import Plan, Summary
 from passlab.model.errors import PasslabError
 from passlab.model.files import claim, starts_with, write_file
 from passlab.model.jobs import Script
 from passlab.model.seed import Seed
 from passlab.reduce.script import render
 from passlab.report import campaign as shown
-from passlab.report.words import printable
-from passlab.toolchain.farm import open_farm
 from passlab.toolchain.lab import Lab
-from passlab.workflows.fuzz import elsewhere, start
 from passlab.workflows.fuzz.again import program_of
-from passlab.workflows.fuzz.campaign import Campaign
 from passlab.workflows.fuzz.journal import Journal
-from passlab.workflows.fuzz.search import search
-from passlab.workflows.fuzz.triage import triage
+from passlab.workflows.fuzz.start import check_resumable, plan_for
 from passlab.workflows.repro import Choices, repro
 from passlab.workflows.subject import load
 
 _MINUTES = 10
-_COMPILE_SECONDS, _RUN_SECONDS = 20.0, 5.0  # Generated programs need under a second for each.
 
 
 def _parser() -> Parser:
@@ -71,37 +63,26 @@ def main(arguments: list[str]) -> int:
     outputs = [Path(each).resolve() for each in (journal.path, options.bundle, options.json) if each and each != "-"]
     if len(set(outputs)) < len(outputs):
         raise PasslabError("--bundle, --json and the campaign's journal must be different files")
-    with lab_of(options) as lab:
-        campaign, finished = _run(lab, journal, options)
-    summary = campaign.summary()
-    deliver(shown.text(summary), shown.as_json(summary), options.json)
-    if not finished:
-        print("passlab fuzz: interrupted; the same command resumes the campaign", file=sys.stderr)
-    return summary.exit_status(finished)
-
-
-def _run(lab: Lab, journal: Journal, options: argparse.Namespace) -> tuple[Campaign, bool]:
     scripts = None if options.no_corpus else tuple(dict.fromkeys(map(os.path.abspath, options.corpus)))
-    plan, progress = start.plan_for(lab, grid_of(options), options.seed, scripts), lab.progress
-    patient = dataclasses.replace(lab.limits, run_seconds=options.timeout or _RUN_SECONDS)
-    quick = dataclasses.replace(patient, compile_seconds=options.timeout or _COMPILE_SECONDS)
-    minutes = options.minutes or (math.inf if options.programs else _MINUTES)
-    with open_farm(quick, options.ray, options.jobs) as farm, journal.held():
-        start.check_resumable(journal, plan)
-        campaign = start.open_campaign(journal, plan, farm, progress)
-        with contextlib.suppress(KeyboardInterrupt):
-            if options.ran:
-                elsewhere.take_results(campaign, options.ran)
-            else:
-                search(campaign, farm, progress, 60 * minutes, options.programs)
-            if options.bundle:
-                cases = elsewhere.bundle(campaign, farm, progress, options.bundle, options.bundle_size, lab.blobs)
-                print(printable(f"wrote {options.bundle}, with {cases} programs for `passlab run`"), file=sys.stderr)
-            if not options.no_triage:
-                farm.limits = patient
-                triage(campaign, farm, progress, 60 * options.reduce_minutes)
-            return campaign, True
-    return campaign, False
+    with lab_of(options) as lab:
+        summary = _run(lab, journal, plan_for(lab, grid_of(options), options.seed, scripts), options)
+    deliver(shown.text(summary), shown.as_json(summary), options.json)
+    return summary.exit_status
+
+
+def _run(lab: Lab, journal: Journal, plan: Plan, options: argparse.Namespace) -> Summary:
+    check_resumable(journal, plan)
+    from passlab.workflows.fuzz.recipe import Orders, fuzz  # It loads NumPy, for which bad input should not wait.
+
+    orders = Orders(
+        seconds=60 * (options.minutes or (math.inf if options.programs else _MINUTES)),
+        reduce_seconds=None if options.no_triage else 60 * options.reduce_minutes,
+        **{
+            name: getattr(options, name)
+            for name in ("programs", "bundle", "bundle_size", "ran", "timeout", "ray", "jobs")
+        },
+    )
+    return fuzz(lab, journal, plan, orders)
 
 
 def _replay(options: argparse.Namespace) -> int:

@@ -59,12 +59,14 @@ class Parser(argparse.ArgumentParser):
             ("--triton", str, "3.2.0,3.9.0|all|PATH", "releases, or other Pythons (default: the installed one)"),
         ):
             cells.add_argument(flag, type=_several(item), metavar=example, help=purpose, **lists)  # type: ignore[arg-type]
-        self.add_limits()
+        self.add_limits("20 in the search, 120 in triage" if fuzzing else "120")
 
-    def add_limits(self) -> None:
+    def add_limits(self, seconds: str = "120") -> None:
         limits = self.add_argument_group("limits")
         limits.add_argument("--jobs", "-j", type=count, metavar="N", help="compiles at a time (default: all cores)")
-        limits.add_argument("--timeout", type=amount, metavar="SECONDS", help="for one compile or run (default: 120)")
+        limits.add_argument(
+            "--timeout", type=amount, metavar="SECONDS", help=f"for one compile or run (default: {seconds})"
+        )
         limits.add_argument("--script-timeout", type=amount, metavar="SECONDS", help="for the script (default: 60)")
         limits.add_argument("--memory", type=amount, metavar="GB", help="for one compile (default: 8)")
 

@@ -127,9 +127,12 @@ class Summary:
     bugs: tuple[Bug, ...]
     waiting: tuple[Bug, ...]
     dismissed: tuple[Bug, ...]
+    bundled: int = 0  # Programs that this run wrote to a bundle.
+    interrupted: bool = False
 
-    def exit_status(self, finished: bool) -> int:
+    @property
+    def exit_status(self) -> int:
         """Until triage has given it the full time limit, a slow compile is no fault."""
         if self.bugs or any(each.triaged.status is not Status.TIMEOUT for each in self.waiting):
             return 1
-        return 0 if finished and (VERIFIED in self.fates or UNDECIDED in self.fates) else 2
+        return 0 if not self.interrupted and (VERIFIED in self.fates or UNDECIDED in self.fates) else 2

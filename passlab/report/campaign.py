@@ -78,6 +78,8 @@ def text(summary: Summary) -> str:
         lines += ["", f"{title}:"] * bool(bugs)
         lines += [f"  {_heading(bug)} (--replay {shlex.quote(str(bug.triaged.seed))})" for bug in bugs]
     lines += ["", f"{count} distinct {'bug' if count == 1 else 'bugs'} reported."]
+    lines += [f"The bundle holds {summary.bundled} programs, for `passlab run`."] * bool(summary.bundled)
+    lines += ["Interrupted; the same command resumes the campaign."] * summary.interrupted
     return printable("\n".join(lines)) + "\n"
 
 
@@ -107,6 +109,7 @@ def as_json(summary: Summary) -> str:
             "seconds": summary.seconds,
             "fates": summary.fates,
             "ran": summary.ran,
+            "interrupted": summary.interrupted,
             "combinations": summary.combinations,
             **{name: list(map(_bug_json, bugs)) for name, bugs in lists.items()},
         }

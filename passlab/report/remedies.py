@@ -14,7 +14,9 @@ def render(sweep: Sweep, remedies: Sequence[Remedy]) -> str:
     blocks = [_remedy(each) for each in remedies]
     compiled = sum(result.status is Status.OK for result in sweep.results)
     if not remedies:
-        blocks.append([f"Nothing to fix: {counted(compiled, 'cell')} compiled, of {len(sweep.results)}."])
+        unjudged = all(result.verified is None and "not run" in (result.reason or "") for result in sweep.results)
+        hint = " Results were not judged; --verify does that." * unjudged
+        blocks.append([f"Nothing to fix: {counted(compiled, 'cell')} compiled, of {len(sweep.results)}.{hint}"])
     elif any(way.verified is None for each in remedies for way in each.ways):
         blocks.append(["Ways that are not marked as verified were compiled and not run, and none was timed."])
     blocks.append([f"Note: {note}." for note in sweep.notes if "partial" in note])

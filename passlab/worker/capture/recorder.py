@@ -76,7 +76,9 @@ class Recorder:
     def refuse(self, function: Any, values: Any, options: dict[str, Any], error: Exception) -> Handle:
         """Triton turned the launch down before compiling. The script still goes on."""
         reason = f"{type(error).__name__}: {error}"
-        sized = {name: options[name] for name in ("num_warps", "num_stages") if type(options.get(name)) is int}
+        sized = {
+            name: options[name] for name in ("num_warps", "num_stages", "num_ctas") if type(options.get(name)) is int
+        }
         source_key = digest(definition(function), reason)
         key = digest(source_key, sized)
         launch = Launch(key, source_key, function.__name__, caller(), config=self.config, refusal=reason, **sized)

@@ -1,4 +1,4 @@
-"""Checks what a campaign is asked to do, before any work, and opens its journal."""
+"""Checks what a campaign is asked to do, before any work."""
 
 from __future__ import annotations
 
@@ -7,10 +7,8 @@ from passlab.model.campaign import Plan
 from passlab.model.errors import PasslabError
 from passlab.model.outcome import Release
 from passlab.report.words import listing
-from passlab.toolchain.farm import Farm
-from passlab.toolchain.lab import Lab, Progress
-from passlab.workflows.fuzz import corpus
-from passlab.workflows.fuzz.campaign import Campaign, differences
+from passlab.toolchain.lab import Lab
+from passlab.workflows.fuzz.campaign import differences
 from passlab.workflows.fuzz.journal import Journal
 from passlab.workflows.repro import fetch_all
 from passlab.workflows.session import Grid
@@ -42,9 +40,3 @@ def check_resumable(journal: Journal, plan: Plan) -> None:
             f"{journal.folder} holds a campaign with another {listing(flags)}; "
             "repeat its options to resume it, or choose another folder"
         )
-
-
-def open_campaign(journal: Journal, plan: Plan, farm: Farm, progress: Progress) -> Campaign:
-    if (stored := journal.plan()) is None:
-        journal.begin(plan, corpus.gather(plan, farm, progress))
-    return Campaign(journal, stored or plan)
