@@ -165,10 +165,8 @@ def _releases(evidence: Evidence) -> list[str]:
     tried = meaning.releases_of([result for results in columns.values() for result in results])
     rows: dict[tuple[str, ...], list[Release]] = {}
     for release in tried:
-        fates = (
-            _fate(each, failure) for results in columns.values() for each in results if each.cell.release == release
-        )
-        rows.setdefault(tuple(fates), []).append(release)
+        found = (next((each for each in results if each.cell.release == release), None) for results in columns.values())
+        rows.setdefault(tuple(_fate(each, failure) if each else "not run" for each in found), []).append(release)
     main = evidence.releases or evidence.originals
     failing = meaning.releases_of(
         [each for each in main if each.signature == failure.signature and not each.cell.release.python]

@@ -24,8 +24,8 @@ from passlab.workflows.verdict import Judge
 _WARPS, _STAGES = (1, 2, 4, 8, 16), (1, 2, 3, 4)
 
 
-def gather(lab: Lab, subject: Subject, reduction: Reduction, with_original: bool = True) -> Evidence:
-    """Without `with_original`, the subject itself is tried on other releases only if there is no reduced script."""
+def gather(lab: Lab, subject: Subject, reduction: Reduction, brief: bool = False) -> Evidence:
+    """If `brief`, the subject itself is tried only on releases that the reduced case alone would call fixed."""
     failing = toolchain_for(reduction.original.cell.release)
     not_run: dict[str, None] = {}
     toolchains = list(dict.fromkeys([*available(lab, ["all"], not_run), failing]))
@@ -33,8 +33,7 @@ def gather(lab: Lab, subject: Subject, reduction: Reduction, with_original: bool
     if isinstance(subject, IrFile):
         releases, originals = scan_ir(lab, reduction, toolchains) if reduction.ir else [], []
     else:
-        original = subject if with_original or reduction.script is None else None
-        pairs = lab.map(lambda toolchain: _on_release(lab, toolchain, original, reduction), toolchains)
+        pairs = lab.map(lambda toolchain: _on_release(lab, toolchain, subject, reduction, brief), toolchains)
         releases, originals = [pair[0] for pair in pairs if pair[0]], [pair[1] for pair in pairs if pair[1]]
     lab.progress.say("trying other options")
     gpu = lab.gpu() if reduction.original.ran else None
@@ -50,17 +49,18 @@ def gather(lab: Lab, subject: Subject, reduction: Reduction, with_original: bool
 
 
 def _on_release(
-    lab: Lab, toolchain: Toolchain, script: Script | None, reduction: Reduction
+    lab: Lab, toolchain: Toolchain, script: Script, reduction: Reduction, brief: bool
 ) -> tuple[Result | None, Result | None]:
-    arch, fill = reduction.original.cell.arch, shows_in_running(reduction.original)
+    cell, fill, reduced = reduction.original.cell, shows_in_running(reduction.original), None
     with lab.open_host(toolchain) as host:
         lab.progress.say(f"trying Triton {host.release}")
-        original = None
-        if script:
-            original = verdict_like(host, open_session(lab, host, script, arch, fill=fill), reduction.original.cell)
-        if reduction.script is None:
-            return None, original
-        return verdict_like(host, open_text(lab, host, arch, reduction.script, fill), reduction.failure.cell), original
+        if reduction.script:
+            reduced = verdict_like(
+                host, open_text(lab, host, cell.arch, reduction.script, fill), reduction.failure.cell
+            )
+            if brief and (reduced.status.is_fault or host.release.order <= cell.release.order):
+                return reduced, None
+        return reduced, verdict_like(host, open_session(lab, host, script, cell.arch, fill=fill), cell)
 
 
 def verdict_like(host: Host, opening: contextlib.AbstractContextManager[Session], like: Cell) -> Result:

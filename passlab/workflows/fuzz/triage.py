@@ -83,7 +83,7 @@ def examine(lab: Lab, hit: Hit, seconds: float, obstacle: str | None = None) -> 
         found = _reduced_hang(lab, script, failure, folder, seconds)
     else:
         reduction = reduce(lab, script, failure, folder, seconds, hit.program if shows_in_running(failure) else None)
-        found = evidence.gather(lab, script, reduction, with_original=False)
+        found = evidence.gather(lab, script, reduction, brief=True)
     files = {name: (folder.path / name).read_text() for name in FILES if (folder.path / name).exists()}
     return _described(hit, found), {"found.py": path.read_text(), **files, "issue.md": issue.issue(found)}
 
@@ -96,7 +96,7 @@ def _reduced_hang(lab: Lab, script: Script, failure: Result, folder: OutputFolde
         briefly = dataclasses.replace(failure, message=f"still compiling after {lab.limits.compile_seconds:g} s")
         reduction = reduce(lab, script, briefly, folder, 2 * seconds)
         reduction = dataclasses.replace(reduction, original=failure, notes=(*reduction.notes, note))
-        return evidence.gather(lab, script, reduction, with_original=False)
+        return evidence.gather(lab, script, reduction, brief=True)
     finally:
         lab.limits = limits
 
@@ -111,9 +111,7 @@ def _unreduced(lab: Lab, hit: Hit, failure: Result, obstacle: str) -> Evidence:
 
 def _described(hit: Hit, found: Evidence) -> Triaged:
     reduction, failure = found.reduction, found.reduction.original
-    failing = (
-        each.cell.release.version for each in found.releases or found.originals if each.signature == failure.signature
-    )
+    failing = {each.cell.release for each in (*found.releases, *found.originals) if each.signature == failure.signature}
     return Triaged(
         group_of(hit),
         hit.seed,
@@ -122,7 +120,7 @@ def _described(hit: Hit, found: Evidence) -> Triaged:
         failure.guilty,
         reduction.failure.message if reduction.failure.signature == failure.signature else failure.message,
         ingredients=tuple(sorted(ingredients(reduction.program or hit.program))),
-        fails_on=tuple(failing),
+        fails_on=tuple(each.version for each in sorted(failing, key=lambda each: each.order)),
         known=tuple(dict.fromkeys(each.case for each in known.matching(failure))),
         statements=count_statements((reduction.program or hit.program).definitions),
     )
