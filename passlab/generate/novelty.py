@@ -24,6 +24,7 @@ _COMMON = {
     "set_auto_layout",
     "range",
 }
+_ALIKE = {"min": "max", "argmin": "argmax", "minimum": "maximum", "atomic_min": "atomic_max", "trans": "permute"}
 OPERATORS = {"sub", "floordiv", "mod", "bitor", "bitxor", "lshift", "rshift"}
 _SETTINGS = {"mask", "reverse", "flatten", "warp_specialize", "loop_unroll_factor", "noinline"}
 
@@ -59,6 +60,6 @@ def ingredients(program: Program) -> frozenset[str]:
         elif isinstance(node, ast.BinOp):
             found |= {type(node.op).__name__.lower()} & OPERATORS
         elif isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute):
-            found.add(node.func.attr)
+            found.add(_ALIKE.get(node.func.attr, node.func.attr))
             found.update(word.arg for word in node.keywords if word.arg in _SETTINGS)
     return frozenset(found - _COMMON)

@@ -215,6 +215,7 @@ class Sweep:
     interrupted: bool = False
     gpu: str | None = None
     arguments: tuple[str, ...] = ()
+    generated: bool = False  # Its launches are a campaign's programs, and `subject` is that campaign's folder.
 
     @property
     def exit_status(self) -> int:

@@ -32,20 +32,31 @@ def render(sweep: Sweep, paint: Paint = plain) -> str:
     groups = meaning.groups(sweep.results)
     letters = [_letter(index, group) for index, group in enumerate(groups)]
     marks = {id(result): letter for letter, group in zip(letters, groups) for result in group.results}
-    blocks = [_matrix(kernel, sweep.results, marks, paint) for kernel in _kernels(sweep.results)]
+    if sweep.generated:
+        blocks = [[f"{marks[id(each)]}  {_seed(each)}" for each in sweep.results if id(each) in marks]]
+    else:
+        blocks = [_matrix(kernel, sweep.results, marks, paint) for kernel in _kernels(sweep.results)]
     blocks += [_failure(letter, group, sweep.results, paint) for letter, group in zip(letters, groups)]
     blocks.append(
         [*(printable(f"Note: {note}.") for note in sweep.notes), *_patching(sweep), *_running(sweep), _totals(sweep)]
     )
     faults = [(letter, group) for letter, group in zip(letters, groups) if group.first.status.is_fault]
-    blocks.append([line for letter, group in faults for line in _conclusion(letter, group, sweep, paint)])
-    blocks.append(_next_steps(sweep, [group for _, group in faults]))
+    if sweep.generated:
+        advice = "To write the reports, run this with --json ran.json, then the campaign's command with --ran ran.json."
+        blocks.append([advice] * bool(faults))
+    else:
+        blocks.append([line for letter, group in faults for line in _conclusion(letter, group, sweep, paint)])
+        blocks.append(_next_steps(sweep, [group for _, group in faults]))
     return "\n\n".join("\n".join(block) for block in blocks if block) + "\n"
 
 
 def _letter(index: int, group: Group) -> str:
     letter = string.ascii_uppercase[index % 26] + (str(index // 26) if index >= 26 else "")
     return letter if group.first.status.is_fault else letter.lower()
+
+
+def _seed(result: Result) -> str:
+    return printable((result.cell.launch and result.cell.launch.config) or "")
 
 
 def _kernels(results: Sequence[Result]) -> list[str | None]:

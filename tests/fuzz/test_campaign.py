@@ -1,3 +1,4 @@
+import dataclasses
 import json
 import os
 import secrets
@@ -7,14 +8,17 @@ import socket
 import subprocess
 import sys
 import time
-import zipfile
 from pathlib import Path
 
 import psutil
 import pytest
 from support import DATA, KERNELS, NEW, OLD, PASSLAB, assert_refused, passlab, repro, write
 
-from passlab.model.bundle import MANIFEST
+from passlab.model.bundle import read_bundle
+from passlab.model.files import Blobs
+from passlab.model.outcome import Status
+from passlab.model.seed import Seed
+from passlab.report import terminal
 
 SEARCH = ["--triton", OLD, "--arch", "sm_90", "--warps", "8", "--seed", "2", "--no-corpus", "--no-triage"]
 SEARCH += ["--programs", "32", "--json", "-"]
@@ -102,7 +106,8 @@ def name_of(process):
 def test_a_stored_campaign_opens_and_its_miscompile_becomes_a_report(tmp_path):
     shutil.copy(DATA / "campaign_v1.jsonl", tmp_path / "campaign.jsonl")
     ran = passlab("fuzz", *STORED, "--reduce-minutes", "0.2", "-o", tmp_path, "--json", "-")
-    (bug,) = ran.json["bugs"]
+    bug, earlier = ran.json["bugs"]
+    assert (earlier["pass"], earlier["statements"], ran.json["ran"]) == ("convert-triton-gpu-to-llvm", 2, 799)
     assert (ran.status, bug["status"], bug["pass"]) == (1, "wrong_result", "tritongpu-optimize-thread-locality")
     assert {OLD, NEW} <= set(bug["fails_on"]) and bug["known"][0].endswith("sum-of-maxima.test")
     folder = tmp_path / bug["folder"]
@@ -111,7 +116,7 @@ def test_a_stored_campaign_opens_and_its_miscompile_becomes_a_report(tmp_path):
     reduced = repro(folder / "repro.py", "--verify", arch=bug["arch"])
     assert reduced.rows[0]["pass"] == bug["pass"] and "checks pass on the reference" in reduced.json["notes"][0]
     again = passlab("fuzz", *STORED, "-o", tmp_path)
-    assert again.status == 1 and str(folder) in again.out and "1 distinct bug reported" in again.out
+    assert again.status == 1 and str(folder) in again.out and "2 distinct bugs reported" in again.out
 
 
 def test_the_users_kernel_is_mutated_and_a_bundle_goes_out_and_comes_back(tmp_path):
@@ -132,10 +137,12 @@ def test_the_users_kernel_is_mutated_and_a_bundle_goes_out_and_comes_back(tmp_pa
     ]
     ran = passlab("fuzz", *options, "--bundle", bundle, "--bundle-size", "16")
     assert (ran.status, ran.json["fates"]) == (0, {"verified": 16})
-    with zipfile.ZipFile(bundle) as archive:
-        launches = [each["cell"]["launch"] for each in json.loads(archive.read(MANIFEST))["sweep"]["results"]]
-    seed = next(each["config"] for each in launches if each["kernel"] == "double")
-    assert {each["config"].split(":")[1][:6] for each in launches} == {"kernel", "layout", "mutant"}
+    sweep = read_bundle(bundle, Blobs(tmp_path / "blobs"))
+    (seed, *_) = (each.cell.launch.config for each in sweep.results if each.cell.kernel == "double")
+    assert {Seed.parse(each.cell.launch.config).family for each in sweep.results} == {"kernel", "layout", "mutant"}
+    faulted = dataclasses.replace(sweep.results[0], status=Status.GPU_FAULT, message="misaligned address")
+    text = terminal.render(dataclasses.replace(sweep, results=(faulted, *sweep.results[1:])))
+    assert text.startswith(f"A  {faulted.cell.launch.config}\n\n") and "--ran" in text and "passlab fix" not in text
     assert_refused(passlab("fuzz", "--replay", seed), "needs its campaign")
 
     row = {"config": seed, "triton": NEW, "python": None, "ran": True, "status": "gpu_fault", "pass": None}

@@ -52,7 +52,7 @@ def bundle(campaign: Campaign, farm: Farm, progress: Progress, path: Path, most:
         progress.say(f"bundling: {min(len(results), most)} of {most} programs")
     if not results:
         raise PasslabError("no bundle was written: the campaign has no program that compiles")
-    write_bundle(path, Sweep(f"the campaign in {campaign.journal.folder.name}", tuple(results[:most])), blobs)
+    write_bundle(path, Sweep(str(campaign.journal.folder), tuple(results[:most]), generated=True), blobs)
     return len(results[:most])
 
 
