@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import threading
 from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
@@ -11,7 +10,6 @@ from passlab.checks.terms import Table, Term
 
 _EFFORT = 4_000_000  # z3's own unit of work, so that the same launch gets the same answer on any machine.
 _MOST_RUNS = 1024  # A table with more runs of equal values is known only by its bounds.
-_lock = threading.Lock()  # z3's default context is not safe for threads.
 
 Meaning = Mapping[Term, Any]
 
@@ -29,19 +27,20 @@ def find_point(
     """
     import z3
 
-    with _lock:
-        solver = z3.Solver()
-        solver.set("rlimit", _EFFORT)
-        exact = _Encoder(solver).meanings(terms, (), {})
-        machine = _Encoder(solver).meanings(terms, wrapping, exact) if wrapping else exact
-        solver.add(z3.Or([z3.And(conditions) for conditions in wanted(exact, machine)]))
-        answer = solver.check()
-        if answer == z3.unknown:
-            raise TooHard
-        if answer == z3.unsat:
-            return None
-        model = solver.model()
-        return {each: model.eval(exact[each], True).as_long() for each in terms if each.op == "variable"}
+    # A context is not safe for threads, even where Python frees its objects. So each question has its own.
+    context = z3.Context()
+    solver = z3.Solver(ctx=context)
+    solver.set("rlimit", _EFFORT)
+    exact = _Encoder(solver).meanings(terms, (), {})
+    machine = _Encoder(solver).meanings(terms, wrapping, exact) if wrapping else exact
+    solver.add(z3.Or(*(z3.And(*conditions, context) for conditions in wanted(exact, machine)), context))
+    answer = solver.check()
+    if answer == z3.unknown:
+        raise TooHard
+    if answer == z3.unsat:
+        return None
+    model = solver.model()
+    return {each: model.eval(exact[each], True).as_long() for each in terms if each.op == "variable"}
 
 
 class _Encoder:
@@ -58,13 +57,13 @@ class _Encoder:
             if unchanged:
                 found[term] = exact[term]
             elif not exact and term.value is not None and not given:
-                found[term] = self.z3.IntVal(term.value)
+                found[term] = self.z3.IntVal(term.value, self.solver.ctx)
             else:
                 found[term] = term.info.wrap(given[0]) if term in wrapping else self.meaning(term, given, bool(exact))
         return found
 
     def free(self, term: Term, may_have_wrapped: bool) -> Any:
-        value = self.z3.FreshInt()
+        value = self.z3.FreshInt(ctx=self.solver.ctx)
         if not may_have_wrapped or (term.low, term.high) == (0, 1):
             self.solver.add(term.low <= value, value <= term.high)
         return value
@@ -73,7 +72,7 @@ class _Encoder:
         choose, op = self.z3.If, term.op
         a, b = (given or [0])[0], (given or [0])[-1]
         if not machine and term.value is not None:
-            return self.z3.IntVal(term.value)
+            return self.z3.IntVal(term.value, self.solver.ctx)
         if op in ("div", "rem"):
             size = choose(b < 0, -b, b) if term.args[1].low <= 0 else b
             rounded = choose(a < 0, -(-a / size), a / size) if machine or term.args[0].low < 0 else a / size

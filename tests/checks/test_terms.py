@@ -1,6 +1,7 @@
 """Bounds, evaluation and the solver must agree, or a proof means nothing."""
 
 import itertools
+from concurrent.futures import ThreadPoolExecutor
 
 from hypothesis import given
 from hypothesis import strategies as st
@@ -47,3 +48,17 @@ def test_the_solver_never_misses_a_point_where_wrapping_matters(case):
     pairs = [(evaluate(terms, point)[root], evaluate(terms, point, wrapping)[root]) for point in points]
     if any(None not in pair and pair[0] != pair[1] for pair in pairs):
         assert solver.find_point(terms, wrapping, lambda exact, machine: [[exact[root] != machine[root]]]) is not None
+
+
+def test_threads_may_ask_the_solver_at_the_same_time():
+    def solved_for(root):
+        terms = Terms()
+        x = total = terms.leaf("variable", ("x", 0), 0, 1000)
+        for step in range(100):
+            total = terms.make("max", terms.make("add", total, step % 3), x)
+        terms = cone([total])
+        goal = evaluate(terms, {x: root})[total]
+        return solver.find_point(terms, (), lambda exact, _: [[exact[total] == goal]])[x]
+
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(solved_for, range(40))) == list(range(40))
