@@ -25,7 +25,7 @@ class Cluster(Farm):
         try:
             import ray
         except ImportError:
-            raise PasslabError("--ray needs Ray: pip install 'passlab[ray]'") from None
+            raise PasslabError("--ray needs Ray: pip install ray") from None
         _knock(address)
         # Ray would hide a node's GPU from jobs that reserve none. Runs are short, so all of a node's jobs share it.
         environment = {"env_vars": {"RAY_EXPERIMENTAL_NOSET_CUDA_VISIBLE_DEVICES": "1"}}
