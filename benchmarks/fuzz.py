@@ -2,6 +2,7 @@
 
 import json
 import os
+import statistics
 import sys
 import tempfile
 import time
@@ -15,9 +16,12 @@ from passlab.model.campaign import Plan
 from passlab.model.outcome import Release
 from passlab.reduce.script import render
 from passlab.toolchain.releases import ALL, installed_version
+from passlab.workflows.fuzz.campaign import Campaign
+from passlab.workflows.fuzz.journal import Journal
 from passlab.workflows.fuzz.planner import BATCH_SIZE, Planner
 
-PROGRAMS, SAMPLE = 24 * BATCH_SIZE, 8  # Every eighth program also gets a fresh process.
+HALF = 24  # Batches. So many are planned before any has run.
+SAMPLE = 7  # Every seventh program also gets a fresh process.
 
 
 def campaign(folder, *options, memory=False):
@@ -25,32 +29,42 @@ def campaign(folder, *options, memory=False):
     return measure([*command, *options], memory, statuses=(0, 1)), json.loads((folder / "out.json").read_text())
 
 
-def speed(folder):
-    """passlab's side includes its start, and judges each result as well. The other side only compiles."""
-    ours = PROGRAMS / campaign(folder, "--programs", PROGRAMS)[0].seconds
-    planner = Planner(Plan(1, (Release(installed_version()),), (80, 90)))
-    seeds = [seed for number in range(PROGRAMS // BATCH_SIZE) for seed in planner.batch(number).seeds][::SAMPLE]
+def fresh_processes(folder, planner, batches):
+    """Returns how many there were, and the seconds that they took."""
+    seeds = [seed for number in batches for seed in planner.batch(number).seeds][::SAMPLE]
     commands = []
     for number, seed in enumerate(seeds):
-        (folder / f"{number}.py").write_text(render(generate(seed)[0]))
-        commands.append([sys.executable, ROOT / "benchmarks" / "bare_script.py", folder / f"{number}.py", seed.arch])
+        (script := folder / f"{batches[0]}-{number}.py").write_text(render(generate(seed)[0]))
+        commands.append([sys.executable, ROOT / "benchmarks" / "bare_script.py", script, seed.arch])
     environment, started = {**os.environ, "TRITON_CACHE_DIR": str(folder / "cache")}, time.monotonic()
     with ThreadPoolExecutor(CORES) as pool:
         list(pool.map(lambda command: measure(command, statuses=(0, 1, -6, -11), env=environment), commands))
-    fresh = len(seeds) / (time.monotonic() - started)
-    compiled = len(list(folder.glob("cache/*/*.cubin")))
-    print(f"programs a second on {CORES} cores: {ours:.2f}; in fresh processes {fresh:.2f}")
-    print(f"{compiled} of {len(seeds)} fresh processes made a cubin")
-    return goal("times as fast", ours / fresh, 8, at_least=True)
+    return len(seeds), time.monotonic() - started
 
 
-def memory(folder, minutes="0.5"):
-    peaks = []
+def speed(folder):
+    """passlab's side includes its start, and judges each result as well. The other side only compiles.
+
+    That side runs half before and half after, since a shared machine's speed drifts.
+    """
+    plan, programs = Plan(1, (Release(installed_version()),), (80, 90)), 2 * HALF * BATCH_SIZE
+    before = fresh_processes(folder, Planner(plan), range(HALF))
+    ours = programs / campaign(folder, "--programs", programs)[0].seconds
+    after = fresh_processes(folder, Campaign(Journal(folder), plan).planner, range(HALF, 2 * HALF))
+    count, seconds = map(sum, zip(before, after))
+    print(f"programs a second on {CORES} cores: {ours:.2f}; in fresh processes {count / seconds:.2f}")
+    print(f"{len(list(folder.glob('cache/*/*.cubin')))} of {count} fresh processes made a cubin")
+    return goal("times as fast", ours / (count / seconds), 8, at_least=True)
+
+
+def memory(folder, minutes="1"):
+    """A leak would show at the end. The peak is that of the hungriest program, and a longer search meets hungrier."""
+    ends = []
     for times in (1, 10):
         cost, found = campaign(folder / str(times), "--minutes", times * float(minutes), memory=True)
-        print(f"{found['programs']} programs in {found['seconds']:.0f} s: {cost.total_mb:.0f} MB at most in all")
-        peaks.append(cost.total_mb)
-    return goal("memory of the longer campaign", peaks[1] / peaks[0], 1.2)
+        ends.append(statistics.median(cost.samples_mb[-len(cost.samples_mb) // 5 :]))
+        print(f"{found['programs']} programs: {ends[-1]:.0f} MB in the last fifth, {cost.total_mb:.0f} MB at the peak")
+    return goal("memory at the end of the longer campaign", ends[1] / ends[0], 1.2)
 
 
 def bugs(folder, minutes="2", releases=None):

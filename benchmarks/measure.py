@@ -5,7 +5,7 @@ import os
 import subprocess
 import sys
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import psutil
@@ -18,8 +18,12 @@ CORES = len(os.sched_getaffinity(0))
 @dataclass
 class Cost:
     seconds: float
-    total_mb: float = 0  # The peak sum of proportional set sizes, which counts shared pages once.
     largest_mb: float = 0  # The peak resident size of any one process.
+    samples_mb: list = field(default_factory=list)  # Sums of proportional set sizes, which count shared pages once.
+
+    @property
+    def total_mb(self):
+        return max(self.samples_mb, default=0)
 
 
 def measure(command, memory=False, statuses=(0,), **how):
@@ -29,7 +33,7 @@ def measure(command, memory=False, statuses=(0,), **how):
     while memory and process.poll() is None:
         with contextlib.suppress(psutil.Error):
             sizes = [each.memory_full_info() for each in [process, *process.children(recursive=True)]]
-            cost.total_mb = max(cost.total_mb, sum(size.pss for size in sizes) / 2**20)
+            cost.samples_mb.append(sum(size.pss for size in sizes) / 2**20)
             cost.largest_mb = max(cost.largest_mb, *(size.rss / 2**20 for size in sizes))
         time.sleep(0.1)
     if process.wait() not in statuses:

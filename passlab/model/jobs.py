@@ -80,6 +80,7 @@ class CompileJob:
     input_of: int | None = None  # Report the IR that enters the step with this index.
     last_step: int | None = None  # Stop once the step with this index has passed.
     share: bool = False  # Ask the parent whether the same TTGIR was lowered before.
+    whole: bool = False  # Run each stage in one go, with no policy. That is faster, but a failure names no pass.
     memory_bytes: int = 8 << 30
 
 

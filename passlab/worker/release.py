@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import contextlib
+import functools
+import gc
 import importlib
 import inspect
 import os
@@ -21,6 +23,7 @@ def load_torch(channel: Channel, request: Message) -> None:
     """Runs in the root, so that one import serves every release. A script that needs no torch may go without."""
     with contextlib.suppress(ImportError):
         importlib.import_module("passlab.worker.capture.pretend")
+    gc.freeze()  # Or each fork's collector would visit torch's objects, and so copy their pages.
     channel.send({})
 
 
@@ -97,6 +100,12 @@ def new_context() -> Any:
     ir.load_dialects(context)
     backend(90).load_dialects(context)
     return context
+
+
+@functools.cache
+def spare_context() -> Any:
+    """For work beside a compile, which leaves no trace in it. Making a context takes milliseconds."""
+    return new_context()
 
 
 def ptxas_path(arch: int) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import collections
 import dataclasses
+import functools
 import threading
 from dataclasses import dataclass
 
@@ -39,6 +40,7 @@ class References:
         self.lab = lab
         self._recent: collections.OrderedDict[str, Evaluation | Undecidable] = collections.OrderedDict()
         self._lock = threading.Lock()
+        self.module = functools.lru_cache(2)(lambda ir: parse(lab.blobs.text(ir)))
 
     @classmethod
     def of(cls, lab: Lab) -> References:
@@ -46,7 +48,7 @@ class References:
 
     def _task(self, ir: str, launch: Launch, call: Call) -> Task:
         try:
-            module = parse(self.lab.blobs.text(ir))
+            module = self.module(ir)
         except MalformedIr as error:
             raise Undecidable(str(error)) from None
         return Task(module, launch, call, self.lab.blobs.get, self.lab.limits.compile_seconds)

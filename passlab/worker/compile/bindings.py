@@ -117,11 +117,6 @@ def adders() -> Iterator[tuple[types.ModuleType, str]]:
 
 
 @functools.cache
-def _context() -> Any:
-    return release.new_context()
-
-
-@functools.cache
 def describe(module: types.ModuleType, name: str) -> Binding:
     from triton._C.libtriton import ir
 
@@ -162,7 +157,7 @@ def _discover(add: Any, kinds: tuple[str, ...], short: str) -> Binding:
 def _printed(add: Any, arguments: list[Any]) -> tuple[str, dict[str, str]]:
     from triton._C.libtriton import ir
 
-    manager = ir.pass_manager(_context())
+    manager = ir.pass_manager(release.spare_context())
     add(manager, *arguments)
     found = re.search(r"([\w-]+(?:\{.*?\})?)[),]", manager.get_pipeline_str())
     return split_flag(found[1]) if found else ("", {})

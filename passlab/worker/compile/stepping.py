@@ -129,7 +129,7 @@ def generic_form(text: str) -> str:
     """No binding prints the generic form, but a module that fails verification falls back on it."""
     from triton._C.libtriton import ir
 
-    context = release.new_context()
+    context = release.spare_context()
     module = parse(text, context)
     module.set_attr("generic", ir.builder(context).get_bool_attr(True))
     printed: str = module.str()

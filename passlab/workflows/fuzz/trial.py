@@ -10,7 +10,6 @@ from collections.abc import Iterator
 
 from passlab.generate.novelty import combinations
 from passlab.generate.programs import generate
-from passlab.ir.parser import parse
 from passlab.ir.scan import MalformedIr
 from passlab.model.campaign import LOST, UNDECIDED, VERIFIED, Batch, Hit, Reach, Tried
 from passlab.model.codec import decode
@@ -76,14 +75,18 @@ class Runner:
         return dataclasses.replace(self._session, capture=capture)
 
     def compile(self, program: Program) -> Result:
-        """A binary comes with the IR that it is judged by."""
+        """A binary comes with the IR that it is judged by. Only a failure is worth going through pass by pass."""
+        result = self._compile(program, whole=True)
+        return self._compile(program, whole=False) if result.status is Status.COMPILER_FAILURE else result
+
+    def _compile(self, program: Program, whole: bool) -> Result:
         session = self._capture(program)
         if session is None:
             return Result(Cell(self.host.release, self.arch, None), Status.REJECTED, "the script ended early")
         if refused := _refusal(session):
             return refused
         cell = session.cell(session.capture.launches[0])
-        job = dataclasses.replace(session.job(cell), keep=("frontend", "ttgir"), generic=True)
+        job = dataclasses.replace(session.job(cell), keep=("frontend", "ttgir"), generic=True, whole=whole)
         compiled = attempt(self.lab, session.server, job, in_place=True)
         result = classify(cell, compiled, self.lab.limits.compile_seconds)
         if compiled.cause:
@@ -148,7 +151,7 @@ def _try_one(runner: Runner, batch: Batch, seed: Seed) -> tuple[Result, Reach | 
     if is_exact(lab, result):
         result = _judged(runner, program, result)
     if result.status is Status.OK and result.binary and result.binary.ttgir:
-        return result, Reach(seed, draws, tuple(sorted(combinations(parse(lab.blobs.text(result.binary.ttgir))))))
+        return result, Reach(seed, draws, tuple(sorted(combinations(References.of(lab).module(result.binary.ttgir)))))
     if not result.status.is_fault or result.status is Status.OUT_OF_RESOURCES:
         return result, None
     gpu = lab.gpu() if result.ran else None
