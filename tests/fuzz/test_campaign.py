@@ -15,10 +15,13 @@ import pytest
 from support import DATA, KERNELS, NEW, OLD, PASSLAB, assert_refused, passlab, repro, write
 
 from passlab.model.bundle import read_bundle
+from passlab.model.campaign import Batch
 from passlab.model.files import Blobs
-from passlab.model.outcome import Status
+from passlab.model.outcome import Release, Status
 from passlab.model.seed import Seed
 from passlab.report import terminal
+from passlab.toolchain.lab import Lab
+from passlab.workflows.fuzz.trial import try_batch
 
 SEARCH = ["--triton", OLD, "--arch", "sm_90", "--warps", "8", "--seed", "2", "--no-corpus", "--no-triage"]
 SEARCH += ["--programs", "32", "--json", "-"]
@@ -94,6 +97,14 @@ def test_a_campaign_survives_kills_and_finds_the_same_on_a_cluster(cluster, tmp_
     remote = repro(*sweep, "--ray", address, env=loopback)
     assert remote.statuses == ["ok", "compiler_failure"] and Path(remote.rows[1]["ir"]).stat().st_size
     assert remote.json == repro(*sweep).json
+
+
+def test_a_hit_has_the_failure_of_a_plain_compile():
+    """Triton cannot read this program's TTGIR back, which only passlab asks of it."""
+    seed = Seed.parse("g1:kernel:3.6:sm_90:w4:s3:ad15f02c9")
+    with Lab() as lab:
+        (hit,) = try_batch(lab, Batch(0, Release("3.6.0"), 90, (seed,), {})).hits
+    assert hit.guilty == "convert-triton-gpu-to-llvm" and "failed to legalize operation 'ttg.local_load'" in hit.message
 
 
 def name_of(process):

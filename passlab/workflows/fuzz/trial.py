@@ -75,18 +75,22 @@ class Runner:
         return dataclasses.replace(self._session, capture=capture)
 
     def compile(self, program: Program) -> Result:
-        """A binary comes with the IR that it is judged by. Only a failure is worth going through pass by pass."""
-        result = self._compile(program, whole=True)
-        return self._compile(program, whole=False) if result.status is Status.COMPILER_FAILURE else result
+        """A binary comes with the IR that it is judged by, if Triton can read that back.
 
-    def _compile(self, program: Program, whole: bool) -> Result:
+        A failure is compiled again: pass by pass, and with no reading back, which is no part of a user's compile.
+        """
+        result = self._compile(program, first=True)
+        return self._compile(program, first=False) if result.status is Status.COMPILER_FAILURE else result
+
+    def _compile(self, program: Program, first: bool) -> Result:
         session = self._capture(program)
         if session is None:
             return Result(Cell(self.host.release, self.arch, None), Status.REJECTED, "the script ended early")
         if refused := _refusal(session):
             return refused
         cell = session.cell(session.capture.launches[0])
-        job = dataclasses.replace(session.job(cell), keep=("frontend", "ttgir"), generic=True, whole=whole)
+        job = session.job(cell)
+        job = dataclasses.replace(job, keep=("frontend", "ttgir"), generic=True, whole=True) if first else job
         compiled = attempt(self.lab, session.server, job, in_place=True)
         result = classify(cell, compiled, self.lab.limits.compile_seconds)
         if compiled.cause:
@@ -94,7 +98,7 @@ class Runner:
             is_gluon = any(step.stage == "glir" for step in compiled.steps)
             if is_gluon and not compiled.cause.crashed and _REFUSAL.search(compiled.cause.message):
                 return dataclasses.replace(result, status=Status.REJECTED)
-        return with_ir(session, result, compiled) if result.status is Status.OK else result
+        return with_ir(session, result, compiled) if first and result.status is Status.OK else result
 
 
 @contextlib.contextmanager
