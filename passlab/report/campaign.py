@@ -11,7 +11,7 @@ from passlab.model.campaign import LOST, UNDECIDED, VERIFIED, Bug, Hit, Summary
 from passlab.model.outcome import Status
 from passlab.model.seed import MUTANT
 from passlab.report.json_report import dumps
-from passlab.report.words import listing, printable
+from passlab.report.words import counted, listing, printable
 
 _MESSAGE_WIDTH = 160
 _FATES = {
@@ -53,7 +53,7 @@ def _heading(bug: Bug) -> str:
 
 def _lines(bug: Bug, folder: str) -> list[str]:
     found = bug.triaged
-    facts = [f"{found.statements} statements", f"first seen at {_clock(bug.first_seconds)}"]
+    facts = [counted(found.statements or 0, "statement"), f"first seen at {_clock(bug.first_seconds)}"]
     facts += [f"fails on {listing(found.fails_on)}"] * bool(found.fails_on)
     like = [f"  like the known {listing(found.known)}"] * bool(found.known)
     return ["", os.path.join(folder, found.folder or ""), f"  {_heading(bug)}", f"  {'; '.join(facts)}", *like]
@@ -77,9 +77,12 @@ def text(summary: Summary) -> str:
     ):
         lines += ["", f"{title}:"] * bool(bugs)
         lines += [f"  {_heading(bug)} (--replay {shlex.quote(str(bug.triaged.seed))})" for bug in bugs]
-    lines += ["", f"{count} distinct {'bug' if count == 1 else 'bugs'} reported."]
+    lines += ["", f"{counted(count, 'distinct bug')} reported."]
     lines += [f"The bundle holds {summary.bundled} programs, for `passlab run`."] * bool(summary.bundled)
-    lines += ["Interrupted; the same command resumes the campaign."] * summary.interrupted
+    if summary.interrupted:
+        lines.append("Interrupted; the same command resumes the campaign.")
+    elif summary.waiting:
+        lines.append("The same command without --no-triage writes the reports.")
     return printable("\n".join(lines)) + "\n"
 
 

@@ -11,7 +11,7 @@ from passlab.model.reduction import Evidence
 from passlab.report import known, meaning
 from passlab.report.lit_case import lit_case, replay_flags
 from passlab.report.markdown import block, code, table
-from passlab.report.words import listing, release_ranges
+from passlab.report.words import counted, listing, release_ranges
 
 _TITLE_WIDTH = 110
 
@@ -19,7 +19,7 @@ _TITLE_WIDTH = 110
 def title(evidence: Evidence) -> str:
     """Plain text, for `gh issue create --title`."""
     failure = evidence.reduction.failure
-    where = f"{failure.cell.kernel} (sm_{failure.cell.arch}, {failure.cell.num_warps} warps)"
+    where = f"{failure.cell.kernel} (sm_{failure.cell.arch}, {counted(failure.cell.num_warps or 0, 'warp')})"
     if failure.status is Status.TIMEOUT:
         return f"Compiling takes over {evidence.timeout:g} s: {where}"
     message = (failure.message or "").splitlines()[0]

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from passlab.model.outcome import Cell, Release, Result, Status
-from passlab.report.words import follows, listing, release_ranges
+from passlab.report.words import any_count, follows, listing, release_ranges
 
 
 @dataclass(frozen=True)
@@ -88,14 +88,14 @@ def where_it_fails(group: Group, results: Sequence[Result]) -> str:
     """As in "fails with 8 warps on sm_90 in 3.2.0 to 3.3.1; passes with 4 warps; fixed in 3.4.0"."""
     warps, stages, archs = (lambda c: c.num_warps), (lambda c: c.num_stages), (lambda c: c.arch)
     good_stages = passing(group, results, "stages", stages)
-    options = f"{listing(_values(group.results, warps), 'or')} warps"
-    options += f" and {listing(_values(group.results, stages), 'or')} stages" if good_stages else ""
+    options = any_count(_values(group.results, warps), "warp")
+    options += f" and {any_count(_values(group.results, stages), 'stage')}" if good_stages else ""
     on = listing(f"sm_{arch}" for arch in _values(group.results, archs))
     tried = releases_of(results)
     clauses = [f"fails with {options} on {on} in {release_ranges(releases_of(group.results), tried)}"]
     ways = [
-        *([f"with {listing(good, 'or')} warps"] if (good := passing(group, results, "warps", warps)) else []),
-        *([f"with {listing(good_stages, 'or')} stages"] if good_stages else []),
+        *([f"with {any_count(good, 'warp')}"] if (good := passing(group, results, "warps", warps)) else []),
+        *([f"with {any_count(good_stages, 'stage')}"] if good_stages else []),
         *(f"on sm_{arch}" for arch in passing(group, results, "arch", archs)),
     ]
     clauses += [f"passes {', or '.join(ways)}"] if ways else []

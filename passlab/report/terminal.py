@@ -211,7 +211,8 @@ _SMALLER = "use smaller blocks, or fewer stages or warps."
 def cell_flags(result: Result) -> list[str]:
     cell = result.cell
     release = cell.release.python or cell.release.version
-    return ["--triton", release, "--arch", f"sm_{cell.arch}", "--warps", str(cell.num_warps)]
+    swept = ["--stages", str(cell.num_stages)] if cell.launch and cell.num_stages != cell.launch.num_stages else []
+    return ["--triton", release, "--arch", f"sm_{cell.arch}", "--warps", str(cell.num_warps), *swept]
 
 
 def command(verb: str, sweep: Sweep, *flags: str) -> str:

@@ -19,6 +19,11 @@ def counted(number: int, noun: str) -> str:
     return f"{number} {noun}" + ("" if number == 1 else "es" if noun.endswith(("s", "ch")) else "s")
 
 
+def any_count(numbers: Sequence[int], noun: str) -> str:
+    """As in "1 stage" or "4 or 8 warps"."""
+    return counted(numbers[0], noun) if len(numbers) == 1 else f"{listing(numbers, 'or')} {noun}s"
+
+
 def release_ranges(chosen: Iterable[Release], tried: Sequence[Release]) -> str:
     """As in "3.0.0 and 3.2.0 to 3.4.0". A range never spans a minor release that was not tried."""
     runs: list[list[Release]] = []

@@ -24,6 +24,13 @@ def test_the_main_job():
     assert "\x1b" not in ran.out + ran.err
 
 
+def test_a_suggested_command_names_the_stages_that_failed():
+    script = KERNELS / "paged_attention_descriptors.py"
+    ran = passlab("repro", script, "--triton", "3.6.0", "--arch", "sm_90", "--stages", "1,4", "--no-run")
+    assert "and 4 stages on sm_90 in 3.6.0; passes with 1 stage." in ran.out
+    assert "--stages 4 -o report" in ran.out
+
+
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
