@@ -31,6 +31,7 @@ def find_point(
     context = z3.Context()
     solver = z3.Solver(ctx=context)
     solver.set("rlimit", _EFFORT)
+    solver.set("ctrl_c", False)  # Older releases of z3 leave a dangling SIGINT handler if two threads solve at once.
     exact = _Encoder(solver).meanings(terms, (), {})
     machine = _Encoder(solver).meanings(terms, wrapping, exact) if wrapping else exact
     solver.add(z3.Or(*(z3.And(*conditions, context) for conditions in wanted(exact, machine)), context))
