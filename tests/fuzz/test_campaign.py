@@ -134,7 +134,9 @@ def test_the_users_kernel_is_mutated_and_a_bundle_goes_out_and_comes_back(tmp_pa
     script, folder, bundle = write(tmp_path, "launch(torch.ones(256, device='cuda'))"), tmp_path / "c", tmp_path / "b"
     options = ["--corpus", script, "--arch", "sm_90", "--programs", "16", "-o", folder, "--json", "-"]
     ran = passlab("fuzz", *options, "--bundle", bundle, "--bundle-size", "16")
-    assert (ran.status, ran.json["programs"]) == (0, 16) and ran.json["fates"]["verified"] >= 14  # A mutant may round.
+    fates = ran.json["fates"]  # A mutant of a kernel that reads what it writes is compiled, and not judged.
+    assert (ran.status, ran.json["programs"]) == (0, 16) and fates["verified"] >= 14
+    assert fates.keys() <= {"verified", "undecided"}
     sweep = read_bundle(bundle, Blobs(tmp_path / "blobs"))
     (seed, *_) = (each.cell.launch.config for each in sweep.results if each.cell.kernel == "double")
     assert {Seed.parse(each.cell.launch.config).family for each in sweep.results} == {"kernel", "layout", "mutant"}

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import inspect
 import os
 import re
@@ -116,8 +115,10 @@ class _Compilation:
             if stage == "llir" and self.job.share:
                 self.ask_to_share(module, metadata, options)
             self.begin(stage)
-            run = make if self.job.whole else functools.partial(self.steering.run_stage, stage, make)
-            module = run(module, metadata)
+            if self.job.whole:
+                module = make(module, metadata)
+            else:
+                module = self.steering.run_stage(stage, make, module, metadata)
             made[stage] = self.keep(stage, module)
             if stage == self.job.last_stage != "cubin":
                 return None
