@@ -12,10 +12,10 @@ from measure import ROOT, goal
 from passlab.ir.parser import parse
 from passlab.model.jobs import Script
 from passlab.reference.evaluate import Task, evaluate
+from passlab.session.session import open_session
 from passlab.toolchain.attempt import attempt
 from passlab.toolchain.lab import Lab
 from passlab.toolchain.releases import Toolchain
-from passlab.workflows.session import open_session
 
 KERNELS = ROOT / "benchmarks" / "three_kernels.py"
 

@@ -18,17 +18,17 @@ from pathlib import Path
 from typing import Any
 
 from passlab.checks.silencing import read_baseline
-from passlab.model.arch import parse_arch
 from passlab.model.errors import PasslabError
 from passlab.model.findings import CheckReport, Finding, Undecided
 from passlab.model.jobs import Script
 from passlab.model.outcome import Status
+from passlab.model.target import parse_arch
 from passlab.report import findings, terminal
+from passlab.session.grid import Grid
+from passlab.session.subject import load
 from passlab.toolchain.lab import Lab, Limits
 from passlab.toolchain.releases import resolve
 from passlab.workflows import check, headroom, repro
-from passlab.workflows.session import Grid
-from passlab.workflows.subject import load
 
 __all__ = ["CheckReport", "Checker", "Finding", "PasslabError", "Undecided"]
 

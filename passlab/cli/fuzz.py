@@ -15,12 +15,12 @@ from passlab.model.jobs import Script
 from passlab.model.seed import Seed
 from passlab.reduce.script import render
 from passlab.report import campaign as shown
+from passlab.session.subject import load
 from passlab.toolchain.lab import Lab
-from passlab.workflows.fuzz.again import program_of
 from passlab.workflows.fuzz.journal import Journal
+from passlab.workflows.fuzz.replay import program_of
 from passlab.workflows.fuzz.start import check_resumable, plan_for
 from passlab.workflows.repro import Choices, repro
-from passlab.workflows.subject import load
 
 _MINUTES = 10
 
@@ -72,7 +72,7 @@ def main(arguments: list[str]) -> int:
 
 def _run(lab: Lab, journal: Journal, plan: Plan, options: argparse.Namespace) -> Summary:
     check_resumable(journal, plan)
-    from passlab.workflows.fuzz.recipe import Orders, fuzz  # It loads NumPy, for which bad input should not wait.
+    from passlab.workflows.fuzz.run import Orders, fuzz  # It loads NumPy, for which bad input should not wait.
 
     orders = Orders(
         seconds=60 * (options.minutes or (math.inf if options.programs else _MINUTES)),

@@ -18,8 +18,8 @@ from passlab.model.outcome import Sweep
 from passlab.report import json_report, layout_page, layout_text, terminal
 from passlab.report.layout_page import Panel, Section
 from passlab.report.words import place
+from passlab.session.subject import load
 from passlab.workflows.layouts import survey_cells
-from passlab.workflows.subject import load
 
 _EPILOG = (
     "`show LAYOUT` draws one layout, `convert FROM TO` explains a conversion, and either lists the conversions and "

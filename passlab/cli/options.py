@@ -9,13 +9,13 @@ from typing import NoReturn
 
 from passlab.cli.main import COMMANDS
 from passlab.cli.progress import open_progress
-from passlab.model.arch import parse_arch
 from passlab.model.errors import PasslabError
 from passlab.model.jobs import OPTIONAL_PASSES, Policy
+from passlab.model.target import parse_arch
+from passlab.session.grid import Grid
+from passlab.session.subject import IR_SUFFIXES, IrFile, Subject, load
 from passlab.toolchain.lab import Lab, Limits
 from passlab.toolchain.releases import resolve
-from passlab.workflows.session import Grid
-from passlab.workflows.subject import IR_SUFFIXES, IrFile, Subject, load
 
 _LEAST_SCRIPT_SECONDS = 15.0  # Importing a kernel library takes several, however short a compile is allowed to be.
 

@@ -5,15 +5,15 @@ from collections.abc import Callable
 from pathlib import Path
 
 from passlab.cli.options import Parser, amount, grid_of, lab_of, subject_of
+from passlab.judge.ladder import shows_in_running
 from passlab.model.errors import PasslabError
 from passlab.model.files import OutputFolder
 from passlab.model.reduction import Reduction
 from passlab.report.words import printable, short_path
+from passlab.session.subject import Subject
 from passlab.toolchain.lab import Lab
-from passlab.workflows.keep_case import keep_case
-from passlab.workflows.reduce import FILES, distinct_failures, folders_for, reduce
-from passlab.workflows.settle import shows_in_running
-from passlab.workflows.subject import Subject
+from passlab.workflows.shrink.keep_case import keep_case
+from passlab.workflows.shrink.reduce import FILES, distinct_failures, folders_for, reduce
 
 Finish = Callable[[Lab, Subject, Reduction, OutputFolder], list[str]]
 

@@ -6,10 +6,10 @@ from passlab.cli import reduce
 from passlab.model.files import OutputFolder
 from passlab.model.reduction import Reduction
 from passlab.report import issue
+from passlab.session.subject import Subject
 from passlab.toolchain.lab import Lab
-from passlab.workflows.evidence import gather
-from passlab.workflows.reduce import FILES
-from passlab.workflows.subject import Subject
+from passlab.workflows.shrink.evidence import gather
+from passlab.workflows.shrink.reduce import FILES
 
 
 def main(arguments: list[str]) -> int:

@@ -14,10 +14,10 @@ from passlab.model.errors import PasslabError
 from passlab.model.files import claim, starts_with
 from passlab.model.jobs import Script
 from passlab.model.outcome import Sweep
-from passlab.toolchain.farm import open_farm
+from passlab.session.session import KEEP_BYTES
+from passlab.toolchain.farms import open_farm
 from passlab.workflows import bisect
 from passlab.workflows.repro import Choices, repro
-from passlab.workflows.session import KEEP_BYTES
 from passlab.workflows.spread import repro_on
 
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any
 
-from passlab.model.arch import Device
 from passlab.model.launch import Call, Parameter
 from passlab.model.outcome import Binary
+from passlab.model.target import Device
 
 STAGES = ("ttir", "ttgir", "llir", "ptx", "cubin")
 # Passes that only make code faster. The pipeline is complete without any one of them.

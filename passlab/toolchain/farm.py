@@ -84,7 +84,7 @@ class Farm:
                 wait([future for future in begun if not future.done()], 1, FIRST_COMPLETED)
 
 
-class _Local(Farm):
+class LocalFarm(Farm):
     def __init__(self, limits: Limits) -> None:
         super().__init__(limits)
         self.width = limits.jobs
@@ -128,18 +128,3 @@ def _follow_parent() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, lambda *given: threading.Thread(target=end).start())
     threading.Thread(target=watch, daemon=True).start()
-
-
-@contextlib.contextmanager
-def open_farm(limits: Limits, ray_address: str | None = None, most: int | None = None) -> Iterator[Farm]:
-    """A cluster is used whole, unless `most` limits the jobs at a time."""
-    if ray_address is None:
-        farm: Farm = _Local(limits)
-    else:
-        from passlab.toolchain.cluster import Cluster
-
-        farm = Cluster(limits, ray_address, most)
-    try:
-        yield farm
-    finally:
-        farm.close()

@@ -17,12 +17,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
 
-from passlab.model.arch import Device
 from passlab.model.codec import decode
 from passlab.model.errors import Cancelled, PasslabError
 from passlab.model.files import Blobs
 from passlab.model.outcome import Release
 from passlab.model.processes import kill_session
+from passlab.model.target import Device
 from passlab.model.wire import Channel
 from passlab.toolchain import install
 from passlab.toolchain.process import Ended, Process

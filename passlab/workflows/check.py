@@ -17,11 +17,11 @@ from passlab.model.errors import PasslabError
 from passlab.model.findings import CheckReport, Finding, Spot, Undecided
 from passlab.model.jobs import Script
 from passlab.model.launch import Launch
+from passlab.session.grid import Grid, archs_of, fetch_all
+from passlab.session.session import Session, open_session, shown
 from passlab.toolchain.attempt import attempt
 from passlab.toolchain.lab import Host, Lab
 from passlab.toolchain.releases import Toolchain
-from passlab.workflows.repro import archs_of, fetch_all
-from passlab.workflows.session import Grid, Session, open_session, shown
 
 _WORST_LAST = ("safe", "undecided", "overflows")
 

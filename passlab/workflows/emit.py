@@ -7,15 +7,15 @@ import subprocess
 from dataclasses import dataclass
 
 from passlab.ir.text import without_locations
+from passlab.judge.compiling import Judge, classify
 from passlab.model.errors import PasslabError
 from passlab.model.jobs import STAGES, Script
 from passlab.model.outcome import Cell, Result, Status
+from passlab.session.grid import Grid, archs_of, fetch_all
+from passlab.session.session import Session, open_session, shown
+from passlab.session.subject import Subject
 from passlab.toolchain.attempt import attempt
 from passlab.toolchain.lab import Lab
-from passlab.workflows.repro import archs_of, fetch_all
-from passlab.workflows.session import Grid, Session, open_session, shown
-from passlab.workflows.subject import Subject
-from passlab.workflows.verdict import Judge, classify
 
 
 @dataclass(frozen=True)

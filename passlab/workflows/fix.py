@@ -8,23 +8,22 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from passlab.judge.compiling import Judge
+from passlab.judge.ladder import settle, verdict_like
 from passlab.model.errors import PasslabError
 from passlab.model.jobs import OPTIONAL_PASSES, Policy, Script
 from passlab.model.outcome import Cell, Result, Status, Sweep, version_tuple
 from passlab.model.remedy import Remedy, Way
 from passlab.patches import patches_for
 from passlab.report.words import listing
+from passlab.session.grid import Grid, available
+from passlab.session.session import Session, counterpart, open_session
+from passlab.session.subject import Subject
 from passlab.toolchain import releases
 from passlab.toolchain.attempt import attempt
 from passlab.toolchain.lab import Lab
 from passlab.toolchain.releases import toolchain_for
-from passlab.workflows.evidence import verdict_like
-from passlab.workflows.keep_case import available
 from passlab.workflows.repro import Choices, repro
-from passlab.workflows.session import Grid, Session, counterpart, open_session
-from passlab.workflows.settle import settle
-from passlab.workflows.subject import Subject
-from passlab.workflows.verdict import Judge
 
 _VALUES = {"num_warps": (1, 2, 4, 8, 16, 32), "num_stages": (1, 2, 3, 4, 5), "num_ctas": (1, 2, 4)}
 _CALL = "import passlab; passlab.apply_patches({})"

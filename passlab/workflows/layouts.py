@@ -8,10 +8,10 @@ from passlab.ir.parser import parse
 from passlab.layout.survey import survey
 from passlab.model.jobs import Script
 from passlab.report.layout_text import Surveyed
+from passlab.session.grid import Grid
+from passlab.session.subject import Subject
 from passlab.toolchain.lab import Lab
 from passlab.workflows.emit import emit
-from passlab.workflows.session import Grid
-from passlab.workflows.subject import Subject
 
 
 def survey_cells(lab: Lab, subject: Subject, grid: Grid, kernel: str | None) -> list[Surveyed]:

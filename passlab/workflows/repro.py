@@ -10,20 +10,20 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from passlab.checks.autotune import key_finding
-from passlab.model.arch import DEFAULT_ARCHS, route
+from passlab.judge.compiling import Judge
 from passlab.model.errors import PasslabError
 from passlab.model.jobs import Script
 from passlab.model.launch import Stop, is_computed
 from passlab.model.outcome import Cell, CellKey, Result, Status, Sweep
-from passlab.toolchain.install import Unavailable
+from passlab.model.target import route
+from passlab.session.grid import Grid, archs_of, fetch_all
+from passlab.session.session import Session, open_session, shown
+from passlab.session.subject import Subject
 from passlab.toolchain.lab import Host, Lab
 from passlab.toolchain.releases import Toolchain
-from passlab.workflows.session import Grid, Session, open_session, shown
-from passlab.workflows.subject import IrFile, Subject
-from passlab.workflows.verdict import Judge
 
 if TYPE_CHECKING:
-    from passlab.workflows.live import ScriptRun
+    from passlab.judge.device.live import ScriptRun
 
 
 @dataclasses.dataclass(frozen=True)
@@ -69,26 +69,6 @@ def finished(sweeper: Sweeper, run: Callable[[], None]) -> Sweep:
     return sweeper.sweep()
 
 
-def archs_of(subject: Subject, grid: Grid) -> tuple[int, ...]:
-    own = subject.header.arch if isinstance(subject, IrFile) else None
-    return grid.archs or ((own,) if own else DEFAULT_ARCHS)
-
-
-def fetch_all(lab: Lab, grid: Grid, notes: dict[str, None]) -> list[Toolchain]:
-    """Before any work, so that a release that cannot be had is known at once."""
-    toolchains = []
-    for toolchain in grid.toolchains:
-        try:
-            lab.fetch(toolchain)
-        except Unavailable:
-            if not grid.skip_unavailable:
-                raise
-            notes[f"Triton {toolchain.version} was not run: it has no wheel for this Python"] = None
-        else:
-            toolchains.append(toolchain)
-    return toolchains
-
-
 class Sweeper:
     """With a `share`, it compiles that slice of the cells for another machine, and runs none."""
 
@@ -116,7 +96,7 @@ class Sweeper:
         if not any(result.cell.launch for result in self.found.results.values()):
             raise PasslabError(self.why_no_launch())
         if self.gpu:
-            from passlab.workflows.run import judge_on_gpu  # NumPy is needed only from here on.
+            from passlab.judge.device.runs import judge_on_gpu  # NumPy is needed only from here on.
 
             judge_on_gpu(self.lab, self.gpu, self.found.results, self.script_runs)
 
@@ -162,8 +142,8 @@ class Sweeper:
         self.lab.map(compile_cell, cells)
 
     def verify(self, session: Session, cells: Sequence[Cell]) -> None:
-        from passlab.workflows.assemblers import with_alternatives
-        from passlab.workflows.verify import verify
+        from passlab.judge.device.assemblers import with_alternatives
+        from passlab.judge.passes import verify
 
         judge = Judge(session, self.choices.save_to, self.choices.explain)
 
@@ -179,7 +159,7 @@ class Sweeper:
         self.lab.map(verify_cell, cells)
 
     def run_live(self, session: Session) -> None:
-        from passlab.workflows.live import run_script
+        from passlab.judge.device.live import run_script
 
         with self.gpu_in_use:
             self.lab.progress.say(f"running the script on the GPU for {session.host.release}, sm_{session.arch}")

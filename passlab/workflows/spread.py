@@ -14,12 +14,12 @@ from passlab.model.errors import PasslabError
 from passlab.model.files import write_file
 from passlab.model.jobs import Script
 from passlab.model.outcome import Result, Sweep
+from passlab.session.grid import Grid
+from passlab.session.subject import Subject
 from passlab.toolchain.farm import Farm
 from passlab.toolchain.lab import Lab
 from passlab.toolchain.releases import Toolchain, cache_folder, installed_version, resolve
 from passlab.workflows.repro import Choices, Findings, Sweeper, finished
-from passlab.workflows.session import Grid
-from passlab.workflows.subject import Subject
 
 _MOST_SHARES = 16  # Of one release and architecture. Each runs the script again.
 

@@ -13,10 +13,11 @@ from passlab.ir.printer import to_text
 from passlab.ir.scan import MalformedIr
 from passlab.ir.text import without_locations
 from passlab.model.jobs import CompileJob, Script
+from passlab.session.grid import Grid
+from passlab.session.session import open_session
 from passlab.toolchain.attempt import attempt
 from passlab.toolchain.lab import Lab
 from passlab.toolchain.releases import ALL, resolve
-from passlab.workflows.session import Grid, open_session
 
 QUICK = ("persistent_softmax", "ticket_counter", "paged_attention_descriptors")
 SCRIPTS = [

@@ -7,7 +7,7 @@ import sys
 import types
 from typing import Any
 
-from passlab.model.arch import Device
+from passlab.model.target import Device
 from passlab.worker import release
 from passlab.worker.capture.arguments import constant_text
 from passlab.worker.capture.recorder import Recorder

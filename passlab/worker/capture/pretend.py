@@ -12,11 +12,11 @@ import torch
 import torch.utils._device as default_device
 from torch.overrides import TorchFunctionMode
 
-from passlab.model.arch import Device
 from passlab.model.launch import is_computed
+from passlab.model.target import Device
 from passlab.worker.capture import marks, pretend_cuda
 from passlab.worker.capture.checks import Checks
-from passlab.worker.capture.sparing import Sparing
+from passlab.worker.capture.large_tensors import Sparing
 
 _Tensor = torch._C.TensorBase
 _READS = {"__bool__", "__int__", "__float__", "__index__", "__contains__", "__array__", "item", "tolist", "numpy"}

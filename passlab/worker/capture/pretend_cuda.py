@@ -10,7 +10,7 @@ from typing import Any
 
 import torch
 
-from passlab.model.arch import Device
+from passlab.model.target import Device
 
 _NOTHING_TO_DO = (
     "synchronize empty_cache set_device init _lazy_init _lazy_call manual_seed manual_seed_all seed seed_all "

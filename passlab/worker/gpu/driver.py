@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from ctypes import byref, c_int, c_size_t, c_uint, c_uint64, c_void_p
 from typing import Any
 
-from passlab.model.arch import Device
+from passlab.model.target import Device
 
 _NOT_READY = 600
 _HANG = 702

@@ -7,10 +7,10 @@ import re
 import struct
 from collections.abc import Iterator, Sequence
 
-from passlab.model.arch import route
 from passlab.model.files import Blobs
 from passlab.model.launch import Call, Descriptor, Parameter, Scalar, Tensor
 from passlab.model.outcome import Binary
+from passlab.model.target import route
 from passlab.worker.gpu.driver import CudaError, Driver
 
 _FLOAT_FORMATS = {"fp16": "<e", "fp32": "<f", "f32": "<f", "fp64": "<d"}

@@ -16,12 +16,12 @@ from passlab.model.launch import Launch
 from passlab.model.outcome import Release, Result, Status
 from passlab.model.program import Program
 from passlab.reduce import script
+from passlab.session.programs import bare_program, open_text
+from passlab.session.session import Session, open_session
 from passlab.toolchain.attempt import attempt
 from passlab.toolchain.farm import Farm
 from passlab.toolchain.lab import Lab, Progress
 from passlab.toolchain.releases import toolchain_for
-from passlab.workflows.reduce_source import bare_program, open_text
-from passlab.workflows.session import Session, open_session
 
 _MOST_KERNELS = 32  # From one script.
 _LARGEST_TILE = 1 << 15  # Larger ones take seconds to compile.

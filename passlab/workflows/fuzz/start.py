@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-from passlab.model.arch import DEFAULT_ARCHS
 from passlab.model.campaign import Plan
 from passlab.model.errors import PasslabError
 from passlab.model.outcome import Release
+from passlab.model.target import DEFAULT_ARCHS
 from passlab.report.words import listing
+from passlab.session.grid import Grid, fetch_all
 from passlab.toolchain.lab import Lab
 from passlab.workflows.fuzz.campaign import differences
 from passlab.workflows.fuzz.journal import Journal
-from passlab.workflows.repro import fetch_all
-from passlab.workflows.session import Grid
 
 _OLDEST_ARCH = 80
 

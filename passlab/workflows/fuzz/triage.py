@@ -7,6 +7,7 @@ import re
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 
 from passlab.generate.novelty import ingredients
+from passlab.judge.ladder import shows_in_running
 from passlab.model.campaign import Hit, Triaged
 from passlab.model.codec import digest
 from passlab.model.errors import InternalError
@@ -20,12 +21,11 @@ from passlab.report.campaign import found_script
 from passlab.toolchain.farm import Farm
 from passlab.toolchain.lab import Lab, Progress
 from passlab.toolchain.releases import toolchain_for
-from passlab.workflows import evidence
 from passlab.workflows.fuzz.campaign import Campaign
 from passlab.workflows.fuzz.groups import group_of, same_bug
 from passlab.workflows.fuzz.trial import replay
-from passlab.workflows.reduce import FILES, reduce
-from passlab.workflows.settle import shows_in_running
+from passlab.workflows.shrink import evidence
+from passlab.workflows.shrink.reduce import FILES, reduce
 
 Files = dict[str, str]
 _HANG_SECONDS = 4.0  # Ten times what a generated program takes.

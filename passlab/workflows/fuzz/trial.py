@@ -11,6 +11,10 @@ from collections.abc import Iterator
 from passlab.generate.novelty import combinations
 from passlab.generate.programs import generate
 from passlab.ir.scan import MalformedIr
+from passlab.judge.compiling import Judge, classify
+from passlab.judge.device.runs import judge_on_gpu
+from passlab.judge.ladder import settle
+from passlab.judge.passes import with_ir
 from passlab.model.campaign import LOST, UNDECIDED, VERIFIED, Batch, Hit, Reach, Tried
 from passlab.model.codec import decode
 from passlab.model.errors import InternalError
@@ -22,16 +26,12 @@ from passlab.model.program import Program
 from passlab.model.seed import Seed
 from passlab.reduce.script import render
 from passlab.reference.numbers import Undecidable
+from passlab.session.references import References
+from passlab.session.session import KEEP_BYTES, Session, device_for, open_session
 from passlab.toolchain.attempt import attempt
 from passlab.toolchain.lab import Host, Lab
 from passlab.toolchain.process import Ended
 from passlab.toolchain.releases import toolchain_for
-from passlab.workflows.references import References
-from passlab.workflows.run import judge_on_gpu
-from passlab.workflows.session import KEEP_BYTES, Session, device_for, open_session
-from passlab.workflows.settle import settle
-from passlab.workflows.verdict import Judge, classify
-from passlab.workflows.verify import with_ir
 
 # In Gluon the user chooses the layouts, so a pass that says this, and does not crash, has refused the program.
 _REFUSAL = re.compile(r"[Uu]nsupported|not (yet )?(supported|implemented)|NYI|only support|does not support")

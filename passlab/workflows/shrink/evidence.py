@@ -2,24 +2,23 @@
 
 from __future__ import annotations
 
-import contextlib
 import dataclasses
 import platform
 from collections.abc import Iterator
 
 from passlab import __version__
-from passlab.model.errors import InternalError, PasslabError
+from passlab.judge.compiling import Judge
+from passlab.judge.ladder import settle, shows_in_running, verdict_like
 from passlab.model.jobs import Script
-from passlab.model.outcome import Cell, Result, Status
+from passlab.model.outcome import Result, Status
 from passlab.model.reduction import Evidence, Reduction
+from passlab.session.grid import available
+from passlab.session.programs import open_text
+from passlab.session.session import open_session
+from passlab.session.subject import IrFile, Subject
 from passlab.toolchain.lab import Host, Lab
 from passlab.toolchain.releases import Toolchain, toolchain_for
-from passlab.workflows.keep_case import available, scan_ir
-from passlab.workflows.reduce_source import open_text
-from passlab.workflows.session import Session, counterpart, open_session
-from passlab.workflows.settle import settle, shows_in_running
-from passlab.workflows.subject import IrFile, Subject
-from passlab.workflows.verdict import Judge
+from passlab.workflows.shrink.keep_case import scan_ir
 
 _WARPS, _STAGES = (1, 2, 4, 8, 16), (1, 2, 3, 4)
 
@@ -61,23 +60,6 @@ def _on_release(
             if brief and (reduced.status.is_fault or host.release.order <= cell.release.order):
                 return reduced, None
         return reduced, verdict_like(host, open_session(lab, host, script, cell.arch, fill=fill), cell)
-
-
-def verdict_like(host: Host, opening: contextlib.AbstractContextManager[Session], like: Cell) -> Result:
-    """The verdict on this release's counterpart of a cell."""
-    nothing = Cell(host.release, like.arch, None)
-    if not host.knows(like.arch):
-        return Result(nothing, Status.REJECTED, f"this release does not know sm_{like.arch}")
-    try:
-        with opening as session:
-            launch = counterpart(session, like)
-            if launch is None:
-                return Result(nothing, Status.REJECTED, "the script does not reach this launch")
-            return settle(Judge(session, explain=False), session.cell(launch, like.num_warps, like.num_stages))
-    except InternalError:
-        raise
-    except PasslabError:
-        return Result(nothing, Status.REJECTED, "the script does not run to its end")
 
 
 def _neighbours(lab: Lab, host: Host, reduction: Reduction) -> Iterator[Result]:

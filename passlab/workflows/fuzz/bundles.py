@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from passlab.generate.programs import generate
+from passlab.judge.device.assemblers import with_alternatives
 from passlab.model.bundle import blob_names, write_bundle
 from passlab.model.campaign import Batch, Hit, RanElsewhere
 from passlab.model.errors import PasslabError
@@ -19,7 +20,6 @@ from passlab.model.outcome import Release, Result, Status, Sweep
 from passlab.model.seed import Seed
 from passlab.toolchain.farm import Farm
 from passlab.toolchain.lab import Lab, Progress
-from passlab.workflows.assemblers import with_alternatives
 from passlab.workflows.fuzz.campaign import Campaign
 from passlab.workflows.fuzz.planner import BATCH_SIZE
 from passlab.workflows.fuzz.trial import is_exact, open_runner

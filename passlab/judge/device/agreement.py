@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 
+from passlab.judge.device.gpu import Replayer
 from passlab.model.codec import digest
 from passlab.model.jobs import Replayed
 from passlab.model.launch import SKIPPED, Call, Launch
@@ -12,7 +13,6 @@ from passlab.model.outcome import CellKey, Result, WrongElements
 from passlab.reference.compare import Difference, compare
 from passlab.reference.traits import Traits, read_traits
 from passlab.toolchain.lab import Lab
-from passlab.workflows.replay import Replayer
 
 _REPEATS_BEFORE_BLAME = 10
 

@@ -7,28 +7,17 @@ import re
 from pathlib import Path
 
 from passlab.ir.text import read_header
+from passlab.judge.compiling import Judge
 from passlab.model.errors import InternalError, PasslabError
 from passlab.model.files import write_file
 from passlab.model.outcome import Result, Status
 from passlab.model.reduction import Reduction
 from passlab.report.lit_case import lit_case
+from passlab.session.grid import available
+from passlab.session.session import open_session
+from passlab.session.subject import IrFile
 from passlab.toolchain import releases
 from passlab.toolchain.lab import Lab
-from passlab.workflows.repro import fetch_all
-from passlab.workflows.session import Grid, open_session
-from passlab.workflows.subject import IrFile
-from passlab.workflows.verdict import Judge
-
-
-def available(lab: Lab, names: list[str], notes: dict[str, None]) -> list[releases.Toolchain]:
-    """Those that can be had. With no network, the cached ones still serve."""
-    found = []
-    for toolchain in releases.resolve(names):
-        try:
-            found += fetch_all(lab, Grid((toolchain,), skip_unavailable=True), notes)
-        except PasslabError as error:
-            notes[f"Triton {toolchain.version} was not run: {str(error).partition(': ')[2].partition(';')[0]}"] = None
-    return found
 
 
 def scan_ir(lab: Lab, reduction: Reduction, toolchains: list[releases.Toolchain]) -> list[Result]:

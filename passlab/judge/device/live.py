@@ -12,8 +12,9 @@ from passlab.model.jobs import CaptureJob, Script
 from passlab.model.launch import Call, Capture, Launch, Stop
 from passlab.model.outcome import Cell, CellKey, Result, Status
 from passlab.model.wire import Message
+from passlab.session.grid import Grid
+from passlab.session.session import Session, device_for, follow, shown
 from passlab.toolchain.process import Ended
-from passlab.workflows.session import Grid, Session, device_for, follow, shown
 
 KEEP_BYTES = 2 << 30  # Calls with more memory than this are run, but not kept for comparison.
 

@@ -5,15 +5,15 @@ from __future__ import annotations
 import dataclasses
 import math
 
-from passlab.model.arch import route
+from passlab.judge.device.agreement import Opinion, Site
+from passlab.judge.device.assemblers import with_alternatives
+from passlab.judge.device.gpu import Replayer
 from passlab.model.outcome import Result
+from passlab.model.target import route
 from passlab.reference.evaluate import Evaluation
 from passlab.reference.numbers import Undecidable
 from passlab.report.words import listing
-from passlab.workflows.agreement import Opinion, Site
-from passlab.workflows.assemblers import with_alternatives
-from passlab.workflows.references import References
-from passlab.workflows.replay import Replayer
+from passlab.session.references import References
 
 LOWERING = "convert-triton-gpu-to-llvm"
 _REPEATS = 10  # Of a cell that differs, to tell a race from a steady error.

@@ -9,35 +9,20 @@ import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from passlab.model.arch import Device, typical_device
 from passlab.model.codec import decode
 from passlab.model.errors import PasslabError
 from passlab.model.jobs import STAGES, CaptureJob, CompileJob, Policy, Script
 from passlab.model.launch import Capture, Launch, Location
 from passlab.model.outcome import Cell, CellKey
+from passlab.model.target import Device, typical_device
 from passlab.model.wire import Message
+from passlab.session.grid import Grid
+from passlab.session.subject import IrFile, Subject
 from passlab.toolchain.attempt import attempt
 from passlab.toolchain.lab import Host, Lab
 from passlab.toolchain.process import Ended, Process
-from passlab.toolchain.releases import Toolchain
-from passlab.workflows.subject import IrFile, Subject
 
 KEEP_BYTES = 256 << 20  # The most input that is kept for one call, where there is no GPU.
-
-
-@dataclass(frozen=True)
-class Grid:
-    """The cells that the user asked for. An empty tuple keeps the subject's own value."""
-
-    toolchains: tuple[Toolchain, ...]
-    archs: tuple[int, ...] = ()
-    warps: tuple[int, ...] = ()
-    stages: tuple[int, ...] = ()
-    policy: Policy = Policy()
-    skip_unavailable: bool = False  # Pass over releases that have no wheel for this Python.
-
-    def variants(self) -> list[tuple[int | None, int | None]]:
-        return [(warps, stages) for warps in self.warps or (None,) for stages in self.stages or (None,)]
 
 
 @dataclass(frozen=True)
@@ -150,7 +135,7 @@ def _answer(session: Session, event: Message) -> Message:
 
 def _outputs(session: Session, launch: Launch) -> Message:
     from passlab.reference.numbers import Undecidable  # NumPy is needed only from here on.
-    from passlab.workflows.references import References
+    from passlab.session.references import References
 
     lab = session.lab
     job = dataclasses.replace(session.job(session.cell(launch)), keep=("frontend",), generic=True, last_step=0)

@@ -1,21 +1,20 @@
-"""Shrinks the script behind a failure. Every candidate is a whole script, captured and compiled like the user's."""
+"""A launch written out as a script of its own, and sessions on such scripts."""
 
 from __future__ import annotations
 
 import contextlib
 import dataclasses
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 from passlab.model.codec import decode
-from passlab.model.errors import InternalError, PasslabError
+from passlab.model.errors import PasslabError
 from passlab.model.jobs import Script
 from passlab.model.outcome import Result
 from passlab.model.program import Program
 from passlab.reduce import script
+from passlab.session.session import Session, open_session
 from passlab.toolchain.lab import Host, Lab
-from passlab.workflows.same_failure import SameFailure
-from passlab.workflows.session import Session, open_session
 
 
 def extract(session: Session, failure: Result) -> Program:
@@ -48,21 +47,3 @@ def open_text(lab: Lab, host: Host, arch: int, text: str, fill: bool = False) ->
             yield session
     finally:
         path.unlink(missing_ok=True)
-
-
-def tester(lab: Lab, host: Host, same: SameFailure) -> Callable[[Program], Program | None]:
-    def test(program: Program) -> Program | None:
-        try:
-            with open_text(lab, host, same.failure.cell.arch, script.render(program)) as session:
-                launches = session.capture.launches
-                if session.capture.stop or len(launches) != 1 or launches[0].refusal:
-                    return None
-                job = dataclasses.replace(session.job(session.cell(launches[0])), facts=True)
-                failed = same.check(session.server, job)
-        except InternalError:
-            raise
-        except PasslabError:  # The candidate crashed Python, or never ended.
-            return None
-        return failed and dataclasses.replace(program, facts=failed.facts)  # type: ignore[return-value]
-
-    return test

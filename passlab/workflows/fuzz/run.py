@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from passlab.model.campaign import Plan, Summary
-from passlab.toolchain.farm import open_farm
+from passlab.toolchain.farms import open_farm
 from passlab.toolchain.lab import Lab
-from passlab.workflows.fuzz import corpus, elsewhere
+from passlab.workflows.fuzz import bundles, corpus
 from passlab.workflows.fuzz.campaign import Campaign
 from passlab.workflows.fuzz.journal import Journal
 from passlab.workflows.fuzz.search import search
@@ -47,11 +47,11 @@ def fuzz(lab: Lab, journal: Journal, plan: Plan, orders: Orders) -> Summary:
         campaign = Campaign(journal, stored or plan)
         with contextlib.suppress(KeyboardInterrupt):
             if orders.ran:
-                elsewhere.take_results(campaign, orders.ran)
+                bundles.take_results(campaign, orders.ran)
             else:
                 search(campaign, farm, progress, orders.seconds, orders.programs)
             if orders.bundle:
-                bundled = elsewhere.bundle(campaign, farm, progress, orders.bundle, orders.bundle_size, lab.blobs)
+                bundled = bundles.bundle(campaign, farm, progress, orders.bundle, orders.bundle_size, lab.blobs)
             if orders.reduce_seconds:
                 farm.limits = patient
                 triage(campaign, farm, progress, orders.reduce_seconds)

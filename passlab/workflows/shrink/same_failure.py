@@ -5,12 +5,12 @@ from __future__ import annotations
 import dataclasses
 from dataclasses import dataclass
 
+from passlab.judge.compiling import classify
 from passlab.model.jobs import CompileJob
 from passlab.model.outcome import Result, Status
 from passlab.toolchain.attempt import Attempt, attempt
 from passlab.toolchain.lab import Lab
 from passlab.toolchain.process import Process
-from passlab.workflows.verdict import classify
 
 # A slow compile is shrunk against a shorter limit, or every step would cost the whole one. The margin keeps the
 # result from landing just at the limit, where it would time out only now and then.

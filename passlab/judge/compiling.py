@@ -9,18 +9,18 @@ import threading
 from concurrent.futures import Future
 from pathlib import Path
 
-from passlab.model.arch import MAX_THREADS, typical_device
+from passlab.judge.culprit import find_line
 from passlab.model.errors import Cancelled
 from passlab.model.files import write_file
 from passlab.model.jobs import CompileJob
 from passlab.model.launch import Location
 from passlab.model.outcome import Binary, Cell, Result, Status, normalise
+from passlab.model.target import MAX_THREADS, typical_device
+from passlab.session.session import Session
+from passlab.session.subject import IrFile
 from passlab.toolchain import signature
 from passlab.toolchain.attempt import Attempt, attempt
 from passlab.toolchain.releases import cache_folder
-from passlab.workflows.culprit import find_line
-from passlab.workflows.session import Session
-from passlab.workflows.subject import IrFile
 
 _TOO_BIG = r"too much shared data|[Ii]nsufficient registers|[Rr]egister allocation failed|too much .* memory"
 

@@ -5,16 +5,16 @@ from __future__ import annotations
 import dataclasses
 from typing import Any
 
+from passlab.judge.compiling import Judge
 from passlab.model.jobs import CompileJob
 from passlab.model.launch import Call, is_computed
 from passlab.model.outcome import Result, Status, Step
 from passlab.reference.evaluate import Evaluation
 from passlab.reference.memory import OutOfBounds
 from passlab.reference.numbers import Undecidable
+from passlab.session.references import Finding, References
+from passlab.session.session import Session
 from passlab.toolchain.attempt import Attempt, attempt
-from passlab.workflows.references import Finding, References
-from passlab.workflows.session import Session
-from passlab.workflows.verdict import Judge
 
 UNCHECKED = "the lowering to PTX and ptxas were not checked"
 

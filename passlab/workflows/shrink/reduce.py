@@ -10,6 +10,9 @@ from pathlib import Path
 from typing import TypeVar
 
 from passlab.ir.text import without_locations
+from passlab.judge.compiling import Judge
+from passlab.judge.culprit import read_module
+from passlab.judge.ladder import settle, shows_in_running
 from passlab.model.errors import PasslabError
 from passlab.model.files import OutputFolder
 from passlab.model.jobs import CompileJob, Script
@@ -19,17 +22,17 @@ from passlab.model.reduction import Reduction
 from passlab.reduce import ir_passes, script, source_passes
 from passlab.reduce.engine import Search
 from passlab.report.lit_case import lit_case
+from passlab.session.grid import Grid
+from passlab.session.programs import extract, open_text
+from passlab.session.session import Session, counterpart, open_session
+from passlab.session.subject import Subject
 from passlab.toolchain.attempt import attempt
 from passlab.toolchain.lab import Host, Lab
 from passlab.toolchain.releases import toolchain_for
-from passlab.workflows import reduce_running, reduce_source
-from passlab.workflows.culprit import read_module
 from passlab.workflows.repro import Choices, repro
-from passlab.workflows.same_failure import SameFailure
-from passlab.workflows.session import Grid, Session, counterpart, open_session
-from passlab.workflows.settle import settle, shows_in_running
-from passlab.workflows.subject import Subject
-from passlab.workflows.verdict import Judge
+from passlab.workflows.shrink import running as reduce_running
+from passlab.workflows.shrink import source as reduce_source
+from passlab.workflows.shrink.same_failure import SameFailure
 
 T = TypeVar("T")
 FILES = ("repro.py", "repro.mlir")
@@ -79,7 +82,7 @@ def reduce(
             launch = counterpart(session, failure.cell)
             cell = launch and session.cell(launch, failure.cell.num_warps, failure.cell.num_stages)
             return finish(session, session.job(cell)) if cell else reducer.result
-    with reduce_source.open_text(lab, host, failure.cell.arch, text, running) as session:
+    with open_text(lab, host, failure.cell.arch, text, running) as session:
         cell = session.cell(session.capture.launches[0])
         reducer.update(failure=settle(Judge(session, lab.scratch), cell))
         return finish(session, session.job(cell))
@@ -126,7 +129,7 @@ class _Reducer:
                     filter(None, map(test, [given] if given else reduce_running.starts(session, failure))), None
                 )
             else:
-                whole = reduce_source.extract(session, failure)
+                whole = extract(session, failure)
                 start = test(whole) or strict(whole)
             if start is None:
                 raise PasslabError("written out as a script of its own, the kernel does not fail in the same way")

@@ -10,6 +10,8 @@ import dataclasses
 import math
 from collections.abc import Callable, Iterator
 
+from passlab.judge.compiling import Judge
+from passlab.judge.ladder import settle
 from passlab.model.errors import InternalError, PasslabError
 from passlab.model.launch import Descriptor
 from passlab.model.outcome import Result, Status
@@ -17,13 +19,11 @@ from passlab.model.program import Program
 from passlab.reduce import script
 from passlab.reference.memory import OutOfBounds
 from passlab.reference.numbers import Undecidable
+from passlab.session.programs import bare_program, open_text
+from passlab.session.references import References
+from passlab.session.session import Session
 from passlab.toolchain.attempt import attempt
 from passlab.toolchain.lab import Host, Lab
-from passlab.workflows.reduce_source import bare_program, open_text
-from passlab.workflows.references import References
-from passlab.workflows.session import Session
-from passlab.workflows.settle import settle
-from passlab.workflows.verdict import Judge
 
 
 def starts(session: Session, failure: Result) -> Iterator[Program]:

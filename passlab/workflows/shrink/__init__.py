@@ -1,0 +1,1 @@
+"""`passlab reduce` and `passlab report`."""
