@@ -12,8 +12,8 @@ import torch
 
 from passlab.model.bundle import read_bundle
 from passlab.model.files import Blobs
-from passlab.worker.gpu.driver import Driver
-from passlab.worker.gpu.kernel import Kernel
+from passlab.worker.gpu.driver import CudaDriver
+from passlab.worker.gpu.kernel import LoadedKernel
 
 LAUNCHES = 200
 
@@ -24,7 +24,7 @@ def microseconds(driver, result, blobs):
     addresses = [driver.allocate(buffer.size) for buffer in call.buffers]
     for address, buffer in zip(addresses, call.buffers):
         driver.upload(address, blobs.get(buffer.blob))
-    kernel = Kernel(driver, result.binary, blobs, result.cell.arch)
+    kernel = LoadedKernel(driver, result.binary, blobs, result.cell.arch)
     with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CUDA]) as profile:
         for _ in range(LAUNCHES):
             kernel.run(launch.parameters, call, addresses, 10)
@@ -32,7 +32,7 @@ def microseconds(driver, result, blobs):
 
 
 def main():
-    driver = Driver()
+    driver = CudaDriver()
     print(f"{driver.device().name}; the median of {LAUNCHES} launches, by CUPTI")
     for path in sys.argv[1:]:
         with tempfile.TemporaryDirectory() as folder:

@@ -24,7 +24,7 @@ from passlab.model.jobs import Script
 from passlab.model.outcome import Status
 from passlab.model.target import parse_arch
 from passlab.report import findings, terminal
-from passlab.session.grid import Grid
+from passlab.session.axes import Axes
 from passlab.session.subject import load
 from passlab.toolchain.lab import Lab, Limits
 from passlab.toolchain.releases import resolve
@@ -32,7 +32,7 @@ from passlab.workflows import check, headroom, repro
 
 __all__ = ["CheckReport", "Checker", "Finding", "PasslabError", "Undecided"]
 
-Target = str | os.PathLike[str] | Callable[..., object]
+Tested = str | os.PathLike[str] | Callable[..., object]
 _CALLER = """\
 import importlib.util, pickle, sys
 with open(__file__ + ".pickle", "rb") as file:
@@ -55,12 +55,12 @@ class Checker:
     baseline: str | os.PathLike[str] | None = None
     timeout: float = 300.0  # Seconds for the target, and for each compile.
 
-    def check(self, target: Target, /, *args: Any, **kwargs: Any) -> CheckReport:
+    def check(self, target: Tested, /, *args: Any, **kwargs: Any) -> CheckReport:
         """What `passlab check` finds. Raises PasslabError if nothing could be checked."""
         with self._lab() as lab:
             return self._check(lab, target, args, kwargs)
 
-    def assert_safe(self, target: Target, /, *args: Any, **kwargs: Any) -> CheckReport:
+    def assert_safe(self, target: Tested, /, *args: Any, **kwargs: Any) -> CheckReport:
         """Fails on any finding, and if the target stops before its end. Undecided accesses are in the report."""
         __tracebackhide__ = True
         report = self.check(target, *args, **kwargs)
@@ -79,11 +79,11 @@ class Checker:
         assert report.headroom
         return report.headroom.first_overflow
 
-    def assert_compiles(self, target: Target, /, *args: Any, **kwargs: Any) -> None:
+    def assert_compiles(self, target: Tested, /, *args: Any, **kwargs: Any) -> None:
         """Every launch and autotune config must compile. A config that only needs too much memory may be skipped."""
         __tracebackhide__ = True
         with self._lab() as lab, _script(lab, target, args, kwargs) as script:
-            sweep = repro.repro(lab, script, self._grid(), repro.Choices(use_gpu=False))
+            sweep = repro.repro(lab, script, self._axes(), repro.Choices(use_gpu=False))
         if sweep.interrupted:
             raise KeyboardInterrupt
         good = {(each.cell.kernel, *each.cell.key[:2]) for each in sweep.results if each.status is Status.OK}
@@ -98,18 +98,18 @@ class Checker:
     def _lab(self) -> Lab:
         return Lab(Limits(compile_seconds=self.timeout, script_seconds=self.timeout))
 
-    def _grid(self) -> Grid:
+    def _axes(self) -> Axes:
         names, archs = ([part.strip() for part in text.split(",")] if text else [] for text in (self.triton, self.arch))
-        return Grid(tuple(resolve(names)), tuple(map(parse_arch, archs)), skip_unavailable="all" in names)
+        return Axes(tuple(resolve(names)), tuple(map(parse_arch, archs)), skip_unavailable="all" in names)
 
-    def _check(self, lab: Lab, target: Target, args: Sequence[Any], kwargs: dict[str, Any]) -> CheckReport:
+    def _check(self, lab: Lab, target: Tested, args: Sequence[Any], kwargs: dict[str, Any]) -> CheckReport:
         accepted = read_baseline(Path(self.baseline)) if self.baseline else collections.Counter()
         with _script(lab, target, args, kwargs) as script:
-            return check.without_accepted(check.check(lab, script, self._grid()), accepted)
+            return check.without_accepted(check.check(lab, script, self._axes()), accepted)
 
 
 @contextlib.contextmanager
-def _script(lab: Lab, target: Target, args: Sequence[Any], kwargs: dict[str, Any]) -> Iterator[Script]:
+def _script(lab: Lab, target: Tested, args: Sequence[Any], kwargs: dict[str, Any]) -> Iterator[Script]:
     if not callable(target):
         subject = load(os.fspath(target), [str(each) for each in args])
         if kwargs or not isinstance(subject, Script):

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from passlab.checks.control import Place
 from passlab.checks.kernel import Kernel
-from passlab.checks.search import Hit, Open, find
+from passlab.checks.search import Open, Witness, find
 from passlab.checks.symbolic import block_of, element_bytes
 from passlab.checks.terms import Term, cone, known_factor
 from passlab.ir.types import shaped
@@ -88,7 +88,7 @@ def _descriptor(kernel: Kernel, place: Place) -> Iterator[_Promise]:
             yield _Promise(place, "make_tensor_descriptor", size, term, broken, "not a whole number of 16 bytes")
 
 
-def _search(kernel: Kernel, promise: _Promise) -> Hit | Open | None:
+def _search(kernel: Kernel, promise: _Promise) -> Witness | Open | None:
     bad = kernel.terms.both(promise.place.reached, promise.place.within, promise.broken).plain
     return find([bad], lambda exact, _: [[exact[bad] != 0]]) if bad.high else None
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from passlab.checks.kernel import Access, Kernel, buffer_start
-from passlab.checks.search import Hit, Open, confirm, find
+from passlab.checks.search import Open, Witness, confirm, find
 from passlab.checks.terms import Site, Term, bounds_given, cone
 from passlab.model.findings import Expression, Finding, Spot
 
@@ -49,7 +49,7 @@ def _after(site: Term, terms: list[Term]) -> set[Term]:
     return found
 
 
-def _finding(kernel: Kernel, access: Access, guilty: Term, hit: Hit, terms: list[Term]) -> Finding:
+def _finding(kernel: Kernel, access: Access, guilty: Term, hit: Witness, terms: list[Term]) -> Finding:
     site: Site = guilty.info
     location, expression = kernel.source(site.op)
     inner, exact = guilty.args[0], hit.machine[guilty.args[0]]
@@ -136,7 +136,7 @@ def out_of_bounds(kernel: Kernel, accesses: list[Access]) -> Iterator[Finding]:
         bad = kernel.terms.both(happens, outside).plain
         solved += 1
         hit = find([bad], lambda exact, _, bad=bad: [[exact[bad] != 0]], solve=solved <= _SOLVED_FOR_BOUNDS)  # type: ignore[misc]
-        if isinstance(hit, Hit) and (address := hit.exact[access.address.plain]) is not None:
+        if isinstance(hit, Witness) and (address := hit.exact[access.address.plain]) is not None:
             where, index = spot(kernel, access), (address - first - tensor.offset) // access.width
             size = "x".join(map(str, tensor.shape)) or "one element"
             message = f"a {access.kind} reaches element {index} of `{name}`, outside that tensor ({size})"

@@ -18,7 +18,7 @@ _RANDOM_POINTS = 6
 
 
 @dataclass(frozen=True)
-class Hit:
+class Witness:
     """Confirmed by evaluation with Python's integers."""
 
     point: Point
@@ -31,7 +31,9 @@ class Open:
     reason: str
 
 
-def find(roots: list[Term], wanted: Wanted, wrapping: Collection[Term] = (), solve: bool = True) -> Hit | Open | None:
+def find(
+    roots: list[Term], wanted: Wanted, wrapping: Collection[Term] = (), solve: bool = True
+) -> Witness | Open | None:
     """None is a proof that there is no such point. `wanted` is as for `solver.find_point`."""
     terms = cone(roots)
     for point in _likely([each for each in terms if each.op == "variable" and each.value is None]):
@@ -52,12 +54,12 @@ def find(roots: list[Term], wanted: Wanted, wrapping: Collection[Term] = (), sol
 
 def confirm(
     terms: list[Term], roots: list[Term], point: Point, wanted: Wanted, wrapping: Collection[Term]
-) -> Hit | None:
+) -> Witness | None:
     exact = evaluate(terms, point)
     machine = evaluate(terms, point, wrapping) if wrapping else exact
     if any(values[root] is None for root in roots for values in (exact, machine)):
         return None
-    return Hit(point, exact, machine) if any(map(all, wanted(exact, machine))) else None
+    return Witness(point, exact, machine) if any(map(all, wanted(exact, machine))) else None
 
 
 def _likely(variables: list[Term]) -> Iterator[Point]:

@@ -5,7 +5,7 @@ import dataclasses
 from pathlib import Path
 
 from passlab.checks import silencing
-from passlab.cli.options import Parser, count, grid_of, lab_of, subject_of
+from passlab.cli.options import Parser, axes_of, count, lab_of, subject_of
 from passlab.cli.output import claim_json, deliver
 from passlab.model.errors import PasslabError
 from passlab.model.files import claim, starts_with, write_file
@@ -29,7 +29,7 @@ def main(arguments: list[str]) -> int:
     parser.add_argument("--step", type=count, default=1, metavar="N", help="for --headroom: only multiples of N")
     parser.add_cells()
     options = parser.read(arguments)
-    script, grid = subject_of(options), grid_of(options)
+    script, axes = subject_of(options), axes_of(options)
     if not isinstance(script, Script):
         raise PasslabError("check needs a script: a file of IR has no grid or arguments")
     if options.headroom and not any("{}" in word for word in script.arguments):
@@ -43,7 +43,7 @@ def main(arguments: list[str]) -> int:
 
         def check_at(size: int | None) -> CheckReport:
             words = tuple(word.replace("{}", str(size)) if size else word for word in script.arguments)
-            return without_accepted(check(lab, dataclasses.replace(script, arguments=words), grid), baseline)
+            return without_accepted(check(lab, dataclasses.replace(script, arguments=words), axes), baseline)
 
         report = headroom(check_at, options.headroom, options.step) if options.headroom else check_at(None)
     if options.write_baseline:

@@ -2,7 +2,7 @@ from __future__ import annotations
 
 import sys
 
-from passlab.cli.options import Parser, grid_of, lab_of, subject_of
+from passlab.cli.options import Parser, axes_of, lab_of, subject_of
 from passlab.model.outcome import Sweep
 from passlab.report.words import printable
 from passlab.workflows.emit import emit
@@ -17,9 +17,9 @@ def main(arguments: list[str]) -> int:
     parser.add_patch()
     parser.add_cells()
     options = parser.read(arguments)
-    subject, grid = subject_of(options), grid_of(options)
+    subject, axes = subject_of(options), axes_of(options)
     with lab_of(options) as lab:
-        emitted = emit(lab, subject, grid, options.stage, options.kernel, options.locations)
+        emitted = emit(lab, subject, axes, options.stage, options.kernel, options.locations)
     comment = ";" if options.stage == "llir" else "//"
     for each in emitted:
         result = each.result

@@ -5,7 +5,7 @@ import math
 import os
 from pathlib import Path
 
-from passlab.cli.options import Parser, amount, count, grid_of, lab_of
+from passlab.cli.options import Parser, amount, axes_of, count, lab_of
 from passlab.cli.output import claim_json, deliver, deliver_sweep
 from passlab.model import bundle
 from passlab.model.campaign import Plan, Summary
@@ -65,16 +65,16 @@ def main(arguments: list[str]) -> int:
         raise PasslabError("--bundle, --json and the campaign's journal must be different files")
     scripts = None if options.no_corpus else tuple(dict.fromkeys(map(os.path.abspath, options.corpus)))
     with lab_of(options) as lab:
-        summary = _run(lab, journal, plan_for(lab, grid_of(options), options.seed, scripts), options)
+        summary = _run(lab, journal, plan_for(lab, axes_of(options), options.seed, scripts), options)
     deliver(shown.text(summary), shown.as_json(summary), options.json)
     return summary.exit_status
 
 
 def _run(lab: Lab, journal: Journal, plan: Plan, options: argparse.Namespace) -> Summary:
     check_resumable(journal, plan)
-    from passlab.workflows.fuzz.run import Orders, fuzz  # It loads NumPy, for which bad input should not wait.
+    from passlab.workflows.fuzz.run import RunOptions, fuzz  # It loads NumPy, for which bad input should not wait.
 
-    orders = Orders(
+    run_options = RunOptions(
         seconds=60 * (options.minutes or (math.inf if options.programs else _MINUTES)),
         reduce_seconds=None if options.no_triage else 60 * options.reduce_minutes,
         **{
@@ -82,7 +82,7 @@ def _run(lab: Lab, journal: Journal, plan: Plan, options: argparse.Namespace) ->
             for name in ("programs", "bundle", "bundle_size", "ran", "timeout", "ray", "jobs")
         },
     )
-    return fuzz(lab, journal, plan, orders)
+    return fuzz(lab, journal, plan, run_options)
 
 
 def _replay(options: argparse.Namespace) -> int:
@@ -92,7 +92,7 @@ def _replay(options: argparse.Namespace) -> int:
     text = render(program_of(seed, options.output), tidy=True)
     with lab_of(options) as lab:
         write_file(path := lab.scratch / "found.py", text)
-        sweep = repro(lab, Script(str(path)), grid_of(options), Choices(verify=True))
+        sweep = repro(lab, Script(str(path)), axes_of(options), Choices(verify=True))
         lab.progress.close()
         if options.json != "-":
             print(text)

@@ -7,7 +7,7 @@ import re
 import shutil
 from pathlib import Path
 
-from passlab.cli.options import Parser, count, grid_of, lab_of
+from passlab.cli.options import Parser, axes_of, count, lab_of
 from passlab.cli.output import claim_json, deliver, painter
 from passlab.ir.types import bit_width, shaped
 from passlab.layout import LayoutError, conversion, parse_encoding
@@ -99,9 +99,9 @@ def _panels(sides: list[Side], bits: int) -> tuple[Panel, ...]:
 def _survey(options: argparse.Namespace) -> int:
     if options.svg:
         raise PasslabError("--svg draws one layout or conversion; for a script use --html")
-    subject, grid = load(options.what[0], options.rest), grid_of(options)
+    subject, axes = load(options.what[0], options.rest), axes_of(options)
     with lab_of(options) as lab:
-        cells = survey_cells(lab, subject, grid, options.kernel)
+        cells = survey_cells(lab, subject, axes, options.kernel)
     if options.html:
         write_file(options.html, layout_page.page(subject.path, _sections(cells), options.by))
     listed = [(each.result, each.movements) for each in cells]

@@ -12,7 +12,7 @@ from passlab.cli.progress import open_progress
 from passlab.model.errors import PasslabError
 from passlab.model.jobs import OPTIONAL_PASSES, Policy
 from passlab.model.target import parse_arch
-from passlab.session.grid import Grid
+from passlab.session.axes import Axes
 from passlab.session.subject import IR_SUFFIXES, IrFile, Subject, load
 from passlab.toolchain.lab import Lab, Limits
 from passlab.toolchain.releases import resolve
@@ -123,10 +123,10 @@ def subject_of(options: argparse.Namespace) -> Subject:
     return subject
 
 
-def grid_of(options: argparse.Namespace) -> Grid:
+def axes_of(options: argparse.Namespace) -> Axes:
     archs, warps, stages = (tuple(dict.fromkeys(each)) for each in (options.arch, options.warps, options.stages))
     policy = Policy(getattr(options, "patch", False), tuple(getattr(options, "skip_pass", ())))
-    return Grid(tuple(resolve(options.triton)), archs, warps, stages, policy, skip_unavailable="all" in options.triton)
+    return Axes(tuple(resolve(options.triton)), archs, warps, stages, policy, skip_unavailable="all" in options.triton)
 
 
 def lab_of(options: argparse.Namespace) -> Lab:

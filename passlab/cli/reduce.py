@@ -4,7 +4,7 @@ import argparse
 from collections.abc import Callable
 from pathlib import Path
 
-from passlab.cli.options import Parser, amount, grid_of, lab_of, subject_of
+from passlab.cli.options import Parser, amount, axes_of, lab_of, subject_of
 from passlab.judge.ladder import shows_in_running
 from passlab.model.errors import PasslabError
 from passlab.model.files import OutputFolder
@@ -37,7 +37,7 @@ def read(command: str, arguments: list[str]) -> argparse.Namespace:
 
 def run(options: argparse.Namespace, files: tuple[str, ...], finish: Finish) -> int:
     """`finish` writes whatever else is wanted for a bug, and returns lines to print."""
-    subject, grid = subject_of(options), grid_of(options)
+    subject, axes = subject_of(options), axes_of(options)
     OutputFolder(options.output).claim(*files)
     if Path(subject.path).resolve() in [(options.output / name).resolve() for name in files]:
         raise PasslabError(f"-o {options.output} would replace the input, {subject.path}")
@@ -47,7 +47,7 @@ def run(options: argparse.Namespace, files: tuple[str, ...], finish: Finish) -> 
     folders: list[OutputFolder] = []
     try:
         with lab_of(options) as lab:
-            sweep, failures = distinct_failures(lab, subject, grid, options.verify)
+            sweep, failures = distinct_failures(lab, subject, axes, options.verify)
             folders = folders_for(failures, options.output)
             lines += [f"Note: {note}." for note in sweep.notes if "partial" in note]
             for failure, folder in zip(failures, folders):

@@ -7,7 +7,7 @@ import itertools
 from collections.abc import Iterator
 from pathlib import Path
 
-from passlab.cli.options import Parser, grid_of, lab_of, subject_of
+from passlab.cli.options import Parser, axes_of, lab_of, subject_of
 from passlab.cli.output import claim_json, deliver_sweep
 from passlab.model import bundle
 from passlab.model.errors import PasslabError
@@ -58,7 +58,7 @@ def _failing_with(status: int) -> Iterator[None]:
 
 
 def _sweep(options: argparse.Namespace) -> Sweep:
-    subject, grid = subject_of(options), grid_of(options)
+    subject, axes = subject_of(options), axes_of(options)
     claim_json(options.json)
     if options.bundle:
         if not isinstance(subject, Script):
@@ -69,10 +69,10 @@ def _sweep(options: argparse.Namespace) -> Sweep:
     with lab_of(options) as lab:
         choices = Choices(options.save_ir, bool(options.bundle), not options.no_run, verify=options.verify)
         if options.ray is None:
-            sweep = repro(lab, subject, grid, choices)
+            sweep = repro(lab, subject, axes, choices)
         else:
             with open_farm(lab.limits, options.ray, options.jobs) as farm:
-                sweep = repro_on(farm, lab, subject, grid, choices)
+                sweep = repro_on(farm, lab, subject, axes, choices)
         if options.bundle and any(result.binary for result in sweep.results):
             bundle.write_bundle(options.bundle, _for_elsewhere(sweep), lab.blobs)
             sweep = dataclasses.replace(sweep, notes=(*sweep.notes, *_bundle_notes(sweep, options.bundle)))

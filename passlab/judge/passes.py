@@ -12,7 +12,7 @@ from passlab.model.outcome import Result, Status, Step
 from passlab.reference.evaluate import Evaluation
 from passlab.reference.memory import OutOfBounds
 from passlab.reference.numbers import Undecidable
-from passlab.session.references import Finding, References
+from passlab.session.references import Comparison, References
 from passlab.session.session import Session
 from passlab.toolchain.attempt import Attempt, attempt
 
@@ -70,7 +70,7 @@ def _on_call(judge: Judge, result: Result, call: Call, job: CompileJob, steps: l
 
 
 def _blame(
-    judge: Judge, result: Result, reference: Evaluation, final: Finding, job: CompileJob, steps: list[Step]
+    judge: Judge, result: Result, reference: Evaluation, final: Comparison, job: CompileJob, steps: list[Step]
 ) -> dict[str, Any]:
     """Bisects for a pass whose input is right and whose output is wrong."""
     session, binary = judge.session, result.binary

@@ -110,7 +110,7 @@ class Triaged:
 
 
 @dataclass(frozen=True)
-class Bug:
+class FoundBug:
     triaged: Triaged
     hits: int  # These two are of its group.
     first_seconds: float
@@ -124,9 +124,9 @@ class Summary:
     fates: dict[str, int]
     ran: int
     combinations: int
-    bugs: tuple[Bug, ...]
-    waiting: tuple[Bug, ...]
-    dismissed: tuple[Bug, ...]
+    bugs: tuple[FoundBug, ...]
+    waiting: tuple[FoundBug, ...]
+    dismissed: tuple[FoundBug, ...]
     bundled: int = 0  # Programs that this run wrote to a bundle.
     interrupted: bool = False
 

@@ -8,7 +8,7 @@ from passlab.model.outcome import Result
 
 
 @dataclass(frozen=True)
-class Way:
+class Workaround:
     kind: str  # patch, num_warps, num_stages, num_ctas, ptxas, skip_pass, release or exclude_configs.
     description: str
     line: str  # To paste.
@@ -22,5 +22,5 @@ class Way:
 @dataclass(frozen=True)
 class Remedy:
     failures: tuple[Result, ...]  # The cells of one kernel and release that fail alike.
-    ways: tuple[Way, ...]  # Those that work, least intrusive first.
+    ways: tuple[Workaround, ...]  # Those that work, least intrusive first.
     failed: tuple[str, ...]  # Those that were tried and do not.

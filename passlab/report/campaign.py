@@ -7,7 +7,7 @@ import shlex
 from collections.abc import Mapping
 from typing import Any
 
-from passlab.model.campaign import LOST, UNDECIDED, VERIFIED, Bug, Hit, Summary
+from passlab.model.campaign import LOST, UNDECIDED, VERIFIED, FoundBug, Hit, Summary
 from passlab.model.outcome import Status
 from passlab.model.seed import MUTANT
 from passlab.report.json_report import dumps
@@ -44,14 +44,14 @@ def found_script(hit: Hit, script: str) -> str:
     return f"# passlab fuzz --replay {hit.seed} --triton {hit.release.version}{folder}\n{script}"
 
 
-def _heading(bug: Bug) -> str:
+def _heading(bug: FoundBug) -> str:
     found = bug.triaged
     message = (found.message or "").splitlines()[0]
     message = message if len(message) <= _MESSAGE_WIDTH else message[:_MESSAGE_WIDTH] + " ..."
     return f"{found.status.value}{f' in {found.guilty}' if found.guilty else ''}: {message}"
 
 
-def _lines(bug: Bug, folder: str) -> list[str]:
+def _lines(bug: FoundBug, folder: str) -> list[str]:
     found = bug.triaged
     facts = [counted(found.statements or 0, "statement"), f"first seen at {_clock(bug.first_seconds)}"]
     facts += [f"fails on {listing(found.fails_on)}"] * bool(found.fails_on)
@@ -86,7 +86,7 @@ def text(summary: Summary) -> str:
     return printable("\n".join(lines)) + "\n"
 
 
-def _bug_json(bug: Bug) -> dict[str, Any]:
+def _bug_json(bug: FoundBug) -> dict[str, Any]:
     found = bug.triaged
     return {
         "folder": found.folder,

@@ -10,7 +10,7 @@ from passlab.report.words import any_count, follows, listing, release_ranges
 
 
 @dataclass(frozen=True)
-class Group:
+class FailureGroup:
     """The cells of one kernel that went wrong in the same way."""
 
     results: tuple[Result, ...]
@@ -20,13 +20,15 @@ class Group:
         return self.results[0]
 
 
-def groups(results: Sequence[Result]) -> list[Group]:
+def groups(results: Sequence[Result]) -> list[FailureGroup]:
     """Faults first, in the order they were met."""
     found: dict[object, list[Result]] = {}
     for result in results:
         if result.status is not Status.OK:
             found.setdefault((result.cell.kernel, result.signature), []).append(result)
-    return sorted((Group(tuple(each)) for each in found.values()), key=lambda group: not group.first.status.is_fault)
+    return sorted(
+        (FailureGroup(tuple(each)) for each in found.values()), key=lambda group: not group.first.status.is_fault
+    )
 
 
 def releases_of(results: Sequence[Result]) -> list[Release]:
@@ -39,7 +41,7 @@ def _settings(cell: Cell) -> dict[str, object]:
     return {"release": cell.release, "arch": cell.arch, "warps": cell.num_warps, "stages": cell.num_stages, **constants}
 
 
-def _neighbours(group: Group, results: Sequence[Result], axis: str) -> list[Result]:
+def _neighbours(group: FailureGroup, results: Sequence[Result], axis: str) -> list[Result]:
     """The cells that differ from a failing one in `axis` alone."""
 
     def rest(cell: Cell) -> tuple[object, ...]:
@@ -58,7 +60,7 @@ def _was_tested(result: Result, failure: Result) -> bool:
     return (result.ran or not failure.ran) and (bool(result.verified) or failure.status is not Status.WRONG_RESULT)
 
 
-def fails_everywhere(group: Group, results: Sequence[Result]) -> bool:
+def fails_everywhere(group: FailureGroup, results: Sequence[Result]) -> bool:
     """Whether every cell of the same launch that ran went wrong too."""
     first = group.first.cell
     same = [
@@ -77,14 +79,14 @@ def _values(results: Sequence[Result], pick: Callable[[Cell], int | None]) -> li
     return sorted({value for result in results if (value := pick(result.cell)) is not None})
 
 
-def passing(group: Group, results: Sequence[Result], axis: str, pick: Callable[[Cell], int | None]) -> list[int]:
+def passing(group: FailureGroup, results: Sequence[Result], axis: str, pick: Callable[[Cell], int | None]) -> list[int]:
     """The values on one axis with which every neighbouring cell passes."""
     near = _neighbours(group, results, axis)
     bad = _values([each for each in near if each.status is not Status.OK], pick)
     return [value for value in _values(near, pick) if value not in bad]
 
 
-def where_it_fails(group: Group, results: Sequence[Result]) -> str:
+def where_it_fails(group: FailureGroup, results: Sequence[Result]) -> str:
     """As in "fails with 8 warps on sm_90 in 3.2.0 to 3.3.1; passes with 4 warps; fixed in 3.4.0"."""
     warps, stages, archs = (lambda c: c.num_warps), (lambda c: c.num_stages), (lambda c: c.arch)
     good_stages = passing(group, results, "stages", stages)
@@ -102,13 +104,13 @@ def where_it_fails(group: Group, results: Sequence[Result]) -> str:
     return "; ".join(clauses + _history(group, results, tried))
 
 
-def good_releases(group: Group, results: Sequence[Result]) -> list[Release]:
+def good_releases(group: FailureGroup, results: Sequence[Result]) -> list[Release]:
     near = _neighbours(group, results, "release")
     bad = releases_of([each for each in near if each.status is not Status.OK])
     return [release for release in releases_of(near) if release not in bad]
 
 
-def fixed_in(group: Group, results: Sequence[Result]) -> Release | None:
+def fixed_in(group: FailureGroup, results: Sequence[Result]) -> Release | None:
     """The first release after the last failure from which every later one that was tried passes."""
     good = good_releases(group, results)
     tried = [release for release in releases_of(results) if not release.python]
@@ -116,7 +118,7 @@ def fixed_in(group: Group, results: Sequence[Result]) -> Release | None:
     return next((release for index, release in enumerate(later) if set(later[index:]) <= set(good)), None)
 
 
-def _history(group: Group, results: Sequence[Result], tried: list[Release]) -> list[str]:
+def _history(group: FailureGroup, results: Sequence[Result], tried: list[Release]) -> list[str]:
     good, fixed = good_releases(group, results), fixed_in(group, results)
     others = [release for release in good if fixed is None or release.order < fixed.order or release.python]
     clauses = [f"passes in {release_ranges(others, tried)}"] if others else []

@@ -12,7 +12,7 @@ from passlab.model.launch import Launch
 from passlab.model.outcome import Result, Status, Sweep
 from passlab.report import meaning
 from passlab.report.explanation import explain
-from passlab.report.meaning import Group
+from passlab.report.meaning import FailureGroup
 from passlab.report.words import counted, place, printable, release_ranges, short_path
 
 Paint = Callable[[str, str], str]
@@ -50,7 +50,7 @@ def render(sweep: Sweep, paint: Paint = plain) -> str:
     return "\n\n".join("\n".join(block) for block in blocks if block) + "\n"
 
 
-def _letter(index: int, group: Group) -> str:
+def _letter(index: int, group: FailureGroup) -> str:
     letter = string.ascii_uppercase[index % 26] + (str(index // 26) if index >= 26 else "")
     return letter if group.first.status.is_fault else letter.lower()
 
@@ -123,7 +123,7 @@ def _aligned(table: list[list[str]], paint: Paint) -> list[str]:
     return lines
 
 
-def _failure(letter: str, group: Group, everything: Sequence[Result], paint: Paint) -> list[str]:
+def _failure(letter: str, group: FailureGroup, everything: Sequence[Result], paint: Paint) -> list[str]:
     first = group.first
     head = first.status.value + (f" in {first.guilty or first.step}" if first.guilty or first.step else "")
     if first.status is Status.REJECTED:
@@ -193,7 +193,7 @@ def _totals(sweep: Sweep) -> str:
     return f"Interrupted. So far, {totals.rstrip(': ')}." if sweep.interrupted else f"{totals}."
 
 
-def _conclusion(letter: str, group: Group, sweep: Sweep, paint: Paint) -> list[str]:
+def _conclusion(letter: str, group: FailureGroup, sweep: Sweep, paint: Paint) -> list[str]:
     first = group.first
     sentence = printable(f"{first.cell.kernel} {meaning.where_it_fails(group, sweep.results)}.")
     lines = [f"{paint(letter, 'bad')}: {sentence}"]
@@ -222,7 +222,7 @@ def command(verb: str, sweep: Sweep, *flags: str) -> str:
     )
 
 
-def _next_steps(sweep: Sweep, faults: list[Group]) -> list[str]:
+def _next_steps(sweep: Sweep, faults: list[FailureGroup]) -> list[str]:
     steps = []
     worst = next((group.first for group in faults if group.first.status is not Status.OUT_OF_RESOURCES), None)
     if worst and worst.saved_ir and worst.step and worst.step.flag:

@@ -21,7 +21,7 @@ _KEPT = 8  # Evaluations hold their buffers.
 
 
 @dataclass(frozen=True)
-class Finding:
+class Comparison:
     """How some IR or some run fares against the reference."""
 
     wrong: tuple[str, Difference] | None = None
@@ -69,26 +69,26 @@ class References:
             raise found
         return found
 
-    def judge_ir(self, reference: Evaluation, ir: str) -> Finding:
-        def judge() -> Finding:
+    def judge_ir(self, reference: Evaluation, ir: str) -> Comparison:
+        def judge() -> Comparison:
             task = reference.task
             try:
                 other = evaluate(self._task(ir, task.launch, task.call), reference.programs)
                 if reference.precision.exact and not other.precision.exact:  # A pass may turn exact steps into others.
-                    return Finding(
+                    return Comparison(
                         difference(dataclasses.replace(reference, precision=other.precision), other.contents)
                     )
-                return Finding(difference(reference, other.contents))
+                return Comparison(difference(reference, other.contents))
             except Undecidable as error:
-                return Finding(undecided=error)
+                return Comparison(undecided=error)
 
         return self.lab.once(("judged", ir, digest(_inputs(reference.task.call))), judge)
 
-    def judge_run(self, reference: Evaluation, outputs: tuple[str, ...]) -> Finding:
+    def judge_run(self, reference: Evaluation, outputs: tuple[str, ...]) -> Comparison:
         try:
-            return Finding(difference(reference, lambda index: self.lab.blobs.get(outputs[index])))
+            return Comparison(difference(reference, lambda index: self.lab.blobs.get(outputs[index])))
         except Undecidable as error:
-            return Finding(undecided=error)
+            return Comparison(undecided=error)
 
 
 def _inputs(call: Call) -> object:

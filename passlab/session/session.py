@@ -16,7 +16,7 @@ from passlab.model.launch import Capture, Launch, Location
 from passlab.model.outcome import Cell, CellKey
 from passlab.model.target import Device, typical_device
 from passlab.model.wire import Message
-from passlab.session.grid import Grid
+from passlab.session.axes import Axes
 from passlab.session.subject import IrFile, Subject
 from passlab.toolchain.attempt import attempt
 from passlab.toolchain.lab import Host, Lab
@@ -40,11 +40,11 @@ class Session:
         stages = launch.num_stages if stages is None else stages
         return Cell(self.host.release, self.arch, launch, warps or launch.num_warps, stages)
 
-    def cells(self, grid: Grid) -> list[Cell]:
+    def cells(self, axes: Axes) -> list[Cell]:
         """Launches that the grid's options make equal, such as configs that differ only in warps, count once."""
         cells: dict[CellKey, Cell] = {}
         for launch in self.capture.launches:
-            for warps, stages in grid.variants():
+            for warps, stages in axes.variants():
                 cell = self.cell(launch, warps, stages)
                 cells.setdefault(cell.key, cell)
         return list(cells.values())

@@ -17,7 +17,7 @@ from passlab.model.errors import PasslabError
 from passlab.model.findings import CheckReport, Finding, Spot, Undecided
 from passlab.model.jobs import Script
 from passlab.model.launch import Launch
-from passlab.session.grid import Grid, archs_of, fetch_all
+from passlab.session.axes import Axes, archs_of, fetch_all
 from passlab.session.session import Session, open_session, shown
 from passlab.toolchain.attempt import attempt
 from passlab.toolchain.lab import Host, Lab
@@ -26,16 +26,16 @@ from passlab.toolchain.releases import Toolchain
 _WORST_LAST = ("safe", "undecided", "overflows")
 
 
-def check(lab: Lab, script: Script, grid: Grid) -> CheckReport:
+def check(lab: Lab, script: Script, axes: Axes) -> CheckReport:
     """The same fault in several configs, calls, architectures or releases is one finding."""
     sys.setrecursionlimit(max(sys.getrecursionlimit(), 20_000))  # Terms are built by following chains of ops.
     checker = _Checker(lab, script)
 
     def on_release(toolchain: Toolchain) -> None:
         host = lab.host(toolchain)
-        lab.map(lambda arch: checker.on(host, arch), archs_of(script, grid))
+        lab.map(lambda arch: checker.on(host, arch), archs_of(script, axes))
 
-    lab.map(on_release, fetch_all(lab, grid, checker.notes))
+    lab.map(on_release, fetch_all(lab, axes, checker.notes))
     return checker.report()
 
 

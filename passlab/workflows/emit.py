@@ -11,7 +11,7 @@ from passlab.judge.compiling import Judge, classify
 from passlab.model.errors import PasslabError
 from passlab.model.jobs import STAGES, Script
 from passlab.model.outcome import Cell, Result, Status
-from passlab.session.grid import Grid, archs_of, fetch_all
+from passlab.session.axes import Axes, archs_of, fetch_all
 from passlab.session.session import Session, open_session, shown
 from passlab.session.subject import Subject
 from passlab.toolchain.attempt import attempt
@@ -25,18 +25,18 @@ class Emitted:
 
 
 def emit(
-    lab: Lab, subject: Subject, grid: Grid, stage: str, kernel: str | None, locations: bool, generic: bool = False
+    lab: Lab, subject: Subject, axes: Axes, stage: str, kernel: str | None, locations: bool, generic: bool = False
 ) -> list[Emitted]:
     """Compiling stops at `stage`, so the stages before a failure can be seen."""
     emitted: list[Emitted] = []
     why_none = f"{subject.path} launches no Triton kernel" + (f" named {kernel}" if kernel else "")
-    for toolchain in fetch_all(lab, grid, {}):
+    for toolchain in fetch_all(lab, axes, {}):
         with lab.open_host(toolchain, torch=isinstance(subject, Script)) as host:
-            for arch in archs_of(subject, grid):
+            for arch in archs_of(subject, axes):
                 if not host.knows(arch):
                     raise PasslabError(f"unknown architecture sm_{arch}: Triton {host.release} does not know it")
-                with open_session(lab, host, subject, arch, policy=grid.policy) as session:
-                    cells = [cell for cell in session.cells(grid) if kernel in (None, cell.kernel)]
+                with open_session(lab, host, subject, arch, policy=axes.policy) as session:
+                    cells = [cell for cell in session.cells(axes) if kernel in (None, cell.kernel)]
                     emitted += lab.map(lambda cell: _emit(session, cell, stage, locations, generic), cells)
                     if stop := session.capture.stop:
                         why_none = f"{subject.path} stopped{shown(stop.location)}: {stop.message.splitlines()[0]}"

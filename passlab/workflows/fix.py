@@ -13,10 +13,10 @@ from passlab.judge.ladder import settle, verdict_like
 from passlab.model.errors import PasslabError
 from passlab.model.jobs import OPTIONAL_PASSES, Policy, Script
 from passlab.model.outcome import Cell, Result, Status, Sweep, version_tuple
-from passlab.model.remedy import Remedy, Way
+from passlab.model.remedy import Remedy, Workaround
 from passlab.patches import patches_for
 from passlab.report.words import listing
-from passlab.session.grid import Grid, available
+from passlab.session.axes import Axes, available
 from passlab.session.session import Session, counterpart, open_session
 from passlab.session.subject import Subject
 from passlab.toolchain import releases
@@ -31,14 +31,14 @@ _CALL = "import passlab; passlab.apply_patches({})"
 
 @dataclass(frozen=True)
 class _Trial:
-    way: Way
+    way: Workaround
     policy: Policy = Policy()
     options: dict[str, int] = dataclasses.field(default_factory=dict)
     environment: dict[str, str] = dataclasses.field(default_factory=dict)
 
 
-def fix(lab: Lab, subject: Subject, grid: Grid, verify: bool = False) -> tuple[Sweep, list[Remedy]]:
-    sweep = repro(lab, subject, grid, Choices(use_gpu=verify, explain=False, verify=verify))
+def fix(lab: Lab, subject: Subject, axes: Axes, verify: bool = False) -> tuple[Sweep, list[Remedy]]:
+    sweep = repro(lab, subject, axes, Choices(use_gpu=verify, explain=False, verify=verify))
     if sweep.interrupted:
         raise KeyboardInterrupt
     groups: dict[object, list[Result]] = {}
@@ -121,7 +121,7 @@ def _trials(session: Session, failures: list[Result]) -> Iterator[_Trial]:
     assert cell.launch
     if patches_for(version_tuple(cell.release.version)) and first.diagnoses:
         names = listing(dict.fromkeys(each.patch for each in first.diagnoses))
-        yield _Trial(Way("patch", f"apply the {names} patch", _CALL.format("")), Policy(patch=True))
+        yield _Trial(Workaround("patch", f"apply the {names} patch", _CALL.format("")), Policy(patch=True))
     if not isinstance(session.subject, Script) and session.subject.header.num_warps:
         return  # TTGIR has its options built in, and its optional passes behind it.
     used = {"num_warps": cell.num_warps or 4, "num_stages": cell.num_stages or 1, "num_ctas": cell.launch.num_ctas}
@@ -131,13 +131,13 @@ def _trials(session: Session, failures: list[Result]) -> Iterator[_Trial]:
         for value in sorted(values, key=lambda value: (abs(math.log(value / used[name])), value)):
             worthwhile = not slow or (name, value) in (("num_warps", 16), ("num_warps", 32), ("num_stages", 1))
             if value != used[name] and worthwhile:
-                yield _Trial(Way(name, f"use {name}={value}", f"{name}={value}"), options={name: value})
+                yield _Trial(Workaround(name, f"use {name}={value}", f"{name}={value}"), options={name: value})
     if first.guilty == "ptxas" and first.status is Status.WRONG_RESULT and "no optimisation" in (first.message or ""):
         line = 'import os; os.environ["DISABLE_PTXAS_OPT"] = "1"'
-        yield _Trial(Way("ptxas", "turn off ptxas's optimiser", line), environment={"DISABLE_PTXAS_OPT": "1"})
+        yield _Trial(Workaround("ptxas", "turn off ptxas's optimiser", line), environment={"DISABLE_PTXAS_OPT": "1"})
     for name in _passes_to_try(session, first):
         line = _CALL.format(f'skip_passes=["{name}"], repairs=False')
-        yield _Trial(Way("skip_pass", f"leave out {name}", line), Policy(skip=(name,)))
+        yield _Trial(Workaround("skip_pass", f"leave out {name}", line), Policy(skip=(name,)))
 
 
 def _passes_to_try(session: Session, failure: Result) -> list[str]:
@@ -150,7 +150,7 @@ def _passes_to_try(session: Session, failure: Result) -> list[str]:
     return sorted((name for name in OPTIONAL_PASSES if name in ran), key=lambda name: name != guilty)
 
 
-def _nearest_first(ways: list[Way]) -> Iterator[Way]:
+def _nearest_first(ways: list[Workaround]) -> Iterator[Workaround]:
     """Of the values of one option that work, the nearest stands for the rest."""
     for index, way in enumerate(ways):
         same = [each for each in ways if each.kind == way.kind] if way.kind in _VALUES else [way]
@@ -159,7 +159,7 @@ def _nearest_first(ways: list[Way]) -> Iterator[Way]:
             yield dataclasses.replace(way, description=way.description + (f" (or {others})" if others else ""))
 
 
-def _other_releases(lab: Lab, subject: Subject, failures: list[Result], verify: bool) -> Iterator[Way]:
+def _other_releases(lab: Lab, subject: Subject, failures: list[Result], verify: bool) -> Iterator[Workaround]:
     """The nearest good release in each direction."""
     here = version_tuple(failures[0].cell.release.version)
     later = [version for version in releases.ALL if version_tuple(version) > here]
@@ -175,11 +175,11 @@ def _other_releases(lab: Lab, subject: Subject, failures: list[Result], verify: 
                 return [verdict_like(host, session, each.cell) for session, each in zip(sessions, failures)]
         return []
 
-    def nearest(search: tuple[str, list[str]]) -> Way | None:
+    def nearest(search: tuple[str, list[str]]) -> Workaround | None:
         verb, versions = search
         for version in versions:
             if (results := tried(version)) and all(map(_cured, results, failures)):
-                return Way(
+                return Workaround(
                     "release", f"{verb} to Triton {version}", f"pip install triton=={version}", _verified(results)
                 )
         return None
@@ -187,7 +187,7 @@ def _other_releases(lab: Lab, subject: Subject, failures: list[Result], verify: 
     yield from filter(None, lab.map(nearest, [("upgrade", later), ("go back", earlier)]))
 
 
-def _exclusion(failures: list[Result], sweep: Sweep) -> Iterator[Way]:
+def _exclusion(failures: list[Result], sweep: Sweep) -> Iterator[Workaround]:
     """Leaves the autotuner the configs that work, if each architecture has one."""
     first = failures[0].cell
     tuned = [each for each in sweep.results if each.cell.launch and each.cell.launch.config]
@@ -199,7 +199,7 @@ def _exclusion(failures: list[Result], sweep: Sweep) -> Iterator[Way]:
     if bad and as_written and spare >= {each.cell.arch for each in failures}:
         listed = ", ".join(f"dict({each})" for each in bad)
         keep = f"[c for c in configs if not any(bad.items() <= c.all_kwargs().items() for bad in [{listed}])]"
-        yield Way(
+        yield Workaround(
             "exclude_configs",
             f"exclude {len(bad)} of {len(set(config.values()))} autotune configs",
             f"configs = {keep}",

@@ -8,15 +8,15 @@ from passlab.ir.parser import parse
 from passlab.layout.survey import survey
 from passlab.model.jobs import Script
 from passlab.report.layout_text import Surveyed
-from passlab.session.grid import Grid
+from passlab.session.axes import Axes
 from passlab.session.subject import Subject
 from passlab.toolchain.lab import Lab
 from passlab.workflows.emit import emit
 
 
-def survey_cells(lab: Lab, subject: Subject, grid: Grid, kernel: str | None) -> list[Surveyed]:
+def survey_cells(lab: Lab, subject: Subject, axes: Axes, kernel: str | None) -> list[Surveyed]:
     found = []
-    for each in emit(lab, subject, grid, "ttgir", kernel, locations=True, generic=True):
+    for each in emit(lab, subject, axes, "ttgir", kernel, locations=True, generic=True):
         movements = survey(parse(each.text), each.result.cell.arch) if each.text else []
         if not isinstance(subject, Script):  # Lines of the file itself are known by its bare name.
             movements = [

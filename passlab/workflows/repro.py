@@ -16,7 +16,7 @@ from passlab.model.jobs import Script
 from passlab.model.launch import Stop, is_computed
 from passlab.model.outcome import Cell, CellKey, Result, Status, Sweep
 from passlab.model.target import route
-from passlab.session.grid import Grid, archs_of, fetch_all
+from passlab.session.axes import Axes, archs_of, fetch_all
 from passlab.session.session import Session, open_session, shown
 from passlab.session.subject import Subject
 from passlab.toolchain.lab import Host, Lab
@@ -54,8 +54,8 @@ class Findings:
             self.stops.setdefault(stop, set()).update(places)
 
 
-def repro(lab: Lab, subject: Subject, grid: Grid, choices: Choices | None = None) -> Sweep:
-    sweeper = Sweeper(lab, subject, grid, choices or Choices())
+def repro(lab: Lab, subject: Subject, axes: Axes, choices: Choices | None = None) -> Sweep:
+    sweeper = Sweeper(lab, subject, axes, choices or Choices())
     return finished(sweeper, sweeper.run)
 
 
@@ -73,10 +73,10 @@ class Sweeper:
     """With a `share`, it compiles that slice of the cells for another machine, and runs none."""
 
     def __init__(
-        self, lab: Lab, subject: Subject, grid: Grid, choices: Choices, share: tuple[int, int] | None = None
+        self, lab: Lab, subject: Subject, axes: Axes, choices: Choices, share: tuple[int, int] | None = None
     ) -> None:
-        self.lab, self.subject, self.grid, self.choices, self.share = lab, subject, grid, choices, share or (0, 1)
-        self.archs = archs_of(subject, grid)
+        self.lab, self.subject, self.axes, self.choices, self.share = lab, subject, axes, choices, share or (0, 1)
+        self.archs = archs_of(subject, axes)
         self.gpu = lab.gpu() if choices.use_gpu and isinstance(subject, Script) and not share else None
         self.found = Findings()
         self.script_runs: list[ScriptRun] = []
@@ -87,7 +87,7 @@ class Sweeper:
         self.conclude()
 
     def compile_all(self) -> None:
-        toolchains = fetch_all(self.lab, self.grid, self.found.notes)
+        toolchains = fetch_all(self.lab, self.axes, self.found.notes)
         self.lab.map(self.sweep_release, toolchains, max(2, self.lab.limits.jobs))
 
     def conclude(self) -> None:
@@ -113,8 +113,8 @@ class Sweeper:
         self.lab.progress.say(f"capturing on {host.release}, sm_{arch}")
         live = bool(self.gpu and host.torch_has_cuda and route(arch, self.gpu.arch))
         judged = bool(self.choices.verify or self.choices.keep_inputs or self.gpu) and isinstance(self.subject, Script)
-        with open_session(self.lab, host, self.subject, arch, self.grid.policy, fill=judged and not live) as session:
-            cells = session.cells(self.grid)
+        with open_session(self.lab, host, self.subject, arch, self.axes.policy, fill=judged and not live) as session:
+            cells = session.cells(self.axes)
             self.found.order.update({cell.key: position for position, cell in enumerate(cells)})
             (ours, shares), count = self.share, len(cells)
             cells = cells[count * ours // shares : count * (ours + 1) // shares]  # Neighbours often share their TTGIR.
@@ -165,7 +165,7 @@ class Sweeper:
             self.lab.progress.say(f"running the script on the GPU for {session.host.release}, sm_{session.arch}")
             runs = run_script(
                 session,
-                self.grid,
+                self.axes,
                 self.found.results,
                 lambda live, cell: Judge(live, self.choices.save_to).verdict(cell),
             )

@@ -14,7 +14,7 @@ from passlab.model.errors import PasslabError
 from passlab.model.files import write_file
 from passlab.model.jobs import Script
 from passlab.model.outcome import Result, Sweep
-from passlab.session.grid import Grid
+from passlab.session.axes import Axes
 from passlab.session.subject import Subject
 from passlab.toolchain.farm import Farm
 from passlab.toolchain.lab import Lab
@@ -27,7 +27,7 @@ _MOST_SHARES = 16  # Of one release and architecture. Each runs the script again
 @dataclass(frozen=True)
 class Part:
     subject: Subject
-    grid: Grid  # With one toolchain and one architecture.
+    axes: Axes  # With one toolchain and one architecture.
     choices: Choices
     share: tuple[int, int]  # Which, of how many.
     folder: str
@@ -38,10 +38,10 @@ def _checksum(subject: Subject) -> str:
     return hashlib.sha256(Path(subject.path).read_bytes()).hexdigest() if isinstance(subject, Script) else ""
 
 
-def repro_on(farm: Farm, lab: Lab, subject: Subject, grid: Grid, choices: Choices) -> Sweep:
+def repro_on(farm: Farm, lab: Lab, subject: Subject, axes: Axes, choices: Choices) -> Sweep:
     """Nodes compile and verify. If this machine has a GPU, the binaries then run here."""
-    sweeper = Sweeper(lab, subject, grid, choices)
-    targets = [(toolchain, arch) for toolchain in grid.toolchains for arch in sweeper.archs]
+    sweeper = Sweeper(lab, subject, axes, choices)
+    targets = [(toolchain, arch) for toolchain in axes.toolchains for arch in sweeper.archs]
     shares = min(math.ceil(farm.width / len(targets)), _MOST_SHARES)
     asked = dataclasses.replace(choices, keep_inputs=choices.keep_inputs or bool(sweeper.gpu))
 
@@ -51,7 +51,7 @@ def repro_on(farm: Farm, lab: Lab, subject: Subject, grid: Grid, choices: Choice
             named = (
                 Toolchain(installed_version()) if toolchain == Toolchain() else toolchain
             )  # A node may have another.
-            one = dataclasses.replace(grid, toolchains=(named,), archs=(arch,))
+            one = dataclasses.replace(axes, toolchains=(named,), archs=(arch,))
             parts += [Part(subject, one, asked, (at, shares), os.getcwd(), _checksum(subject)) for at in range(shares)]
         lab.progress.count(planned=len(parts))
         lab.progress.say("compiling on the cluster")
@@ -67,11 +67,11 @@ def sweep_part(lab: Lab, part: Part) -> tuple[Findings, list[bytes], dict[str, b
     """The job. It also gives the blobs of its results, and the IR that it saved, by name."""
     if isinstance(part.subject, Script):
         _enter(part)
-    toolchains = tuple(resolve([each.version])[0] if each.version else each for each in part.grid.toolchains)
+    toolchains = tuple(resolve([each.version])[0] if each.version else each for each in part.axes.toolchains)
     choices = dataclasses.replace(part.choices, save_to=lab.scratch / "saved")
     # The script must start in the user's folder, and a lab's workers keep the one that they started in.
     with Lab(lab.limits) as own:
-        sweeper = Sweeper(own, part.subject, dataclasses.replace(part.grid, toolchains=toolchains), choices, part.share)
+        sweeper = Sweeper(own, part.subject, dataclasses.replace(part.axes, toolchains=toolchains), choices, part.share)
         sweeper.compile_all()
         names = blob_names(list(sweeper.found.results.values())) if choices.keep_inputs else ()
         blobs = [own.blobs.get(name) for name in dict.fromkeys(names)]

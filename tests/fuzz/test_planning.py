@@ -6,7 +6,7 @@ import random
 from passlab.model.campaign import Hit, Plan, Reach, Triaged, Tried
 from passlab.model.outcome import Release, Status
 from passlab.model.program import Program
-from passlab.workflows.fuzz.groups import Group, same_bug
+from passlab.workflows.fuzz.groups import HitGroup, same_bug
 from passlab.workflows.fuzz.planner import Planner
 
 RELEASE = Release("3.9.0")
@@ -45,7 +45,7 @@ def test_given_cells_are_kept_to():
 
 
 def group_with(status, message, *bodies):
-    group, seeds = Group(0), Planner(PLAN).batch(0).seeds
+    group, seeds = HitGroup(0), Planner(PLAN).batch(0).seeds
     for seed, body in zip(seeds, bodies):
         group.add(Hit(seed, RELEASE, Program((), (f"def kernel(x):\n    {body}",), {}), status, "a-pass", message))
     return group

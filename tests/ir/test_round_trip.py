@@ -13,7 +13,7 @@ from passlab.ir.printer import to_text
 from passlab.ir.scan import MalformedIr
 from passlab.ir.text import without_locations
 from passlab.model.jobs import CompileJob, Script
-from passlab.session.grid import Grid
+from passlab.session.axes import Axes
 from passlab.session.session import open_session
 from passlab.toolchain.attempt import attempt
 from passlab.toolchain.lab import Lab
@@ -67,7 +67,7 @@ def test_triton_reads_back_the_same_module(version):
 
         for script in SCRIPTS:
             with open_session(lab, host, Script(str(script)), 90) as session:
-                cells = [cell for cell in session.cells(Grid(())) if not cell.launch.refusal]
+                cells = [cell for cell in session.cells(Axes(())) if not cell.launch.refusal]
                 for blob in (blob for cell in cells[:1] for blob in modules(lab, session, cell)):
                     if (generic := printed(blob, True)) is None:
                         continue  # The release cannot read its own output.

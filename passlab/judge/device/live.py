@@ -12,7 +12,7 @@ from passlab.model.jobs import CaptureJob, Script
 from passlab.model.launch import Call, Capture, Launch, Stop
 from passlab.model.outcome import Cell, CellKey, Result, Status
 from passlab.model.wire import Message
-from passlab.session.grid import Grid
+from passlab.session.axes import Axes
 from passlab.session.session import Session, device_for, follow, shown
 from passlab.toolchain.process import Ended
 
@@ -40,14 +40,14 @@ class _Over(Exception):
 
 def run_script(
     session: Session,
-    grid: Grid,
+    axes: Axes,
     results: dict[CellKey, Result],
     judge: Callable[[Session, Cell], Result],
 ) -> list[ScriptRun]:
     """Gives `results` the real calls of each launch, and a row for any launch that only a real run reaches."""
     runs = []
     has_checks = bool(session.capture.checks)
-    for variant in grid.variants():
+    for variant in axes.variants():
         for pick in itertools.count():
             runs.append(_LiveRun(session, variant, results, judge).run(pick))
             if not (runs[-1].more_configs and has_checks):

@@ -14,7 +14,7 @@ from passlab.worker.capture.recorder import Recorder
 from passlab.worker.compile.job import raised_by_passlab
 
 
-class Driver:
+class PretendDriver:
     """Triton's view of the GPU."""
 
     def __init__(self, device: Device, live: bool) -> None:
@@ -83,7 +83,7 @@ def install(recorder: Recorder) -> None:
     from triton.compiler import compiler
     from triton.runtime import autotuner
 
-    triton.runtime.driver.set_active(Driver(recorder.job.device, recorder.job.live))
+    triton.runtime.driver.set_active(PretendDriver(recorder.job.device, recorder.job.live))
     triton.compile = triton.compiler.compile = compiler.compile = recorder.compile
     for module in (triton.testing, autotuner):
         module.do_bench = module.do_bench_cudagraph = _bench_once

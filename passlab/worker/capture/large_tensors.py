@@ -29,7 +29,7 @@ _ZEROS = _UNINITIALISED | {"zeros", "zeros_like", "new_zeros"}
 _PRODUCT_ALLOWANCE = 16
 
 
-class Sparing(TorchDispatchMode):
+class SkipLargeOps(TorchDispatchMode):
     def __init__(self, max_elements: int, reenter: Callable[[], Any]) -> None:
         super().__init__()
         self.max_elements = max_elements

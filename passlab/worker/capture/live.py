@@ -15,15 +15,15 @@ from passlab.model.wire import Channel
 from passlab.worker.capture import pretend_cuda
 from passlab.worker.capture.arguments import Describer
 from passlab.worker.capture.recorder import Recorder
-from passlab.worker.gpu.driver import CudaError, Driver
-from passlab.worker.gpu.kernel import CannotLaunch, Kernel
+from passlab.worker.gpu.driver import CudaDriver, CudaError
+from passlab.worker.gpu.kernel import CannotLaunch, LoadedKernel
 
 
 class LiveRecorder(Recorder):
     def __init__(self, channel: Channel, job: CaptureJob, blobs: Blobs) -> None:
         super().__init__(channel, job, blobs)
-        self.driver = Driver()
-        self._kernels: dict[str, Kernel] = {}
+        self.driver = CudaDriver()
+        self._kernels: dict[str, LoadedKernel] = {}
         self._announced: dict[str, int] = {}
         self._ran: set[str] = set()
         self._usable: collections.Counter[int] = collections.Counter()
@@ -59,7 +59,7 @@ class LiveRecorder(Recorder):
             self._give_up(key, f"{launch.kernel} has no binary that can run")
         try:
             if key not in self._kernels:
-                self._kernels[key] = Kernel(self.driver, binary, self.blobs, self.job.device.arch)
+                self._kernels[key] = LoadedKernel(self.driver, binary, self.blobs, self.job.device.arch)
             self._kernels[key].run(launch.parameters, call, describer.addresses, self.job.hang_seconds)
         except CannotLaunch as error:
             self._give_up(key, str(error))

@@ -16,7 +16,7 @@ from passlab.model.launch import is_computed
 from passlab.model.target import Device
 from passlab.worker.capture import marks, pretend_cuda
 from passlab.worker.capture.checks import Checks
-from passlab.worker.capture.large_tensors import Sparing
+from passlab.worker.capture.large_tensors import SkipLargeOps
 
 _Tensor = torch._C.TensorBase
 _READS = {"__bool__", "__int__", "__float__", "__index__", "__contains__", "__array__", "item", "tolist", "numpy"}
@@ -132,7 +132,7 @@ def install(device: Device, checks: Checks, max_elements: int) -> None:
     _follow_into_threads(enter, max_elements)
     _run_custom_ops_on_cpu()
     torch.manual_seed(0)  # So that each release and architecture is given the same inputs.
-    Sparing(max_elements, enter).__enter__()
+    SkipLargeOps(max_elements, enter).__enter__()
     enter().__enter__()
 
 
@@ -154,7 +154,7 @@ def _follow_into_threads(enter: Callable[[], Pretending], max_elements: int) -> 
         run = thread.run
 
         def run_pretending() -> None:
-            with Sparing(max_elements, enter), enter():
+            with SkipLargeOps(max_elements, enter), enter():
                 run()
 
         thread.run = run_pretending  # type: ignore[method-assign]

@@ -20,7 +20,7 @@ from passlab.model.wire import Channel, Message
 from passlab.worker import release
 from passlab.worker.capture import arguments
 from passlab.worker.capture.handle import Handle
-from passlab.worker.compile.sources import SOURCES, IrFile, Source, definition, used_globals
+from passlab.worker.compile.sources import SOURCES, IrSource, Source, definition, used_globals
 from passlab.worker.server import serve
 
 MAX_CALLS = 64  # Distinct calls kept for each launch,
@@ -188,7 +188,7 @@ def _from_file(path: str, options: dict[str, Any]) -> tuple[Source, Launch]:
         if stated := re.search(rf'num-{option}"? = (\d+)', text):
             options[f"num_{option}"] = int(stated[1])
     name = re.search(r"tt\.func (?:public )?@(\w+)", text)
-    source = Source(IrFile(text, os.path.basename(path), "llir" if path.endswith(".ttgir") else "ttgir"), options)
+    source = Source(IrSource(text, os.path.basename(path), "llir" if path.endswith(".ttgir") else "ttgir"), options)
     return source, Launch("", digest(text), name[1] if name else os.path.basename(path), caller())
 
 

@@ -19,7 +19,7 @@ from passlab.worker.compile import in_process, stepping
 
 @dataclass(frozen=True)
 class Source:
-    src: Any  # Triton's ASTSource, or an IrFile.
+    src: Any  # Triton's ASTSource, or an IrSource.
     options: dict[str, Any]
     environment: dict[str, str] = field(default_factory=lambda: dict(os.environ))
     policy: Policy = field(default_factory=in_process.current)  # What the script asked of `apply_patches`.
@@ -50,7 +50,7 @@ class Source:
 
 
 @dataclass(frozen=True)
-class IrFile:
+class IrSource:
     """What `triton.compile` was given, when that was a path."""
 
     text: str

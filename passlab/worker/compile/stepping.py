@@ -43,12 +43,12 @@ class Pass:
         manager.run(module, *([self.name] if labelled else []))
 
 
-Runner = Callable[[Sequence[Pass], Any], None]
-_runner: contextvars.ContextVar[Runner | None] = contextvars.ContextVar("runner", default=None)
+PassRunner = Callable[[Sequence[Pass], Any], None]
+_runner: contextvars.ContextVar[PassRunner | None] = contextvars.ContextVar("runner", default=None)
 
 
 class _NotingManager:
-    def __init__(self, runner: Runner) -> None:
+    def __init__(self, runner: PassRunner) -> None:
         self.runner = runner
         self.passes: list[Pass] = []
 
@@ -95,7 +95,7 @@ def _install() -> None:
 
 
 @contextlib.contextmanager
-def passes_run_by(runner: Runner) -> Iterator[None]:
+def passes_run_by(runner: PassRunner) -> Iterator[None]:
     _install()
     token = _runner.set(runner)
     try:

@@ -48,7 +48,7 @@ class _LaunchConfig(ctypes.Structure):
     )
 
 
-class Driver:
+class CudaDriver:
     """The first GPU, through its primary context, which torch uses too. Raises OSError where there is no driver."""
 
     def __init__(self) -> None:

@@ -11,7 +11,7 @@ from passlab.model.files import Blobs
 from passlab.model.launch import Call, Descriptor, Parameter, Scalar, Tensor
 from passlab.model.outcome import Binary
 from passlab.model.target import route
-from passlab.worker.gpu.driver import CudaError, Driver
+from passlab.worker.gpu.driver import CudaDriver, CudaError
 
 _FLOAT_FORMATS = {"fp16": "<e", "fp32": "<f", "f32": "<f", "fp64": "<d"}
 _MAP_TYPES = {8: 10, 9: 8, 10: 9}  # The hardware and the driver number three element types differently.
@@ -22,8 +22,8 @@ class CannotLaunch(Exception):
     """passlab or this GPU cannot run the binary, which says nothing about the kernel."""
 
 
-class Kernel:
-    def __init__(self, driver: Driver, binary: Binary, blobs: Blobs, arch: int) -> None:
+class LoadedKernel:
+    def __init__(self, driver: CudaDriver, binary: Binary, blobs: Blobs, arch: int) -> None:
         self.driver, self.binary = driver, binary
         ptx = blobs.text(binary.ptx)
         header = ptx[ptx.index(f".entry {binary.name}") :].partition(")")[0]

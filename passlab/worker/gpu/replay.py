@@ -9,8 +9,8 @@ from passlab.model.codec import decode
 from passlab.model.files import Blobs
 from passlab.model.jobs import Replayed, ReplayJob
 from passlab.model.wire import Channel, Message
-from passlab.worker.gpu.driver import CudaError, Driver
-from passlab.worker.gpu.kernel import CannotLaunch, Kernel
+from passlab.worker.gpu.driver import CudaDriver, CudaError
+from passlab.worker.gpu.kernel import CannotLaunch, LoadedKernel
 
 # Zeros on either side of each buffer, so that a read just outside it sees the same in every cell.
 _MARGIN = 4096
@@ -18,14 +18,14 @@ _MARGIN = 4096
 
 def describe_device(channel: Channel, request: Message) -> None:
     try:
-        channel.send({"device": Driver().device()})
+        channel.send({"device": CudaDriver().device()})
     except (OSError, CudaError) as error:
         channel.send({"device": None, "why": "no CUDA driver" if isinstance(error, OSError) else str(error)})
 
 
 def replay_calls(channel: Channel, request: Message) -> None:
     """Serves jobs until one faults: that poisons the CUDA context, so the parent starts another process."""
-    driver, blobs = Driver(), Blobs(request["blobs"])
+    driver, blobs = CudaDriver(), Blobs(request["blobs"])
     while True:
         job = decode(ReplayJob, channel.receive()["job"])
         try:
@@ -38,8 +38,8 @@ def replay_calls(channel: Channel, request: Message) -> None:
             os._exit(0)
 
 
-def _replay(driver: Driver, blobs: Blobs, job: ReplayJob) -> Replayed:
-    kernel = Kernel(driver, job.binary, blobs, job.arch)
+def _replay(driver: CudaDriver, blobs: Blobs, job: ReplayJob) -> Replayed:
+    kernel = LoadedKernel(driver, job.binary, blobs, job.arch)
     buffers = job.call.buffers
     margin = _MARGIN if job.margins else 0
     addresses = [driver.allocate(max(buffer.size, 1) + 2 * margin) + margin for buffer in buffers]

@@ -5,11 +5,11 @@ from __future__ import annotations
 import collections
 import dataclasses
 
-from passlab.model.campaign import Batch, Bug, Hit, Original, Plan, RanElsewhere, Summary, Triaged, Tried
+from passlab.model.campaign import Batch, FoundBug, Hit, Original, Plan, RanElsewhere, Summary, Triaged, Tried
 from passlab.model.errors import PasslabError
 from passlab.model.outcome import Release
 from passlab.model.seed import GENERATOR, Seed
-from passlab.workflows.fuzz.groups import Group, group_of
+from passlab.workflows.fuzz.groups import HitGroup, group_of
 from passlab.workflows.fuzz.journal import Entry, Journal
 from passlab.workflows.fuzz.planner import Planner
 
@@ -19,7 +19,7 @@ class Campaign:
         self.journal, self.plan = journal, plan
         self.corpus: list[Original] = []
         self.planner = Planner(plan)
-        self.groups: dict[str, Group] = {}
+        self.groups: dict[str, HitGroup] = {}
         self.fates: collections.Counter[str] = collections.Counter()
         self.seconds, self.ran, self.batches = 0.0, 0, 0
         self.imported: set[str] = set()
@@ -36,7 +36,7 @@ class Campaign:
             self.corpus.append(entry)
             self.planner.add_original(entry)
         elif isinstance(entry, Triaged):
-            self.groups.setdefault(entry.group, Group(self.seconds)).examined.append(entry)
+            self.groups.setdefault(entry.group, HitGroup(self.seconds)).examined.append(entry)
         else:
             if isinstance(entry, RanElsewhere):
                 self.imported.add(entry.checksum)
@@ -46,7 +46,7 @@ class Campaign:
                 self.seconds, self.batches = max(self.seconds, entry.seconds), self.batches + 1
             self.ran += entry.ran
             for hit in entry.hits:
-                self.groups.setdefault(group_of(hit), Group(self.seconds)).add(hit)
+                self.groups.setdefault(group_of(hit), HitGroup(self.seconds)).add(hit)
 
     def require_generator(self) -> None:
         if self.plan.generator != GENERATOR:
@@ -72,7 +72,10 @@ class Campaign:
     def summary(self) -> Summary:
         groups = sorted(self.groups.values(), key=lambda group: group.first_seconds)
         bugs = (
-            Bug(each, group.count, group.first_seconds) for group in groups for each in group.examined if each.folder
+            FoundBug(each, group.count, group.first_seconds)
+            for group in groups
+            for each in group.examined
+            if each.folder
         )
         dismissed = (
             group for group in groups if group.examined and not any(each.status.is_fault for each in group.examined)
@@ -90,9 +93,9 @@ class Campaign:
         )
 
 
-def _as_bug(group: Group) -> Bug:
+def _as_bug(group: HitGroup) -> FoundBug:
     hit = group.example
-    return Bug(
+    return FoundBug(
         Triaged(group_of(hit), hit.seed, hit.release, hit.status, hit.guilty, hit.message),
         group.count,
         group.first_seconds,

@@ -50,7 +50,7 @@ def _rank(hit: Hit) -> tuple[object, ...]:
 
 
 @dataclasses.dataclass
-class Group:
+class HitGroup:
     first_seconds: float
     count: int = 0
     examined: list[Triaged] = dataclasses.field(default_factory=list)

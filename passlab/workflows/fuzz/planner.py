@@ -25,7 +25,9 @@ _WARPS, _STAGES = {1: 1.0, 2: 1.5, 4: 6.0, 8: 4.0, 16: 0.7}, {1: 1.5, 2: 2.0, 3:
 
 
 @dataclasses.dataclass
-class _Target:
+class _Lane:
+    """One release and architecture. Batches take the lanes in turn."""
+
     release: Release
     arch: int
     originals: list[Original] = dataclasses.field(default_factory=list)
@@ -36,21 +38,21 @@ class _Target:
 class Planner:
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
-        self._targets = [_Target(release, arch) for release in plan.releases for arch in plan.archs]
+        self._lanes = [_Lane(release, arch) for release in plan.releases for arch in plan.archs]
         self._learnt = 0  # The first batch that has not been learnt from.
         self._early: dict[int, Tried] = {}
 
     @property
     def combinations(self) -> int:
-        return sum(len(target.reached) for target in self._targets)
+        return sum(len(lane.reached) for lane in self._lanes)
 
-    def _target(self, number: int) -> _Target:
-        return self._targets[number % len(self._targets)]
+    def _lane(self, number: int) -> _Lane:
+        return self._lanes[number % len(self._lanes)]
 
     def add_original(self, original: Original) -> None:
-        for target in self._targets:
-            if (target.release, target.arch) == (original.release, original.arch):
-                target.originals.append(original)
+        for lane in self._lanes:
+            if (lane.release, lane.arch) == (original.release, original.arch):
+                lane.originals.append(original)
 
     def has_tried(self, number: int) -> bool:
         return number < self._learnt or number in self._early
@@ -60,7 +62,7 @@ class Planner:
 
     def news(self, tried: Tried) -> Tried:
         """Without what earlier batches are known to have reached."""
-        reached = self._target(tried.number).reached
+        reached = self._lane(tried.number).reached
         fresh = ((each, tuple(key for key in each.combinations if key not in reached)) for each in tried.reaches)
         return dataclasses.replace(
             tried, reaches=tuple(Reach(each.seed, each.draws, new) for each, new in fresh if new)
@@ -69,52 +71,50 @@ class Planner:
     def learn(self, tried: Tried) -> None:
         self._early[tried.number] = dataclasses.replace(tried, hits=())
         while (due := self._early.pop(self._learnt, None)) is not None:
-            target = self._target(due.number)
+            lane = self._lane(due.number)
             for each in due.reaches:
-                if not target.reached.issuperset(each.combinations):
-                    target.reached.update(each.combinations)
-                    target.parents.append((due.number, each.seed, each.draws))
+                if not lane.reached.issuperset(each.combinations):
+                    lane.reached.update(each.combinations)
+                    lane.parents.append((due.number, each.seed, each.draws))
             self._learnt += 1
 
     def promising(self) -> list[tuple[Release, Seed]]:
         """The programs that reached something new, the latest first."""
-        found = [(number, target.release, seed) for target in self._targets for number, seed, _ in target.parents]
+        found = [(number, lane.release, seed) for lane in self._lanes for number, seed, _ in lane.parents]
         return [(release, seed) for _, release, seed in sorted(found, key=lambda each: -each[0])]
 
     def batch(self, number: int) -> Batch:
-        target, dice = self._target(number), Dice([int(digest(self.plan.seed, number), 16)])
-        known = bisect.bisect_left(target.parents, _horizon(number), key=lambda parent: parent[0])
-        parents = target.parents[max(known - _PARENTS, 0) : known]
+        lane, dice = self._lane(number), Dice([int(digest(self.plan.seed, number), 16)])
+        known = bisect.bisect_left(lane.parents, _horizon(number), key=lambda parent: parent[0])
+        parents = lane.parents[max(known - _PARENTS, 0) : known]
         seeds = tuple(
-            self._child(dice, *dice.pick(parents)[1:])
-            if parents and dice.chance(_CHILDREN)
-            else self._new(dice, target)
+            self._child(dice, *dice.pick(parents)[1:]) if parents and dice.chance(_CHILDREN) else self._new(dice, lane)
             for _ in range(BATCH_SIZE)
         )
         wanted = {seed.original for seed in seeds}
-        originals = {each.name: each.program for each in target.originals if each.name in wanted}
-        return Batch(number, target.release, target.arch, seeds, originals)
+        originals = {each.name: each.program for each in lane.originals if each.name in wanted}
+        return Batch(number, lane.release, lane.arch, seeds, originals)
 
     def _stages(self, dice: Dice) -> int:
         return dice.pick(self.plan.stages) if self.plan.stages else dice.weighted(_STAGES)
 
-    def _new(self, dice: Dice, target: _Target) -> Seed:
-        release = version_tuple(target.release.version)[:2]
+    def _new(self, dice: Dice, lane: _Lane) -> Seed:
+        release = version_tuple(lane.release.version)[:2]
         family = dice.weighted(
             {
                 KERNEL: 7,
                 LAYOUT: 1.5 * (release >= FIRST_RELEASE),
-                MUTANT: (4 if self.plan.scripts else 1.5) * bool(target.originals),
+                MUTANT: (4 if self.plan.scripts else 1.5) * bool(lane.originals),
             }
         )
         warps = dice.pick(self.plan.warps) if self.plan.warps else dice.weighted(_WARPS)
-        original = self._original(dice, target).name if family == MUTANT else ""
-        return Seed(family, release, target.arch, warps, self._stages(dice), (dice.below(1 << 40),), (0,), original)
+        original = self._original(dice, lane).name if family == MUTANT else ""
+        return Seed(family, release, lane.arch, warps, self._stages(dice), (dice.below(1 << 40),), (0,), original)
 
-    def _original(self, dice: Dice, target: _Target) -> Original:
+    def _original(self, dice: Dice, lane: _Lane) -> Original:
         """The user's own kernels, however few, get most of the mutations."""
-        own = [each for each in target.originals if each.origin in (self.plan.scripts or ())]
-        return dice.pick(own if own and dice.chance(0.7) else target.originals)
+        own = [each for each in lane.originals if each.origin in (self.plan.scripts or ())]
+        return dice.pick(own if own and dice.chance(0.7) else lane.originals)
 
     def _child(self, dice: Dice, parent: Seed, draws: int) -> Seed:
         """Starts as its parent does, and ends in its own way."""

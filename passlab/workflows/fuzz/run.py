@@ -21,7 +21,7 @@ _COMPILE_SECONDS, _RUN_SECONDS = 20.0, 5.0  # Generated programs need under a se
 
 
 @dataclass(frozen=True)
-class Orders:
+class RunOptions:
     """What may change from one run of a campaign to the next."""
 
     seconds: float
@@ -35,25 +35,25 @@ class Orders:
     jobs: int | None
 
 
-def fuzz(lab: Lab, journal: Journal, plan: Plan, orders: Orders) -> Summary:
+def fuzz(lab: Lab, journal: Journal, plan: Plan, options: RunOptions) -> Summary:
     """Ctrl-C ends it early, with what has been found."""
-    patient = dataclasses.replace(lab.limits, run_seconds=orders.timeout or _RUN_SECONDS)
-    quick = dataclasses.replace(patient, compile_seconds=orders.timeout or _COMPILE_SECONDS)
+    patient = dataclasses.replace(lab.limits, run_seconds=options.timeout or _RUN_SECONDS)
+    quick = dataclasses.replace(patient, compile_seconds=options.timeout or _COMPILE_SECONDS)
     progress, bundled, finished = lab.progress, 0, False
-    with open_farm(quick, orders.ray, orders.jobs) as farm, journal.held():
+    with open_farm(quick, options.ray, options.jobs) as farm, journal.held():
         check_resumable(journal, plan)
         if (stored := journal.plan()) is None:
             journal.begin(plan, corpus.gather(plan, farm, progress))
         campaign = Campaign(journal, stored or plan)
         with contextlib.suppress(KeyboardInterrupt):
-            if orders.ran:
-                bundles.take_results(campaign, orders.ran)
+            if options.ran:
+                bundles.take_results(campaign, options.ran)
             else:
-                search(campaign, farm, progress, orders.seconds, orders.programs)
-            if orders.bundle:
-                bundled = bundles.bundle(campaign, farm, progress, orders.bundle, orders.bundle_size, lab.blobs)
-            if orders.reduce_seconds:
+                search(campaign, farm, progress, options.seconds, options.programs)
+            if options.bundle:
+                bundled = bundles.bundle(campaign, farm, progress, options.bundle, options.bundle_size, lab.blobs)
+            if options.reduce_seconds:
                 farm.limits = patient
-                triage(campaign, farm, progress, orders.reduce_seconds)
+                triage(campaign, farm, progress, options.reduce_seconds)
             finished = True
     return dataclasses.replace(campaign.summary(), bundled=bundled, interrupted=not finished)

@@ -7,7 +7,7 @@ from passlab.model.errors import PasslabError
 from passlab.model.outcome import Release
 from passlab.model.target import DEFAULT_ARCHS
 from passlab.report.words import listing
-from passlab.session.grid import Grid, fetch_all
+from passlab.session.axes import Axes, fetch_all
 from passlab.toolchain.lab import Lab
 from passlab.workflows.fuzz.campaign import differences
 from passlab.workflows.fuzz.journal import Journal
@@ -15,11 +15,11 @@ from passlab.workflows.fuzz.journal import Journal
 _OLDEST_ARCH = 80
 
 
-def plan_for(lab: Lab, grid: Grid, seed: int, scripts: tuple[str, ...] | None) -> Plan:
-    archs, releases = grid.archs or DEFAULT_ARCHS, list[Release]()
+def plan_for(lab: Lab, axes: Axes, seed: int, scripts: tuple[str, ...] | None) -> Plan:
+    archs, releases = axes.archs or DEFAULT_ARCHS, list[Release]()
     if min(archs) < _OLDEST_ARCH:
         raise PasslabError(f"the generator needs sm_{_OLDEST_ARCH} or later, for bfloat16 and tensor cores")
-    for toolchain in fetch_all(lab, grid, {}):
+    for toolchain in fetch_all(lab, axes, {}):
         with lab.open_host(toolchain, torch=bool(toolchain.python)) as host:
             if toolchain.python and not host.torch:
                 raise PasslabError(
@@ -30,7 +30,7 @@ def plan_for(lab: Lab, grid: Grid, seed: int, scripts: tuple[str, ...] | None) -
             releases.append(host.release)
     if not releases:
         raise PasslabError("none of the chosen releases has a wheel for this Python")
-    return Plan(seed, tuple(releases), archs, grid.warps, grid.stages, scripts)
+    return Plan(seed, tuple(releases), archs, axes.warps, axes.stages, scripts)
 
 
 def check_resumable(journal: Journal, plan: Plan) -> None:

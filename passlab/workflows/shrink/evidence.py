@@ -12,7 +12,7 @@ from passlab.judge.ladder import settle, shows_in_running, verdict_like
 from passlab.model.jobs import Script
 from passlab.model.outcome import Result, Status
 from passlab.model.reduction import Evidence, Reduction
-from passlab.session.grid import available
+from passlab.session.axes import available
 from passlab.session.programs import open_text
 from passlab.session.session import open_session
 from passlab.session.subject import IrFile, Subject

@@ -13,7 +13,7 @@ from passlab.model.files import write_file
 from passlab.model.outcome import Result, Status
 from passlab.model.reduction import Reduction
 from passlab.report.lit_case import lit_case
-from passlab.session.grid import available
+from passlab.session.axes import available
 from passlab.session.session import open_session
 from passlab.session.subject import IrFile
 from passlab.toolchain import releases

@@ -22,7 +22,7 @@ from passlab.model.reduction import Reduction
 from passlab.reduce import ir_passes, script, source_passes
 from passlab.reduce.engine import Search
 from passlab.report.lit_case import lit_case
-from passlab.session.grid import Grid
+from passlab.session.axes import Axes
 from passlab.session.programs import extract, open_text
 from passlab.session.session import Session, counterpart, open_session
 from passlab.session.subject import Subject
@@ -39,9 +39,9 @@ FILES = ("repro.py", "repro.mlir")
 _SOURCE_SHARE = 0.7  # Of the time limit; the IR gets the rest.
 
 
-def distinct_failures(lab: Lab, subject: Subject, grid: Grid, verify: bool) -> tuple[Sweep, list[Result]]:
+def distinct_failures(lab: Lab, subject: Subject, axes: Axes, verify: bool) -> tuple[Sweep, list[Result]]:
     """For each way of failing, the cell on the newest release that shows it."""
-    sweep = repro(lab, subject, grid, Choices(use_gpu=verify, explain=False, verify=verify))
+    sweep = repro(lab, subject, axes, Choices(use_gpu=verify, explain=False, verify=verify))
     if sweep.interrupted:
         raise KeyboardInterrupt
     found: dict[object, Result] = {}

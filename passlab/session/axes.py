@@ -15,7 +15,7 @@ from passlab.toolchain.releases import Toolchain
 
 
 @dataclass(frozen=True)
-class Grid:
+class Axes:
     """The cells that the user asked for. An empty tuple keeps the subject's own value."""
 
     toolchains: tuple[Toolchain, ...]
@@ -29,19 +29,19 @@ class Grid:
         return [(warps, stages) for warps in self.warps or (None,) for stages in self.stages or (None,)]
 
 
-def archs_of(subject: Subject, grid: Grid) -> tuple[int, ...]:
+def archs_of(subject: Subject, axes: Axes) -> tuple[int, ...]:
     own = subject.header.arch if isinstance(subject, IrFile) else None
-    return grid.archs or ((own,) if own else DEFAULT_ARCHS)
+    return axes.archs or ((own,) if own else DEFAULT_ARCHS)
 
 
-def fetch_all(lab: Lab, grid: Grid, notes: dict[str, None]) -> list[Toolchain]:
+def fetch_all(lab: Lab, axes: Axes, notes: dict[str, None]) -> list[Toolchain]:
     """Before any work, so that a release that cannot be had is known at once."""
     toolchains = []
-    for toolchain in grid.toolchains:
+    for toolchain in axes.toolchains:
         try:
             lab.fetch(toolchain)
         except Unavailable:
-            if not grid.skip_unavailable:
+            if not axes.skip_unavailable:
                 raise
             notes[f"Triton {toolchain.version} was not run: it has no wheel for this Python"] = None
         else:
@@ -54,7 +54,7 @@ def available(lab: Lab, names: list[str], notes: dict[str, None]) -> list[releas
     found = []
     for toolchain in releases.resolve(names):
         try:
-            found += fetch_all(lab, Grid((toolchain,), skip_unavailable=True), notes)
+            found += fetch_all(lab, Axes((toolchain,), skip_unavailable=True), notes)
         except PasslabError as error:
             notes[f"Triton {toolchain.version} was not run: {str(error).partition(': ')[2].partition(';')[0]}"] = None
     return found
