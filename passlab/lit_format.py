@@ -16,7 +16,7 @@ import lit.Test
 
 from passlab.model.cases import Bug, directives, read_bugs
 from passlab.model.codec import digest
-from passlab.model.errors import PasslabError
+from passlab.model.errors import Error, PasslabError
 from passlab.model.outcome import version_tuple
 from passlab.toolchain import releases
 from passlab.toolchain.lab import Lab, Progress
@@ -42,7 +42,7 @@ def configure(config: Any, lit_config: Any) -> None:
             raise PasslabError("-Dtriton takes one release")
         with Lab(progress=_Notes()) as lab:
             host, gpu = lab.host(toolchain, torch=False), lab.gpu()
-    except PasslabError as error:
+    except Error as error:
         lit_config.fatal(str(error))
     major, minor = version_tuple(host.release.version)[:2]
     config.available_features |= {f"triton-{major}.{minor}", *([f"gpu-sm_{gpu.arch}"] if gpu else [])}

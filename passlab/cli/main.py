@@ -10,7 +10,7 @@ import traceback
 from collections.abc import Sequence
 
 from passlab import __version__
-from passlab.model.errors import PasslabError
+from passlab.model.errors import Error
 from passlab.report.words import printable
 
 COMMANDS = {
@@ -54,7 +54,7 @@ def _run(name: str, arguments: list[str]) -> int:
         status: int = importlib.import_module(f"passlab.cli.{name}").main(arguments)
         sys.stdout.flush()
         return status
-    except PasslabError as error:
+    except Error as error:
         print(f"passlab {name}: {printable(str(error))}", file=sys.stderr)
         return error.exit_status
     except KeyboardInterrupt:

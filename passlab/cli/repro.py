@@ -10,7 +10,7 @@ from pathlib import Path
 from passlab.cli.options import Parser, axes_of, lab_of, subject_of
 from passlab.cli.output import claim_json, deliver_sweep
 from passlab.model import bundle
-from passlab.model.errors import PasslabError
+from passlab.model.errors import Error, PasslabError
 from passlab.model.files import claim, starts_with
 from passlab.model.jobs import Script
 from passlab.model.outcome import Sweep
@@ -52,7 +52,7 @@ def _failing_with(status: int) -> Iterator[None]:
     """To `git bisect run`, the usual 2 would mean a bad commit."""
     try:
         yield
-    except PasslabError as error:
+    except Error as error:
         error.exit_status = status
         raise
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 
 from passlab.judge.compiling import Judge
-from passlab.model.errors import InternalError, PasslabError
+from passlab.model.errors import PasslabError
 from passlab.model.jobs import CompileJob
 from passlab.model.outcome import Cell, Result, Status
 from passlab.session.session import Session, counterpart
@@ -41,7 +41,5 @@ def verdict_like(host: Host, opening: contextlib.AbstractContextManager[Session]
             if launch is None:
                 return Result(nothing, Status.REJECTED, "the script does not reach this launch")
             return settle(Judge(session, explain=False), session.cell(launch, like.num_warps, like.num_stages))
-    except InternalError:
-        raise
     except PasslabError:
         return Result(nothing, Status.REJECTED, "the script does not run to its end")

@@ -10,7 +10,7 @@ from concurrent.futures import Future
 from typing import Any, TypeVar
 
 from passlab import __version__
-from passlab.model.errors import InternalError, PasslabError
+from passlab.model.errors import Error, InternalError, PasslabError
 from passlab.toolchain.farm import Farm, perform
 from passlab.toolchain.lab import Limits
 
@@ -44,7 +44,7 @@ class Cluster(Farm):
         try:
             return future.result()
         except self._ray.exceptions.RayTaskError as error:
-            if isinstance(error.cause, PasslabError):
+            if isinstance(error.cause, Error):
                 raise error.cause from None
             raise InternalError(f"on a node, which must have this passlab installed: {error.cause!r}") from None
         except self._ray.exceptions.RayError as error:

@@ -18,7 +18,7 @@ import traceback
 from collections.abc import Callable
 from typing import NoReturn
 
-from passlab.model.errors import InternalError, PasslabError
+from passlab.model.errors import PasslabError
 from passlab.model.processes import kill_session
 from passlab.model.wire import Channel, Message
 
@@ -74,8 +74,6 @@ def _perform(task: str, channel: Channel, request: Message) -> None:
         _task(task)(channel, request)
     except (EOFError, ConnectionError):
         raise
-    except InternalError:
-        channel.send({"internal": traceback.format_exc()})
     except PasslabError as error:
         channel.send({"refusal": str(error)})
     except Exception:  # A process boundary: whatever gets here is passlab's own fault.

@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 from collections.abc import Callable
 
-from passlab.model.errors import InternalError, PasslabError
+from passlab.model.errors import PasslabError
 from passlab.model.findings import CheckReport, Headroom
 
 LARGEST = 1 << 34
@@ -26,16 +26,12 @@ def headroom(check_at: Callable[[int], CheckReport], start: int, step: int = 1) 
             if value > LARGEST:
                 raise PasslabError("no larger value is tried")
             report = _as_complete(check_at(value), report)
-        except InternalError:
-            raise
         except PasslabError as error:
             return dataclasses.replace(report, headroom=Headroom(safe, None, f"at {value}, {error}"))
     low = safe or 0
     while (middle := (low + value) // 2 // step * step) > low:
         try:
             tried = _as_complete(check_at(middle), report)
-        except InternalError:
-            raise
         except PasslabError as error:
             stopped = f"at {middle}, {error}; if the size must be a multiple of something, give that as its step"
             return dataclasses.replace(report, headroom=Headroom(safe, value, stopped))

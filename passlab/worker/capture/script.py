@@ -15,7 +15,7 @@ import types
 from typing import Any, NoReturn
 
 from passlab.model.codec import decode
-from passlab.model.errors import PasslabError
+from passlab.model.errors import Error
 from passlab.model.files import Blobs
 from passlab.model.jobs import CaptureJob, Script
 from passlab.model.launch import Capture, Location, Stop, is_computed
@@ -101,8 +101,8 @@ def _run(job: CaptureJob, checks: Checks) -> Stop | None:
         exec(compile(tree if job.live else guarded(tree), path, "exec", dont_inherit=True), main.__dict__)
     except SystemExit as ending:
         return _stop(ending, checks) if ending.code else None
-    except (PasslabError, EOFError) as error:
-        if _innermost(error).startswith(os.path.dirname(release.__file__)) or isinstance(error, PasslabError):
+    except (Error, EOFError) as error:
+        if _innermost(error).startswith(os.path.dirname(release.__file__)) or isinstance(error, Error):
             raise
         return _stop(error, checks)
     except BaseException as error:  # A process boundary: the script may raise anything.

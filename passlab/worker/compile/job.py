@@ -12,7 +12,7 @@ from typing import Any
 
 import passlab
 from passlab.model.codec import decode, digest
-from passlab.model.errors import PasslabError
+from passlab.model.errors import Error
 from passlab.model.files import Blobs
 from passlab.model.jobs import STAGES, CompileJob
 from passlab.model.outcome import Binary, Step
@@ -37,7 +37,7 @@ def compile_job(channel: Channel, request: Message) -> None:
         channel.send({"done": compilation.run()})
     except _Enough:
         channel.send({"done": None})
-    except PasslabError:
+    except Error:
         raise
     except Exception as error:  # A process boundary: Triton raises many types, and the parent sorts them.
         if raised_by_passlab(error):

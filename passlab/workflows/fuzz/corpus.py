@@ -10,7 +10,7 @@ from pathlib import Path
 import passlab
 from passlab.model.campaign import Original, Plan
 from passlab.model.codec import digest
-from passlab.model.errors import InternalError, PasslabError
+from passlab.model.errors import PasslabError
 from passlab.model.jobs import Script
 from passlab.model.launch import Launch
 from passlab.model.outcome import Release, Result, Status
@@ -81,8 +81,6 @@ def _usable(session: Session, launch: Launch) -> Iterator[Program]:
                 sizes = [math.prod(fact.shape or ()) for fact in facts.values()]
                 if sizes and max(sizes) <= _LARGEST_TILE and "gluon" not in program.definitions[-1]:
                     yield dataclasses.replace(program, facts=facts)
-    except InternalError:
-        raise
     except PasslabError:  # It cannot be written out as a script of its own.
         return
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from passlab.ir.text import read_header
 from passlab.judge.compiling import Judge
-from passlab.model.errors import InternalError, PasslabError
+from passlab.model.errors import PasslabError
 from passlab.model.files import write_file
 from passlab.model.outcome import Result, Status
 from passlab.model.reduction import Reduction
@@ -32,8 +32,6 @@ def scan_ir(lab: Lab, reduction: Reduction, toolchains: list[releases.Toolchain]
             here = session.cell(session.capture.launches[0], cell.num_warps, cell.num_stages)
             try:
                 return Judge(session, explain=False).verdict(here)
-            except InternalError:
-                raise
             except PasslabError as error:  # This release does not bind the pass.
                 return Result(here, Status.REJECTED, str(error))
 

@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator
 
 from passlab.judge.compiling import Judge
 from passlab.judge.ladder import settle
-from passlab.model.errors import InternalError, PasslabError
+from passlab.model.errors import PasslabError
 from passlab.model.launch import Descriptor
 from passlab.model.outcome import Result, Status
 from passlab.model.program import Program
@@ -62,8 +62,6 @@ def tester(lab: Lab, host: Host, failure: Result) -> Callable[[Program], Program
                 facts = attempt(
                     lab, session.server, dataclasses.replace(session.job(cell), facts=True, last_step=0)
                 ).facts
-        except InternalError:
-            raise
         except PasslabError:
             return None
         return dataclasses.replace(program, facts=facts, ending=_check(result))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 from collections.abc import Callable
 
-from passlab.model.errors import InternalError, PasslabError
+from passlab.model.errors import PasslabError
 from passlab.model.program import Program
 from passlab.reduce import script
 from passlab.session.programs import open_text
@@ -22,8 +22,6 @@ def tester(lab: Lab, host: Host, same: SameFailure) -> Callable[[Program], Progr
                     return None
                 job = dataclasses.replace(session.job(session.cell(launches[0])), facts=True)
                 failed = same.check(session.server, job)
-        except InternalError:
-            raise
         except PasslabError:  # The candidate crashed Python, or never ended.
             return None
         return failed and dataclasses.replace(program, facts=failed.facts)  # type: ignore[return-value]
