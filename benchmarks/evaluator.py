@@ -11,6 +11,7 @@ from measure import ROOT, goal
 
 from passlab.ir.parser import parse
 from passlab.model.jobs import Script
+from passlab.model.target import SM_90
 from passlab.reference.evaluate import Task, evaluate
 from passlab.session.session import open_session
 from passlab.toolchain.attempt import attempt
@@ -21,7 +22,7 @@ KERNELS = ROOT / "benchmarks" / "three_kernels.py"
 
 
 def task_of(lab, name):
-    with open_session(lab, lab.host(Toolchain()), Script(str(KERNELS), (name, "cuda")), 90, fill=True) as session:
+    with open_session(lab, lab.host(Toolchain()), Script(str(KERNELS), (name, "cuda")), SM_90, fill=True) as session:
         (launch,) = session.capture.launches
         job = dataclasses.replace(session.job(session.cell(launch)), keep=("frontend",), generic=True, last_step=0)
         module = parse(lab.blobs.text(attempt(lab, session.server, job).made["frontend"]))

@@ -14,6 +14,7 @@ from measure import CORES, PASSLAB, ROOT, goal, measure
 from passlab.generate.programs import generate
 from passlab.model.campaign import Plan
 from passlab.model.outcome import Release
+from passlab.model.target import DEFAULT_ARCHS
 from passlab.reduce.script import render
 from passlab.toolchain.releases import ALL, installed_version
 from passlab.workflows.fuzz.campaign import Campaign
@@ -47,7 +48,7 @@ def speed(folder):
 
     That side runs half before and half after, since a shared machine's speed drifts.
     """
-    plan, programs = Plan(1, (Release(installed_version()),), (80, 90)), 2 * HALF * BATCH_SIZE
+    plan, programs = Plan(1, (Release(installed_version()),), DEFAULT_ARCHS), 2 * HALF * BATCH_SIZE
     before = fresh_processes(folder, Planner(plan), range(HALF))
     ours = programs / campaign(folder, "--programs", programs)[0].seconds
     after = fresh_processes(folder, Campaign(Journal(folder), plan).planner, range(HALF, 2 * HALF))

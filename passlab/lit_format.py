@@ -45,7 +45,7 @@ def configure(config: Any, lit_config: Any) -> None:
     except Error as error:
         lit_config.fatal(str(error))
     major, minor = version_tuple(host.release.version)[:2]
-    config.available_features |= {f"triton-{major}.{minor}", *([f"gpu-sm_{gpu.arch}"] if gpu else [])}
+    config.available_features |= {f"triton-{major}.{minor}", *([f"gpu-{gpu.arch}"] if gpu else [])}
     config.available_features |= {f"{'since' if each <= minor else 'before'}-{major}.{each}" for each in range(100)}
     config.test_format = _Format(host.release.version, control=bool(lit_config.params.get("control")))
     config.suffixes = [".mlir", ".py", ".test"]

@@ -26,7 +26,7 @@ _MOST_REGISTERS = 64
 class Layouts:
     dice: Dice
     warps: int
-    arch: int
+    capability: int
 
     def distributed(self, shape: Shape, kind: Type) -> Encoding:
         """Draws until the library accepts one that does not load a thread with too much."""
@@ -64,7 +64,7 @@ class Layouts:
 
     def _mma(self, shape: Shape) -> Mma:
         dice, rank = self.dice, len(shape)
-        if rank == 2 and self.arch == 90 and self.warps >= 4 and dice.chance(0.5):
+        if rank == 2 and self.capability == 90 and self.warps >= 4 and dice.chance(0.5):
             groups = dice.factors(self.warps // 4, 2)
             return Mma(3, [4 * groups[0], groups[1]], [16, dice.pick((8, 16, 32, 64)), 16])
         return Mma(2, dice.factors(self.warps, rank), [*[1] * (rank - 2), 16, 8])

@@ -23,7 +23,7 @@ FIRST_RELEASE = (3, 5)
 class _Chain:
     def __init__(self, seed: Seed, dice: Dice) -> None:
         self.writer, self.dice = Writer(seed, dice, "gl"), dice
-        self.layouts = Layouts(dice, seed.warps, seed.arch)
+        self.layouts = Layouts(dice, seed.warps, seed.arch.capability)
 
     def layout(self, shape: Shape, kind: Type) -> str:
         return in_gluon(self.layouts.distributed(shape, kind), shape)

@@ -117,11 +117,11 @@ def kernel(seed: Seed, dice: Dice) -> Program:
     _choose_style(writer)
     if writer.since(3, 9):
         writer.features.discard("block pointers")
-    if "warp specialisation" in writer.features and seed.arch >= 90 and seed.warps == 4:
+    if "warp specialisation" in writer.features and seed.arch.capability >= 90 and seed.warps == 4:
         writer.features |= {"descriptors"}
     else:
         writer.features.discard("warp specialisation")
-    if "clusters" in writer.features and seed.arch >= 90:
+    if "clusters" in writer.features and seed.arch.capability >= 90:
         writer.options["num_ctas"] = dice.pick(("2", "2", "4"))
     writer.programs = dice.pick((1, 1, 2, 3))
     if writer.programs > 1:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from passlab.ir.parser import Aliases
 from passlab.ir.scan import STRING, item_end
+from passlab.model.target import Target
 
 _LOCATION = re.compile(rf"{STRING}| loc\(")
 
@@ -40,7 +41,7 @@ class Header:
     """What a file of IR says about itself."""
 
     kernel: str | None
-    arch: int | None
+    arch: Target | None
     num_warps: int | None  # None for TTIR, which has no layouts yet.
     num_ctas: int
     run_flags: tuple[str, ...]  # The arguments of triton-opt on its first RUN line.
@@ -54,9 +55,10 @@ def read_header(text: str) -> Header:
         return int(found[1]) if found else None
 
     kernel = re.search(r'(?:tt|llvm)\.func (?:public )?@"?([\w$.]+)|sym_name = "([^"]+)"', code)
+    capability = number(r'target"? = "cuda:(\d+)')
     return Header(
         kernel=kernel and (kernel[1] or kernel[2]),
-        arch=number(r'target"? = "cuda:(\d+)'),
+        arch=Target.sm(capability) if capability else None,
         num_warps=number(r'num-warps" = (\d+)'),
         num_ctas=number(r'num-ctas" = (\d+)') or 1,
         run_flags=_run_flags(text),

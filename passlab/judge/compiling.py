@@ -15,7 +15,7 @@ from passlab.model.files import write_file
 from passlab.model.jobs import CompileJob
 from passlab.model.launch import Location
 from passlab.model.outcome import Binary, Cell, Result, Status, normalise
-from passlab.model.target import MAX_THREADS, typical_device
+from passlab.model.target import MAX_THREADS, Target, typical_device
 from passlab.session.session import Session
 from passlab.session.subject import IrFile
 from passlab.toolchain import signature
@@ -68,7 +68,7 @@ class Judge:
         if not isinstance(subject, IrFile):
             return None
         if subject.header.arch not in (None, cell.arch):
-            return f"this TTGIR was made for sm_{subject.header.arch}"
+            return f"this TTGIR was made for {subject.header.arch}"
         if subject.header.num_warps not in (None, cell.num_warps):
             return f"the layouts of this TTGIR are for {subject.header.num_warps} warps"
         return None
@@ -114,7 +114,7 @@ class Judge:
 
     def save(self, result: Result, blob: str, suffix: str) -> str:
         cell = result.cell
-        name = re.sub(r"[^\w.-]", "_", f"{(cell.kernel or '')[:80]}-{cell.release.version}-sm_{cell.arch}-{blob[:8]}")
+        name = re.sub(r"[^\w.-]", "_", f"{(cell.kernel or '')[:80]}-{cell.release.version}-{cell.arch}-{blob[:8]}")
         path = self.save_to / f"{name}.{suffix}"
         write_file(path, self.lab.blobs.get(blob))
         return str(path)
@@ -156,10 +156,10 @@ def message_of(failed: Attempt, seconds: float) -> str:
     return failed.cause.message
 
 
-def _excess(arch: int, binary: Binary) -> str | None:
+def _excess(arch: Target, binary: Binary) -> str | None:
     limit = typical_device(arch).shared_bytes
     if limit is not None and binary.shared > limit:
-        return f"needs {binary.shared} bytes of shared memory; sm_{arch} has {limit}"
+        return f"needs {binary.shared} bytes of shared memory; {arch} has {limit}"
     if binary.threads > MAX_THREADS:
         return f"needs {binary.threads} threads in a block; a GPU has {MAX_THREADS}"
     return None

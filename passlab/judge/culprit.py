@@ -11,6 +11,7 @@ from passlab.ir.printer import to_text
 from passlab.ir.tree import Op, functions
 from passlab.model.jobs import CompileJob
 from passlab.model.launch import Location, users_line
+from passlab.model.target import SM_90
 from passlab.toolchain.attempt import attempt
 from passlab.toolchain.lab import Lab
 from passlab.toolchain.process import Process
@@ -18,7 +19,7 @@ from passlab.toolchain.process import Process
 
 def read_module(lab: Lab, server: Process, blob: str) -> Op | None:
     """Has the release print IR in generic form, and parses that. None if the release cannot read it."""
-    job = CompileJob(90, ir=blob, keep=("frontend",), generic=True, last_step=0)
+    job = CompileJob(SM_90, ir=blob, keep=("frontend",), generic=True, last_step=0)
     made = attempt(lab, server, job).made
     return parse(lab.blobs.text(made["frontend"])) if "frontend" in made else None
 

@@ -34,7 +34,7 @@ def verdict_like(host: Host, opening: contextlib.AbstractContextManager[Session]
     """The verdict on this release's counterpart of a cell."""
     nothing = Cell(host.release, like.arch, None)
     if not host.knows(like.arch):
-        return Result(nothing, Status.REJECTED, f"this release does not know sm_{like.arch}")
+        return Result(nothing, Status.REJECTED, f"this release does not know {like.arch}")
     try:
         with opening as session:
             launch = counterpart(session, like)

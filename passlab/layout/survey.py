@@ -40,7 +40,7 @@ class Movement:
         return "x".join([*map(str, self.shape), "ptr" if "ptr" in self.element else self.element])
 
 
-def survey(module: Op, arch: int) -> list[Movement]:
+def survey(module: Op, capability: int) -> list[Movement]:
     found = []
     for op in module.walk():
         name, where = op.name.partition(".")[2], users_line(op.locations)
@@ -50,7 +50,9 @@ def survey(module: Op, arch: int) -> list[Movement]:
             source, destination = types[0], types[-1] if name in ("convert_layout", "local_load") else buffers[0]
             shape, element = destination.shape, destination.element
             sides = (_side(source), _side(destination))
-            found.append(Movement(name, where, shape, element, *sides, *_cost(name, *sides, bit_width(element), arch)))
+            found.append(
+                Movement(name, where, shape, element, *sides, *_cost(name, *sides, bit_width(element), capability))
+            )
         elif unit := next((unit for part, unit in _BY_HARDWARE.items() if re.search(rf"{part}(?!_wait)", name)), None):
             for kind in (each for each in buffers if each.element != "i64" or each.size > 2):  # Not barriers.
                 sides = (_side(kind), Side(unit, None))[:: -1 if "to_local" in name else 1]  # type: ignore[assignment]
@@ -72,14 +74,20 @@ def _side(kind: Shaped) -> Side:
         return Side(str(encoding), None)
 
 
-def _cost(name: str, source: Side, destination: Side, bits: int, arch: int) -> tuple[str, int | None]:
+def _cost(name: str, source: Side, destination: Side, bits: int, capability: int) -> tuple[str, int | None]:
     if source.layout is None or destination.layout is None:
         return "not known: passlab does not model this layout", None
     try:
         if name == "convert_layout":
             return describe_conversion(source.layout, destination.layout, bits)
         registers, shared = (source.layout, destination.layout)[:: -1 if name == "local_load" else 1]
-        matrix = "ldmatrix" if name == "local_load" else "stmatrix" if name.startswith("local") and arch >= 90 else None
+        matrix = (
+            "ldmatrix"
+            if name == "local_load"
+            else "stmatrix"
+            if name.startswith("local") and capability >= 90
+            else None
+        )
         return describe_access(registers, shared, bits, matrix)
     except LayoutError as error:
         return f"not known: {error}", None

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from passlab.model.outcome import Release, Status, signature
 from passlab.model.program import Program
 from passlab.model.seed import GENERATOR, Seed
+from passlab.model.target import Target
 
 # With the statuses other than `ok`, the fates of a program.
 VERIFIED, UNDECIDED, LOST = "verified", "undecided", "internal_error"
@@ -19,7 +20,7 @@ class Original:
     name: str
     origin: str  # The script that it came from.
     release: Release
-    arch: int
+    arch: Target
     program: Program
 
 
@@ -29,7 +30,7 @@ class Plan:
 
     seed: int
     releases: tuple[Release, ...]
-    archs: tuple[int, ...]
+    archs: tuple[Target, ...]
     warps: tuple[int, ...] = ()
     stages: tuple[int, ...] = ()
     scripts: tuple[str, ...] | None = None  # The user's own, beside the shipped corpus. None for no mutants.
@@ -40,7 +41,7 @@ class Plan:
 class Batch:
     number: int
     release: Release
-    arch: int
+    arch: Target
     seeds: tuple[Seed, ...]
     originals: dict[str, Program] = field(default_factory=dict)
 

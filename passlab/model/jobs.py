@@ -7,7 +7,7 @@ from typing import Any
 
 from passlab.model.launch import Call, Parameter
 from passlab.model.outcome import Binary
-from passlab.model.target import Device
+from passlab.model.target import Device, Target
 
 STAGES = ("ttir", "ttgir", "llir", "ptx", "cubin")
 # Passes that only make code faster. The pipeline is complete without any one of them.
@@ -63,7 +63,7 @@ class CaptureJob:
 class CompileJob:
     """Compiles a captured launch, or IR text."""
 
-    arch: int
+    arch: Target
     launch: str | None = None
     ir: str | None = None  # A blob name.
     ir_name: str = "input.mlir"  # What diagnostics call that text.
@@ -87,7 +87,7 @@ class CompileJob:
 @dataclass(frozen=True)
 class ReplayJob:
     binary: Binary
-    arch: int
+    arch: Target
     parameters: tuple[Parameter, ...]
     call: Call
     repeats: int

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from passlab.model.launch import Launch, Location
+from passlab.model.target import Target
 
 
 class Status(str, enum.Enum):
@@ -37,7 +38,7 @@ class Release:
         return self.python is not None, version_tuple(self.version)
 
 
-CellKey = tuple[Release, int, str, int | None, int | None]
+CellKey = tuple[Release, Target, str, int | None, int | None]
 
 
 def version_tuple(version: str) -> tuple[int, ...]:
@@ -49,7 +50,7 @@ class Cell:
     """One launch, for one release, architecture and set of options."""
 
     release: Release
-    arch: int
+    arch: Target
     launch: Launch | None  # None where the script failed before any launch.
     num_warps: int | None = None
     num_stages: int | None = None
@@ -63,7 +64,7 @@ class Cell:
         return self.release, self.arch, self.launch.source_key if self.launch else "", self.num_warps, self.num_stages
 
     def __str__(self) -> str:
-        return f"{self.release}, sm_{self.arch}, {self.num_warps} warps, {self.num_stages} stages"
+        return f"{self.release}, {self.arch}, {self.num_warps} warps, {self.num_stages} stages"
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ import re
 from dataclasses import dataclass
 
 from passlab.model.errors import PasslabError
+from passlab.model.target import Target
 
 GENERATOR = 1  # Goes up with any change that gives an old seed a new program.
 KERNEL, LAYOUT, MUTANT = "kernel", "layout", "mutant"
@@ -19,7 +20,7 @@ _SPELLING = re.compile(
 class Seed:
     family: str
     release: tuple[int, ...]  # Major and minor. The program uses only what this release has.
-    arch: int
+    arch: Target
     warps: int
     stages: int
     # Random streams, and the draw at which each takes over. A child shares its parent's first draws.
@@ -31,7 +32,7 @@ class Seed:
     def __str__(self) -> str:
         family = f"{self.family}-{self.original}" if self.original else self.family
         later = "".join(f":{start}-{stream:x}" for start, stream in zip(self.starts[1:], self.streams[1:]))
-        cell = f"{self.release[0]}.{self.release[1]}:sm_{self.arch}:w{self.warps}:s{self.stages}"
+        cell = f"{self.release[0]}.{self.release[1]}:{self.arch}:w{self.warps}:s{self.stages}"
         return f"g{self.generator}:{family}:{cell}:{self.streams[0]:x}{later}"
 
     @classmethod
@@ -43,4 +44,4 @@ class Seed:
         later = [part.split("-") for part in found[10].split(":")[1:]]
         streams = (int(found[9], 16), *(int(stream, 16) for _, stream in later))
         starts = (0, *(int(start) for start, _ in later))
-        return cls(found[2], (major, minor), arch, warps, stages, streams, starts, found[3] or "", generator)
+        return cls(found[2], (major, minor), Target.sm(arch), warps, stages, streams, starts, found[3] or "", generator)

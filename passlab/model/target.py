@@ -1,22 +1,63 @@
-"""What passlab knows about NVIDIA architectures. An architecture is its compute capability, such as 90."""
+"""The architectures that kernels are compiled for, and the devices that have them."""
 
 from __future__ import annotations
 
 import re
 from dataclasses import dataclass
 
-from passlab.model.errors import PasslabError
+from passlab.model.codec import Bare, misfit
+from passlab.model.errors import InternalError, PasslabError
 
-DEFAULT_ARCHS = (80, 90)
-OLDEST = 70
+_OLDEST = 70
 MAX_THREADS = 1024
+
+
+@dataclass(frozen=True, order=True)
+class Target(Bare):
+    """An architecture, in the terms of Triton's `GPUTarget`. It is stored as its `processor`."""
+
+    backend: str  # "cuda" or "hip".
+    processor: int | str  # NVIDIA's compute capability, such as 90, or AMD's name, such as "gfx942".
+
+    @classmethod
+    def sm(cls, capability: int) -> Target:
+        return cls("cuda", capability)
+
+    def __str__(self) -> str:
+        return f"sm_{self.processor}" if self.backend == "cuda" else str(self.processor)
+
+    @property
+    def capability(self) -> int:
+        """For code that is particular to NVIDIA, which so fails loudly on any other target."""
+        if not isinstance(self.processor, int):
+            raise InternalError(f"{self} has no compute capability")
+        return self.processor
+
+    @property
+    def warp_size(self) -> int:
+        return 64 if str(self.processor).startswith("gfx9") else 32
+
+    def to_json(self) -> int | str:
+        return self.processor
+
+    @classmethod
+    def from_json(cls, data: object) -> Target:
+        if type(data) is int:
+            return cls.sm(data)
+        if isinstance(data, str) and re.fullmatch(r"gfx[0-9a-f]+", data):
+            return cls("hip", data)
+        raise misfit(cls, data)
+
+
+SM_80, SM_90 = Target.sm(80), Target.sm(90)
+DEFAULT_ARCHS = (SM_80, SM_90)
 
 
 @dataclass(frozen=True)
 class Device:
     """A GPU: the real one, or the one that a script is told it has."""
 
-    arch: int
+    arch: Target
     name: str
     multiprocessors: int
     shared_bytes: int | None  # The most that one block may use; None where passlab does not know.
@@ -40,25 +81,30 @@ _TYPICAL = {
 }
 
 
-def typical_device(arch: int) -> Device:
-    if arch not in _TYPICAL:
-        return Device(arch, f"NVIDIA sm_{arch}", 132, None)
-    name, multiprocessors, shared_kib = _TYPICAL[arch]
+def typical_device(arch: Target) -> Device:
+    if arch.capability not in _TYPICAL:
+        return Device(arch, f"NVIDIA {arch}", 132, None)
+    name, multiprocessors, shared_kib = _TYPICAL[arch.capability]
     return Device(arch, name, multiprocessors, shared_kib * 1024)
 
 
-def parse_arch(text: str) -> int:
+def parse_arch(text: str) -> Target:
     match = re.fullmatch(r"(?:sm_?)?(\d{2,3})a?", text.strip().lower())
     if not match:
         raise PasslabError(f"unknown architecture {text!r}: name an NVIDIA one, such as sm_80 or sm_90")
-    if int(match[1]) < OLDEST:
-        raise PasslabError(f"unknown architecture {text!r}: Triton 3 needs sm_{OLDEST} or later")
-    return int(match[1])
+    if int(match[1]) < _OLDEST:
+        raise PasslabError(f"unknown architecture {text!r}: Triton 3 needs sm_{_OLDEST} or later")
+    return Target.sm(int(match[1]))
 
 
-def route(arch: int, device: int) -> str | None:
-    """How code for `arch` runs on a GPU: `native`, through its `ptx`, or not at all."""
-    if arch == device or (arch < 90 and arch // 10 == device // 10 and arch < device):
+def route(code: Target, device: Target) -> str | None:
+    """How code runs on a device: `native`, through its `ptx`, or not at all."""
+    if code == device:
         return "native"
-    # From sm_90 on Triton targets the `a` variants, whose PTX fits no later GPU.
-    return "ptx" if arch < min(device, 90) else None
+    if {code.backend, device.backend} != {"cuda"}:
+        return None
+    # From sm_90 on Triton targets the `a` variants, which fit no other GPU.
+    if code >= SM_90 or code > device:
+        return None
+    same_generation = code.capability // 10 == device.capability // 10
+    return "native" if same_generation else "ptx"

@@ -92,7 +92,7 @@ def _bug_json(bug: FoundBug) -> dict[str, Any]:
         "folder": found.folder,
         "seed": str(found.seed),
         "triton": found.release.version,
-        "arch": f"sm_{found.seed.arch}",
+        "arch": str(found.seed.arch),
         "status": found.status.value,
         "pass": found.guilty,
         "message": found.message,

@@ -19,7 +19,7 @@ _TITLE_WIDTH = 110
 def title(evidence: Evidence) -> str:
     """Plain text, for `gh issue create --title`."""
     failure = evidence.reduction.failure
-    where = f"{failure.cell.kernel} (sm_{failure.cell.arch}, {counted(failure.cell.num_warps or 0, 'warp')})"
+    where = f"{failure.cell.kernel} ({failure.cell.arch}, {counted(failure.cell.num_warps or 0, 'warp')})"
     if failure.status is Status.TIMEOUT:
         return f"Compiling takes over {evidence.timeout:g} s: {where}"
     message = (failure.message or "").splitlines()[0]
@@ -84,7 +84,7 @@ def _summary(evidence: Evidence) -> str:
     failure, cell = reduction.failure, reduction.failure.cell
     what = "The script below" if reduction.script else "The IR below" if reduction.ir else code(cell.kernel or "")
     cluster = f"`num_ctas={cell.launch.num_ctas}`, " if cell.launch and cell.launch.num_ctas > 1 else ""
-    options = f"for sm_{cell.arch} with {cluster}`num_warps={cell.num_warps}` and `num_stages={cell.num_stages}`"
+    options = f"for {cell.arch} with {cluster}`num_warps={cell.num_warps}` and `num_stages={cell.num_stages}`"
     if failure.status is Status.TIMEOUT:
         how = f"is still compiling after {evidence.timeout:g} s, by then in {failure.step}. It may yet end."
     elif failure.status in (Status.WRONG_RESULT, Status.GPU_FAULT):
@@ -188,7 +188,7 @@ def _options(evidence: Evidence) -> list[str]:
     for result in (each for each in evidence.neighbours if each.status.is_fault or _passes(each, failure)):
         cell = result.cell
         if cell.arch != base.arch:
-            change = (99.0, f"sm_{cell.arch}")
+            change = (99.0, str(cell.arch))
         elif (cell.num_warps, cell.num_stages) == (base.num_warps, base.num_stages):
             change = (0.0, "`num_ctas=1`")
         else:

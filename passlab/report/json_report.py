@@ -32,7 +32,7 @@ def result_json(result: Result) -> dict[str, Any]:
     return {
         "kernel": cell.kernel,
         "triton": cell.release.version,
-        "arch": f"sm_{cell.arch}",
+        "arch": str(cell.arch),
         "num_warps": cell.num_warps,
         "num_stages": cell.num_stages,
         "status": result.status.value,
@@ -76,7 +76,7 @@ def _remedy_json(remedy: Remedy) -> dict[str, Any]:
     first = result_json(remedy.failures[0])
     return {
         **{name: first[name] for name in ("kernel", "triton", "status", "pass", "message")},
-        "archs": sorted({f"sm_{each.cell.arch}" for each in remedy.failures}),
+        "archs": sorted({str(each.cell.arch) for each in remedy.failures}),
         "ways": [{**dataclasses.asdict(way), "same_release": way.same_release} for way in remedy.ways],
         "did_not_help": list(remedy.failed),
     }

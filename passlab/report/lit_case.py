@@ -18,7 +18,7 @@ def replay_flags(reduction: Reduction, seconds: float) -> list[str]:
         return list(reduction.passes)
     cell = reduction.failure.cell
     limit = ["--timeout", f"{seconds:g}"] if reduction.failure.status is Status.TIMEOUT else []
-    options = ["--arch", f"sm_{cell.arch}", "--warps", str(cell.num_warps), "--stages", str(cell.num_stages)]
+    options = ["--arch", str(cell.arch), "--warps", str(cell.num_warps), "--stages", str(cell.num_stages)]
     return ["--stage", "sass", *options, *limit]
 
 

@@ -4,9 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 from passlab.model.outcome import Cell, Release, Result, Status
+from passlab.model.target import Target
 from passlab.report.words import any_count, follows, listing, release_ranges
+
+Value = TypeVar("Value", int, Target)
 
 
 @dataclass(frozen=True)
@@ -75,11 +79,13 @@ def fails_everywhere(group: FailureGroup, results: Sequence[Result]) -> bool:
     return bool(same) and all(each.status is group.first.status for each in same)
 
 
-def _values(results: Sequence[Result], pick: Callable[[Cell], int | None]) -> list[int]:
+def _values(results: Sequence[Result], pick: Callable[[Cell], Value | None]) -> list[Value]:
     return sorted({value for result in results if (value := pick(result.cell)) is not None})
 
 
-def passing(group: FailureGroup, results: Sequence[Result], axis: str, pick: Callable[[Cell], int | None]) -> list[int]:
+def passing(
+    group: FailureGroup, results: Sequence[Result], axis: str, pick: Callable[[Cell], Value | None]
+) -> list[Value]:
     """The values on one axis with which every neighbouring cell passes."""
     near = _neighbours(group, results, axis)
     bad = _values([each for each in near if each.status is not Status.OK], pick)
@@ -92,13 +98,13 @@ def where_it_fails(group: FailureGroup, results: Sequence[Result]) -> str:
     good_stages = passing(group, results, "stages", stages)
     options = any_count(_values(group.results, warps), "warp")
     options += f" and {any_count(_values(group.results, stages), 'stage')}" if good_stages else ""
-    on = listing(f"sm_{arch}" for arch in _values(group.results, archs))
+    on = listing(str(arch) for arch in _values(group.results, archs))
     tried = releases_of(results)
     clauses = [f"fails with {options} on {on} in {release_ranges(releases_of(group.results), tried)}"]
     ways = [
         *([f"with {any_count(good, 'warp')}"] if (good := passing(group, results, "warps", warps)) else []),
         *([f"with {any_count(good_stages, 'stage')}"] if good_stages else []),
-        *(f"on sm_{arch}" for arch in passing(group, results, "arch", archs)),
+        *(f"on {arch}" for arch in passing(group, results, "arch", archs)),
     ]
     clauses += [f"passes {', or '.join(ways)}"] if ways else []
     return "; ".join(clauses + _history(group, results, tried))

@@ -25,7 +25,7 @@ def render(sweep: Sweep, remedies: Sequence[Remedy]) -> str:
 
 def _remedy(remedy: Remedy) -> list[str]:
     first = remedy.failures[0]
-    archs = listing(dict.fromkeys(f"sm_{each.cell.arch}" for each in remedy.failures))
+    archs = listing(dict.fromkeys(str(each.cell.arch) for each in remedy.failures))
     what = first.status.value + (f" in {first.guilty}" if first.guilty else "")
     lines = [
         f"{first.cell.kernel} on {first.cell.release}, {archs}: {what}",

@@ -10,6 +10,7 @@ from collections.abc import Callable, Sequence
 
 from passlab.model.launch import Launch
 from passlab.model.outcome import Result, Status, Sweep
+from passlab.model.target import Target
 from passlab.report import meaning
 from passlab.report.explanation import explain
 from passlab.report.meaning import FailureGroup
@@ -67,14 +68,14 @@ def _matrix(kernel: str | None, everything: Sequence[Result], marks: dict[int, s
     results = [result for result in everything if result.cell.kernel == kernel]
     releases = meaning.releases_of(everything)
     label = _labeller([result.cell.launch for result in results if result.cell.launch])
-    rows: dict[tuple[str, int, int, int], dict[object, str]] = {}
+    rows: dict[tuple[str, Target, int, int], dict[object, str]] = {}
     for result in results:
         cell = result.cell
         key = (label(cell.launch) if cell.launch else "", cell.arch, cell.num_warps or 0, cell.num_stages or 0)
         mark = marks.get(id(result)) or ("ok" if not result.ran else "pass" if result.verified else "ran")
         if rows.setdefault(key, {}).get(cell.release, "ok") == "ok":
             rows[key][cell.release] = mark
-    merged: dict[tuple[str, int, int, tuple[str, ...]], list[int]] = {}  # Stage counts that fare alike share a row.
+    merged: dict[tuple[str, Target, int, tuple[str, ...]], list[int]] = {}  # Stage counts that fare alike share a row.
     for (name, arch, warps, stages), row in sorted(rows.items()):
         merged.setdefault((name, arch, warps, tuple(row.get(each, "") for each in releases)), []).append(stages)
     table = [["arch", "warps", "stages", *map(str, releases), ""]]
@@ -83,9 +84,7 @@ def _matrix(kernel: str | None, everything: Sequence[Result], marks: dict[int, s
     for line, counts in merged.items():
         name, arch, warps, row_marks = line
         if line not in hidden:
-            table.append(
-                [f"sm_{arch}", *([str(warps), ",".join(map(str, counts))] if warps else "--"), *row_marks, name]
-            )
+            table.append([str(arch), *([str(warps), ",".join(map(str, counts))] if warps else "--"), *row_marks, name])
     title = paint(printable(kernel or "(no launch)"), "bold")
     passed = counted(sum(result.status is Status.OK for result in results), "cell")
     if len(table) == 1:
@@ -176,7 +175,7 @@ def _running(sweep: Sweep) -> list[str]:
     for arch in sorted({result.cell.arch for result in sweep.results if result.ran}):
         through_ptx = any(result.route == "ptx" for result in sweep.results if result.cell.arch == arch)
         how = "through their PTX, assembled by the driver," if through_ptx else "natively"
-        lines.append(f"sm_{arch} cells ran {how} on {sweep.gpu}.")
+        lines.append(f"{arch} cells ran {how} on {sweep.gpu}.")
     reasons = collections.Counter(
         (each.verified, f"{each.reason}{f' at {place(each.location)}' if each.location else ''}")
         for each in sweep.results
@@ -212,7 +211,7 @@ def cell_flags(result: Result) -> list[str]:
     cell = result.cell
     release = cell.release.python or cell.release.version
     swept = ["--stages", str(cell.num_stages)] if cell.launch and cell.num_stages != cell.launch.num_stages else []
-    return ["--triton", release, "--arch", f"sm_{cell.arch}", "--warps", str(cell.num_warps), *swept]
+    return ["--triton", release, "--arch", str(cell.arch), "--warps", str(cell.num_warps), *swept]
 
 
 def command(verb: str, sweep: Sweep, *flags: str) -> str:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from passlab.model.errors import PasslabError
 from passlab.model.jobs import Policy
-from passlab.model.target import DEFAULT_ARCHS
+from passlab.model.target import DEFAULT_ARCHS, Target
 from passlab.session.subject import IrFile, Subject
 from passlab.toolchain import releases
 from passlab.toolchain.install import Unavailable
@@ -19,7 +19,7 @@ class Axes:
     """The cells that the user asked for. An empty tuple keeps the subject's own value."""
 
     toolchains: tuple[Toolchain, ...]
-    archs: tuple[int, ...] = ()
+    archs: tuple[Target, ...] = ()
     warps: tuple[int, ...] = ()
     stages: tuple[int, ...] = ()
     policy: Policy = Policy()
@@ -29,7 +29,7 @@ class Axes:
         return [(warps, stages) for warps in self.warps or (None,) for stages in self.stages or (None,)]
 
 
-def archs_of(subject: Subject, axes: Axes) -> tuple[int, ...]:
+def archs_of(subject: Subject, axes: Axes) -> tuple[Target, ...]:
     own = subject.header.arch if isinstance(subject, IrFile) else None
     return axes.archs or ((own,) if own else DEFAULT_ARCHS)
 

@@ -12,6 +12,7 @@ from passlab.model.errors import PasslabError
 from passlab.model.jobs import Script
 from passlab.model.outcome import Result
 from passlab.model.program import Program
+from passlab.model.target import Target
 from passlab.reduce import script
 from passlab.session.session import Session, open_session
 from passlab.toolchain.lab import Host, Lab
@@ -37,7 +38,7 @@ def bare_program(session: Session, failure: Result) -> Program:
 
 
 @contextlib.contextmanager
-def open_text(lab: Lab, host: Host, arch: int, text: str, fill: bool = False) -> Iterator[Session]:
+def open_text(lab: Lab, host: Host, arch: Target, text: str, fill: bool = False) -> Iterator[Session]:
     folder = lab.scratch / uuid.uuid4().hex
     folder.mkdir()
     path = folder / "repro.py"

@@ -14,7 +14,7 @@ from passlab.model.errors import PasslabError
 from passlab.model.jobs import STAGES, CaptureJob, CompileJob, Policy, Script
 from passlab.model.launch import Capture, Launch, Location
 from passlab.model.outcome import Cell, CellKey
-from passlab.model.target import Device, typical_device
+from passlab.model.target import Device, Target, typical_device
 from passlab.model.wire import Message
 from passlab.session.axes import Axes
 from passlab.session.subject import IrFile, Subject
@@ -29,7 +29,7 @@ KEEP_BYTES = 256 << 20  # The most input that is kept for one call, where there 
 class Session:
     lab: Lab
     host: Host
-    arch: int
+    arch: Target
     subject: Subject
     server: Process  # Its forks can compile the launches.
     capture: Capture
@@ -78,7 +78,7 @@ def counterpart(session: Session, like: Cell) -> Launch | None:
     return min(alike, key=distance, default=next((launch for launch in named if launch.refusal), None))
 
 
-def device_for(lab: Lab, arch: int) -> Device:
+def device_for(lab: Lab, arch: Target) -> Device:
     """With a GPU at hand the script is told its true size, which often ends up in a constexpr."""
     gpu, typical = lab.gpu(), typical_device(arch)
     if gpu is None:
@@ -91,7 +91,7 @@ def open_session(
     lab: Lab,
     host: Host,
     subject: Subject,
-    arch: int,
+    arch: Target,
     policy: Policy = Policy(),
     checking: bool = False,
     fill: bool = False,

@@ -22,7 +22,7 @@ from passlab.model.errors import Cancelled, PasslabError
 from passlab.model.files import Blobs
 from passlab.model.outcome import Release
 from passlab.model.processes import kill_session
-from passlab.model.target import Device
+from passlab.model.target import DEFAULT_ARCHS, Device, Target
 from passlab.model.wire import Channel
 from passlab.toolchain import install
 from passlab.toolchain.process import Ended, Process
@@ -67,15 +67,15 @@ class Host:
     python: str
     torch: str | None
     torch_has_cuda: bool
-    _known: dict[int, bool] = field(default_factory=dict)
+    _known: dict[Target, bool] = field(default_factory=dict)
 
-    def knows(self, arch: int) -> bool:
+    def knows(self, arch: Target) -> bool:
         if arch not in self._known:
-            asked = self.release.python or arch not in (80, 90)
+            asked = self.release.python or arch not in DEFAULT_ARCHS
             self._known[arch] = not asked or self.process.request({"do": "knows", "arch": arch})["knows"]
         return self._known[arch]
 
-    def ptxas(self, arch: int) -> tuple[str, str]:
+    def ptxas(self, arch: Target) -> tuple[str, str]:
         """The path and version of the assembler that this release uses for `arch`."""
         answer = self.process.request({"do": "ptxas", "arch": arch})
         return answer["path"], answer["version"]

@@ -13,8 +13,10 @@ import subprocess
 import sys
 from typing import Any
 
+from passlab.model.codec import decode
 from passlab.model.errors import PasslabError
 from passlab.model.outcome import version_tuple
+from passlab.model.target import SM_90, Target
 from passlab.model.wire import Channel, Message
 from passlab.worker.server import serve
 
@@ -77,13 +79,13 @@ class _Namespace:
         self.__dict__ = names
 
 
-def target(arch: int) -> Any:
+def target(arch: Target) -> Any:
     from triton.backends.compiler import GPUTarget
 
-    return GPUTarget("cuda", arch, 32)
+    return GPUTarget(arch.backend, arch.processor, arch.warp_size)
 
 
-def backend(arch: int) -> Any:
+def backend(arch: Target) -> Any:
     return nvidia_compiler().CUDABackend(target(arch))
 
 
@@ -98,7 +100,7 @@ def new_context() -> Any:
 
     context = ir.context()
     ir.load_dialects(context)
-    backend(90).load_dialects(context)
+    backend(SM_90).load_dialects(context)
     return context
 
 
@@ -108,23 +110,23 @@ def spare_context() -> Any:
     return new_context()
 
 
-def ptxas_path(arch: int) -> str:
+def ptxas_path(arch: Target) -> str:
     compiler = nvidia_compiler()
     if not hasattr(compiler, "get_ptxas"):
         return compiler._path_to_binary("ptxas")[0]
-    tool = call_with(compiler.get_ptxas, arch=arch)
+    tool = call_with(compiler.get_ptxas, arch=arch.capability)
     return tool[0] if isinstance(tool, tuple) else tool.path
 
 
 def answer_knows(channel: Channel, request: Message) -> None:
     """A release knows an architecture if the ptxas that it would use for it does."""
-    arch = request["arch"]
+    arch = decode(Target, request["arch"])
     listing = subprocess.run([ptxas_path(arch), "--help"], capture_output=True, text=True, check=False).stdout
-    channel.send({"knows": re.search(rf"'sm_{arch}a?'", listing) is not None})
+    channel.send({"knows": re.search(rf"'{arch}a?'", listing) is not None})
 
 
 def answer_ptxas(channel: Channel, request: Message) -> None:
-    path = ptxas_path(request["arch"])
+    path = ptxas_path(decode(Target, request["arch"]))
     banner = subprocess.run([path, "--version"], capture_output=True, text=True, check=False).stdout
     found = re.search(r"V(\d[\d.]+)", banner)
     channel.send({"path": path, "version": found[1] if found else "unknown"})

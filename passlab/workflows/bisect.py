@@ -51,7 +51,7 @@ def exit_status(sweep: Sweep, known: list[KnownFailure]) -> int:
 
 
 def _cell(result: Result) -> tuple[object, ...]:
-    return result.cell.kernel, f"sm_{result.cell.arch}", result.cell.num_warps
+    return result.cell.kernel, str(result.cell.arch), result.cell.num_warps
 
 
 def _cleared(result: Result, failure: KnownFailure) -> bool:

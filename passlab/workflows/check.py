@@ -17,6 +17,7 @@ from passlab.model.errors import PasslabError
 from passlab.model.findings import CheckReport, Finding, Spot, Undecided
 from passlab.model.jobs import Script
 from passlab.model.launch import Launch
+from passlab.model.target import Target
 from passlab.session.axes import Axes, archs_of, fetch_all
 from passlab.session.session import Session, open_session, shown
 from passlab.toolchain.attempt import attempt
@@ -53,17 +54,17 @@ class _Checker:
         self.kernels: set[str] = set()
         self.idle: set[str] = set()
 
-    def on(self, host: Host, arch: int) -> None:
+    def on(self, host: Host, arch: Target) -> None:
         if not host.knows(arch):
-            raise PasslabError(f"unknown architecture sm_{arch}: Triton {host.release} does not know it")
-        self.lab.progress.say(f"capturing on {host.release}, sm_{arch}")
+            raise PasslabError(f"unknown architecture {arch}: Triton {host.release} does not know it")
+        self.lab.progress.say(f"capturing on {host.release}, {arch}")
         with open_session(self.lab, host, self.script, arch, checking=True) as session:
             capture, order = session.capture, (str(host.release), arch)
             self.idle.update(capture.not_reached)
             self.notes.update(dict.fromkeys(capture.notes))
             if capture.stop:
                 cause = "its own check" if capture.stop.by_check else capture.stop.message.splitlines()[0]
-                self.stops[f"on sm_{arch} the script stopped{shown(capture.stop.location)} with {cause}"] = None
+                self.stops[f"on {arch} the script stopped{shown(capture.stop.location)} with {cause}"] = None
             problems = [each for each in capture.key_problems if autotune.matters_on(each, host.release.version)]
             self.analyses[(*order, -1, 0)] = Analysis([autotune.key_finding(each) for each in problems])
             if late := sorted({each.kernel for each in capture.key_problems if each not in problems}):

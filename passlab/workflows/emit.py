@@ -34,7 +34,7 @@ def emit(
         with lab.open_host(toolchain, torch=isinstance(subject, Script)) as host:
             for arch in archs_of(subject, axes):
                 if not host.knows(arch):
-                    raise PasslabError(f"unknown architecture sm_{arch}: Triton {host.release} does not know it")
+                    raise PasslabError(f"unknown architecture {arch}: Triton {host.release} does not know it")
                 with open_session(lab, host, subject, arch, policy=axes.policy) as session:
                     cells = [cell for cell in session.cells(axes) if kernel in (None, cell.kernel)]
                     emitted += lab.map(lambda cell: _emit(session, cell, stage, locations, generic), cells)

@@ -126,7 +126,7 @@ def _trials(session: Session, failures: list[Result]) -> Iterator[_Trial]:
         return  # TTGIR has its options built in, and its optional passes behind it.
     used = {"num_warps": cell.num_warps or 4, "num_stages": cell.num_stages or 1, "num_ctas": cell.launch.num_ctas}
     for name, values in _VALUES.items():
-        if name == "num_ctas" and ((cell.arch < 90 and used[name] == 1) or slow):
+        if name == "num_ctas" and ((cell.arch.capability < 90 and used[name] == 1) or slow):
             continue
         for value in sorted(values, key=lambda value: (abs(math.log(value / used[name])), value)):
             worthwhile = not slow or (name, value) in (("num_warps", 16), ("num_warps", 32), ("num_stages", 1))

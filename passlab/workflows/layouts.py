@@ -17,7 +17,7 @@ from passlab.workflows.emit import emit
 def survey_cells(lab: Lab, subject: Subject, axes: Axes, kernel: str | None) -> list[Surveyed]:
     found = []
     for each in emit(lab, subject, axes, "ttgir", kernel, locations=True, generic=True):
-        movements = survey(parse(each.text), each.result.cell.arch) if each.text else []
+        movements = survey(parse(each.text), each.result.cell.arch.capability) if each.text else []
         if not isinstance(subject, Script):  # Lines of the file itself are known by its bare name.
             movements = [
                 dataclasses.replace(one, location=dataclasses.replace(one.location, file=subject.path))

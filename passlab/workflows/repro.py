@@ -15,7 +15,7 @@ from passlab.model.errors import PasslabError
 from passlab.model.jobs import Script
 from passlab.model.launch import Stop, is_computed
 from passlab.model.outcome import Cell, CellKey, Result, Status, Sweep
-from passlab.model.target import route
+from passlab.model.target import Target, route
 from passlab.session.axes import Axes, archs_of, fetch_all
 from passlab.session.session import Session, open_session, shown
 from passlab.session.subject import Subject
@@ -43,7 +43,7 @@ class Findings:
     order: dict[CellKey, int] = dataclasses.field(default_factory=dict)
     notes: dict[str, None] = dataclasses.field(default_factory=dict)
     stops: dict[Stop, set[str]] = dataclasses.field(default_factory=dict)
-    known_archs: set[int] = dataclasses.field(default_factory=set)
+    known_archs: set[Target] = dataclasses.field(default_factory=set)
 
     def add(self, other: Findings) -> None:
         self.results |= other.results
@@ -92,7 +92,7 @@ class Sweeper:
 
     def conclude(self) -> None:
         if unknown := set(self.archs) - self.found.known_archs:
-            raise PasslabError(f"unknown architecture sm_{min(unknown)}: the ptxas of no chosen release knows it")
+            raise PasslabError(f"unknown architecture {min(unknown)}: the ptxas of no chosen release knows it")
         if not any(result.cell.launch for result in self.found.results.values()):
             raise PasslabError(self.why_no_launch())
         if self.gpu:
@@ -104,13 +104,13 @@ class Sweeper:
         with self.lab.open_host(toolchain, torch=isinstance(self.subject, Script)) as host:
             self.lab.map(lambda arch: self.sweep_arch(host, arch), self.archs)
 
-    def sweep_arch(self, host: Host, arch: int) -> None:
+    def sweep_arch(self, host: Host, arch: Target) -> None:
         nothing = Cell(host.release, arch, None)
         if not host.knows(arch):
-            self.found.results[nothing.key] = Result(nothing, Status.REJECTED, f"this release does not know sm_{arch}")
+            self.found.results[nothing.key] = Result(nothing, Status.REJECTED, f"this release does not know {arch}")
             return
         self.found.known_archs.add(arch)
-        self.lab.progress.say(f"capturing on {host.release}, sm_{arch}")
+        self.lab.progress.say(f"capturing on {host.release}, {arch}")
         live = bool(self.gpu and host.torch_has_cuda and route(arch, self.gpu.arch))
         judged = bool(self.choices.verify or self.choices.keep_inputs or self.gpu) and isinstance(self.subject, Script)
         with open_session(self.lab, host, self.subject, arch, self.axes.policy, fill=judged and not live) as session:
@@ -162,7 +162,7 @@ class Sweeper:
         from passlab.judge.device.live import run_script
 
         with self.gpu_in_use:
-            self.lab.progress.say(f"running the script on the GPU for {session.host.release}, sm_{session.arch}")
+            self.lab.progress.say(f"running the script on the GPU for {session.host.release}, {session.arch}")
             runs = run_script(
                 session,
                 self.axes,
@@ -195,7 +195,7 @@ class Sweeper:
             location = capture.stop.location if capture.stop else None
             self.found.results[nothing.key] = Result(nothing, Status.REJECTED, message, location=location)
         elif capture.stop:
-            self.found.stops.setdefault(capture.stop, set()).add(f"{session.host.release} sm_{session.arch}")
+            self.found.stops.setdefault(capture.stop, set()).add(f"{session.host.release} {session.arch}")
 
     def why_no_launch(self) -> str:
         rows = [result for result in self.sweep().results if "does not know" not in (result.message or "")]

@@ -19,6 +19,7 @@ from passlab.model.campaign import Batch
 from passlab.model.files import Blobs
 from passlab.model.outcome import Release, Status
 from passlab.model.seed import Seed
+from passlab.model.target import SM_90
 from passlab.report import terminal
 from passlab.toolchain.lab import Lab
 from passlab.workflows.fuzz.trial import try_batch
@@ -103,7 +104,7 @@ def test_a_hit_has_the_failure_of_a_plain_compile():
     """Triton cannot read this program's TTGIR back, which only passlab asks of it."""
     seed = Seed.parse("g1:kernel:3.6:sm_90:w4:s3:ad15f02c9")
     with Lab() as lab:
-        (hit,) = try_batch(lab, Batch(0, Release("3.6.0"), 90, (seed,), {})).hits
+        (hit,) = try_batch(lab, Batch(0, Release("3.6.0"), SM_90, (seed,), {})).hits
     assert hit.guilty == "convert-triton-gpu-to-llvm" and "failed to legalize operation 'ttg.local_load'" in hit.message
 
 

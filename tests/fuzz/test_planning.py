@@ -6,11 +6,12 @@ import random
 from passlab.model.campaign import Hit, Plan, Reach, Triaged, Tried
 from passlab.model.outcome import Release, Status
 from passlab.model.program import Program
+from passlab.model.target import DEFAULT_ARCHS, SM_90
 from passlab.workflows.fuzz.groups import HitGroup, same_bug
 from passlab.workflows.fuzz.planner import Planner
 
 RELEASE = Release("3.9.0")
-PLAN = Plan(5, (RELEASE,), (80, 90))
+PLAN = Plan(5, (RELEASE,), DEFAULT_ARCHS)
 
 
 def planned(width, batches=80):
@@ -41,7 +42,7 @@ def test_programs_that_reach_something_new_get_children():
 
 def test_given_cells_are_kept_to():
     batch = Planner(dataclasses.replace(PLAN, warps=(2,), stages=(5,))).batch(1)
-    assert {(seed.arch, seed.warps, seed.stages) for seed in batch.seeds} == {(90, 2, 5)}
+    assert {(seed.arch, seed.warps, seed.stages) for seed in batch.seeds} == {(SM_90, 2, 5)}
 
 
 def group_with(status, message, *bodies):

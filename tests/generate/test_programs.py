@@ -14,12 +14,13 @@ from passlab.generate.values import F16, I8
 from passlab.model.codec import digest
 from passlab.model.errors import PasslabError
 from passlab.model.seed import GENERATOR, KERNEL, LAYOUT, Seed
+from passlab.model.target import SM_80, SM_90
 from passlab.reduce.script import render
 
 NEWEST = (3, 9)
 
 
-def seeds(count, family=KERNEL, release=NEWEST, arch=90):
+def seeds(count, family=KERNEL, release=NEWEST, arch=SM_90):
     return [Seed(family, release, arch, (4, 8, 1, 4, 2)[n % 5], 3, (n,)) for n in range(count)]
 
 
@@ -47,7 +48,7 @@ def test_every_kind_of_construct_is_generated():
 
 
 def test_a_program_uses_only_what_its_release_and_gpu_have():
-    found = used(400, release=(3, 0), arch=80)
+    found = used(400, release=(3, 0), arch=SM_80)
     assert "make_block_ptr" in found
     assert not found & {"gather", "flatten", "make_tensor_descriptor", "warp_specialize", "num_ctas", "dot_scaled"}
 
@@ -65,7 +66,7 @@ def test_a_child_starts_as_its_parent_does():
 @given(st.lists(st.integers(0, 1 << 40), min_size=1, max_size=4), st.sampled_from(["", "0a1b"]))
 def test_seeds_are_read_as_they_are_written(streams, original):
     starts = tuple(range(0, 9 * len(streams), 9))
-    seed = Seed("mutant" if original else KERNEL, (3, 10), 90, 16, 0, tuple(streams), starts, original)
+    seed = Seed("mutant" if original else KERNEL, (3, 10), SM_90, 16, 0, tuple(streams), starts, original)
     assert Seed.parse(str(seed)) == seed
 
 

@@ -13,6 +13,7 @@ from passlab.ir.printer import to_text
 from passlab.ir.scan import MalformedIr
 from passlab.ir.text import without_locations
 from passlab.model.jobs import CompileJob, Script
+from passlab.model.target import SM_90
 from passlab.session.axes import Axes
 from passlab.session.session import open_session
 from passlab.toolchain.attempt import attempt
@@ -62,11 +63,13 @@ def test_triton_reads_back_the_same_module(version):
         host = lab.host(resolve([version])[0])
 
         def printed(blob, generic):
-            done = attempt(lab, host.process, CompileJob(90, ir=blob, keep=("frontend",), generic=generic, last_step=0))
+            done = attempt(
+                lab, host.process, CompileJob(SM_90, ir=blob, keep=("frontend",), generic=generic, last_step=0)
+            )
             return lab.blobs.text(done.made["frontend"]) if not done.cause else None
 
         for script in SCRIPTS:
-            with open_session(lab, host, Script(str(script)), 90) as session:
+            with open_session(lab, host, Script(str(script)), SM_90) as session:
                 cells = [cell for cell in session.cells(Axes(())) if not cell.launch.refusal]
                 for blob in (blob for cell in cells[:1] for blob in modules(lab, session, cell)):
                     if (generic := printed(blob, True)) is None:

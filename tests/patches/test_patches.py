@@ -7,6 +7,7 @@ import pytest
 from support import KERNELS, NEW, OLD, ROOT, passlab, repro
 
 from passlab.model.jobs import CompileJob, Policy
+from passlab.model.target import SM_90
 from passlab.toolchain import install
 from passlab.toolchain.attempt import attempt
 from passlab.toolchain.lab import Lab
@@ -72,7 +73,8 @@ def test_a_patch_fires_exactly_where_the_release_aborts(version, modules):
         server = lab.host(Toolchain(version), torch=False).process
         for text in modules(version):
             jobs = (
-                CompileJob(90, ir=lab.blobs.put(text), passes=passes, policy=Policy(patch)) for patch in (False, True)
+                CompileJob(SM_90, ir=lab.blobs.put(text), passes=passes, policy=Policy(patch))
+                for patch in (False, True)
             )
             plain, patched = (attempt(lab, server, job) for job in jobs)
             aborts.append(plain.cause is not None)

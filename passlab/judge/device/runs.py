@@ -71,7 +71,7 @@ class _Judge:
             return False
         reason = None
         if route(result.cell.arch, self.gpu.arch) is None:
-            reason = f"not run: this GPU is sm_{self.gpu.arch} and cannot run sm_{result.cell.arch} code"
+            reason = f"not run: this GPU is {self.gpu.arch} and cannot run {result.cell.arch} code"
         elif self.gpu.shared_bytes and result.binary.shared > self.gpu.shared_bytes:
             reason = "not run: it needs more shared memory than this GPU has"
         elif not result.cell.launch.calls:

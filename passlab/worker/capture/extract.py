@@ -14,8 +14,10 @@ import textwrap
 import types
 from typing import Any
 
+from passlab.model.codec import decode
 from passlab.model.errors import PasslabError
 from passlab.model.program import Program
+from passlab.model.target import Target
 from passlab.model.wire import Channel, Message
 from passlab.worker import release
 from passlab.worker.capture.arguments import constants_of
@@ -43,7 +45,7 @@ def extract(channel: Channel, request: Message) -> None:
     writer.define(source.src.fn)
     names = source.src.fn.arg_names
     arguments = {".".join([names[path[0]], *map(str, path[1:])]): text for path, text in constants.items()}
-    backend = release.backend(request["arch"])
+    backend = release.backend(decode(Target, request["arch"]))
     chosen, usual = (backend.parse_options(dict(given)).__dict__ for given in (source.options, {}))
     options = {
         name: writer.express(value)

@@ -45,7 +45,7 @@ class PretendDriver:
         return self.get_device_interface().current_stream().cuda_stream if self._live else 0
 
     def get_device_capability(self, index: int | None = None) -> tuple[int, int]:
-        return divmod(self._device.arch, 10)
+        return divmod(self._device.arch.capability, 10)
 
     def get_active_torch_device(self) -> Any:
         return sys.modules["torch"].device("cuda", 0)

@@ -57,8 +57,8 @@ def properties(device: Device) -> Any:
     shared = device.shared_bytes or 227 * 1024
     return types.SimpleNamespace(
         name=device.name,
-        major=device.arch // 10,
-        minor=device.arch % 10,
+        major=device.arch.capability // 10,
+        minor=device.arch.capability % 10,
         total_memory=device.memory_bytes,
         multi_processor_count=device.multiprocessors,
         max_threads_per_multi_processor=2048,
@@ -79,7 +79,7 @@ def properties(device: Device) -> Any:
 def answer_as(device: Device) -> None:
     """Host code picks kernels and configs by these, so they follow the cell's architecture even on a real GPU."""
     torch.cuda.get_device_name = _giving(device.name)
-    torch.cuda.get_device_capability = _giving(divmod(device.arch, 10))
+    torch.cuda.get_device_capability = _giving(divmod(device.arch.capability, 10))
     torch.cuda.get_device_properties = _giving(properties(device))
 
 
@@ -91,13 +91,13 @@ def install(device: Device) -> None:
         "is_available": True,
         "is_initialized": True,
         "device_count": 1,
-        "is_bf16_supported": device.arch >= 80,
-        "is_tf32_supported": device.arch >= 80,
+        "is_bf16_supported": device.arch.capability >= 80,
+        "is_tf32_supported": device.arch.capability >= 80,
         "is_current_stream_capturing": False,
         "current_accelerator": torch.device("cuda"),
         "current_stream": _Idle(),
         "default_stream": _Idle(),
-        "get_arch_list": [f"sm_{device.arch}"],
+        "get_arch_list": [str(device.arch)],
         "mem_get_info": (device.memory_bytes, device.memory_bytes),
         "memory_stats": collections.defaultdict(int),
         "memory_summary": "",

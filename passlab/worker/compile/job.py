@@ -16,6 +16,7 @@ from passlab.model.errors import Error
 from passlab.model.files import Blobs
 from passlab.model.jobs import STAGES, CompileJob
 from passlab.model.outcome import Binary, Step
+from passlab.model.target import Target
 from passlab.model.wire import Channel, Message
 from passlab.worker import release
 from passlab.worker.compile import facts, marking, stepping
@@ -122,7 +123,7 @@ class _Compilation:
             made[stage] = self.keep(stage, module)
             if stage == self.job.last_stage != "cubin":
                 return None
-        return _binary(metadata, made, front)
+        return _binary(self.job.arch, metadata, made, front)
 
     def make_module(self, options: Any) -> Any:
         context = release.new_context()
@@ -181,12 +182,12 @@ class _Compilation:
             raise _Enough
 
 
-def _binary(metadata: dict[str, Any], made: dict[str, str | None], front: str | None) -> Binary:
+def _binary(arch: Target, metadata: dict[str, Any], made: dict[str, str | None], front: str | None) -> Binary:
     return Binary(
         name=metadata["name"],
         cubin=made["cubin"] or "",
         ptx=made["ptx"] or "",
-        threads=32 * metadata["num_warps"],
+        threads=arch.warp_size * metadata["num_warps"],
         shared=metadata["shared"] or 0,
         cluster=tuple(metadata.get("cluster_dims") or (metadata["num_ctas"], 1, 1)),
         scratch=metadata.get("global_scratch_size") or 0,

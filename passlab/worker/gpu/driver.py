@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from ctypes import byref, c_int, c_size_t, c_uint, c_uint64, c_void_p
 from typing import Any
 
-from passlab.model.target import Device
+from passlab.model.target import Device, Target
 
 _NOT_READY = 600
 _HANG = 702
@@ -83,7 +83,7 @@ class CudaDriver:
         name, memory = ctypes.create_string_buffer(256), c_size_t()
         self._call("cuDeviceGetName", name, len(name), self._device)
         self._call("cuDeviceTotalMem_v2", byref(memory), self._device)
-        arch = 10 * self._attribute(_MAJOR) + self._attribute(_MINOR)
+        arch = Target.sm(10 * self._attribute(_MAJOR) + self._attribute(_MINOR))
         units, shared = self._attribute(_MULTIPROCESSORS), self._attribute(_SHARED_OPT_IN)
         return Device(arch, name.value.decode(), units, shared, memory.value)
 

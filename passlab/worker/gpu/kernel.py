@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from passlab.model.files import Blobs
 from passlab.model.launch import Call, Descriptor, Parameter, Scalar, Tensor
 from passlab.model.outcome import Binary
-from passlab.model.target import route
+from passlab.model.target import Target, route
 from passlab.worker.gpu.driver import CudaDriver, CudaError
 
 _FLOAT_FORMATS = {"fp16": "<e", "fp32": "<f", "f32": "<f", "fp64": "<d"}
@@ -23,7 +23,7 @@ class CannotLaunch(Exception):
 
 
 class LoadedKernel:
-    def __init__(self, driver: CudaDriver, binary: Binary, blobs: Blobs, arch: int) -> None:
+    def __init__(self, driver: CudaDriver, binary: Binary, blobs: Blobs, arch: Target) -> None:
         self.driver, self.binary = driver, binary
         ptx = blobs.text(binary.ptx)
         header = ptx[ptx.index(f".entry {binary.name}") :].partition(")")[0]

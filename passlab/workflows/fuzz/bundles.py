@@ -18,6 +18,7 @@ from passlab.model.files import Blobs, read_text
 from passlab.model.launch import Location
 from passlab.model.outcome import Release, Result, Status, Sweep
 from passlab.model.seed import Seed
+from passlab.model.target import Target
 from passlab.toolchain.farm import Farm
 from passlab.toolchain.lab import Lab, Progress
 from passlab.workflows.fuzz.campaign import Campaign
@@ -29,7 +30,7 @@ def _candidates(campaign: Campaign) -> Iterator[Batch]:
     """Those that reached something new, then the others."""
     batches = map(campaign.planner.batch, range(campaign.batches))
     others = ((batch.release, seed) for batch in batches for seed in batch.seeds)
-    waiting: dict[tuple[Release, int], list[Seed]] = {}
+    waiting: dict[tuple[Release, Target], list[Seed]] = {}
     seen = set()
     for release, seed in itertools.chain(campaign.planner.promising(), others):
         if (release, seed) not in seen:

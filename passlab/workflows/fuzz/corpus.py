@@ -15,6 +15,7 @@ from passlab.model.jobs import Script
 from passlab.model.launch import Launch
 from passlab.model.outcome import Release, Result, Status
 from passlab.model.program import Program
+from passlab.model.target import Target
 from passlab.reduce import script
 from passlab.session.programs import bare_program, open_text
 from passlab.session.session import Session, open_session
@@ -55,7 +56,7 @@ def gather(plan: Plan, farm: Farm, progress: Progress) -> list[Original]:
     return list(corpus.values())
 
 
-def _originals_of(lab: Lab, job: tuple[str | int, Release, int]) -> list[Original]:
+def _originals_of(lab: Lab, job: tuple[str | int, Release, Target]) -> list[Original]:
     """A shipped script comes as its position, since the package may lie elsewhere on a node."""
     source, release, arch = job
     if isinstance(source, str):
@@ -64,7 +65,7 @@ def _originals_of(lab: Lab, job: tuple[str | int, Release, int]) -> list[Origina
     return [dataclasses.replace(each, origin=f"kernels/{Path(each.origin).name}") for each in found]
 
 
-def originals(lab: Lab, path: str, release: Release, arch: int) -> list[Original]:
+def originals(lab: Lab, path: str, release: Release, arch: Target) -> list[Original]:
     with open_session(lab, lab.host(toolchain_for(release)), Script(path), arch) as session:
         launches = {each.kernel: each for each in reversed(session.capture.launches) if not each.refusal}
         programs = [program for each in list(launches.values())[:_MOST_KERNELS] for program in _usable(session, each)]

@@ -15,6 +15,7 @@ from passlab.model.campaign import Batch, Original, Plan, Reach, Tried
 from passlab.model.codec import digest
 from passlab.model.outcome import Release, version_tuple
 from passlab.model.seed import KERNEL, LAYOUT, MUTANT, Seed
+from passlab.model.target import Target
 
 BATCH_SIZE = 16
 _LEAST_LAG = 24  # Batches. It grows with the campaign, so that a large cluster is soon kept busy.
@@ -29,7 +30,7 @@ class _Lane:
     """One release and architecture. Batches take the lanes in turn."""
 
     release: Release
-    arch: int
+    arch: Target
     originals: list[Original] = dataclasses.field(default_factory=list)
     reached: set[int] = dataclasses.field(default_factory=set)
     parents: list[tuple[int, Seed, int]] = dataclasses.field(default_factory=list)  # With batch and draws.

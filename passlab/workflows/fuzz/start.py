@@ -5,20 +5,18 @@ from __future__ import annotations
 from passlab.model.campaign import Plan
 from passlab.model.errors import PasslabError
 from passlab.model.outcome import Release
-from passlab.model.target import DEFAULT_ARCHS
+from passlab.model.target import DEFAULT_ARCHS, SM_80
 from passlab.report.words import listing
 from passlab.session.axes import Axes, fetch_all
 from passlab.toolchain.lab import Lab
 from passlab.workflows.fuzz.campaign import differences
 from passlab.workflows.fuzz.journal import Journal
 
-_OLDEST_ARCH = 80
-
 
 def plan_for(lab: Lab, axes: Axes, seed: int, scripts: tuple[str, ...] | None) -> Plan:
     archs, releases = axes.archs or DEFAULT_ARCHS, list[Release]()
-    if min(archs) < _OLDEST_ARCH:
-        raise PasslabError(f"the generator needs sm_{_OLDEST_ARCH} or later, for bfloat16 and tensor cores")
+    if min(archs) < SM_80:
+        raise PasslabError(f"the generator needs {SM_80} or later, for bfloat16 and tensor cores")
     for toolchain in fetch_all(lab, axes, {}):
         with lab.open_host(toolchain, torch=bool(toolchain.python)) as host:
             if toolchain.python and not host.torch:
@@ -26,7 +24,7 @@ def plan_for(lab: Lab, axes: Axes, seed: int, scripts: tuple[str, ...] | None) -
                     f"{toolchain.python} has no torch, which generated programs need; a CPU build will do"
                 )
             if unknown := [arch for arch in archs if not host.knows(arch)]:
-                raise PasslabError(f"Triton {host.release} does not know sm_{unknown[0]}")
+                raise PasslabError(f"Triton {host.release} does not know {unknown[0]}")
             releases.append(host.release)
     if not releases:
         raise PasslabError("none of the chosen releases has a wheel for this Python")

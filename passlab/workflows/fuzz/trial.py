@@ -24,6 +24,7 @@ from passlab.model.launch import Capture
 from passlab.model.outcome import Cell, Result, Status
 from passlab.model.program import Program
 from passlab.model.seed import Seed
+from passlab.model.target import Target
 from passlab.reduce.script import render
 from passlab.reference.numbers import Undecidable
 from passlab.session.references import References
@@ -43,7 +44,7 @@ class Runner:
     A fork for each would repeat Triton's and LLVM's first-use costs. Triage tries each failure again in a fresh one.
     """
 
-    def __init__(self, lab: Lab, host: Host, arch: int) -> None:
+    def __init__(self, lab: Lab, host: Host, arch: Target) -> None:
         self.lab, self.host, self.arch = lab, host, arch
         self._session: Session | None = None
         self._count = 0
@@ -122,7 +123,7 @@ def is_exact(lab: Lab, result: Result) -> bool:
     )
 
 
-def replay(lab: Lab, host: Host, arch: int, script: Script, judged: bool = True) -> Result:
+def replay(lab: Lab, host: Host, arch: Target, script: Script, judged: bool = True) -> Result:
     """The verdict of a fresh process, as `passlab repro --verify` gives it."""
     with open_session(lab, host, script, arch, fill=judged) as session:
         judge = Judge(session, lab.scratch, explain=not judged)

@@ -12,6 +12,7 @@ from passlab.judge.ladder import settle, shows_in_running, verdict_like
 from passlab.model.jobs import Script
 from passlab.model.outcome import Result, Status
 from passlab.model.reduction import Evidence, Reduction
+from passlab.model.target import SM_80, SM_90, Target
 from passlab.session.axes import available
 from passlab.session.programs import open_text
 from passlab.session.session import open_session
@@ -79,15 +80,15 @@ def _neighbours(lab: Lab, host: Host, reduction: Reduction) -> Iterator[Result]:
             job, alone = session.job(here), dataclasses.replace(here.launch, num_ctas=1)
             job = dataclasses.replace(job, options={**job.options, "num_ctas": 1})
             yield settle(judge, dataclasses.replace(here, launch=alone), job)
-    other = dataclasses.replace(cell, arch=80 if cell.arch != 80 else 90)
+    other = dataclasses.replace(cell, arch=SM_90 if cell.arch == SM_80 else SM_80)
     yield verdict_like(host, open_text(lab, host, other.arch, reduction.script, fill), other)
 
 
-def environment(host: Host, arch: int, gpu: str | None) -> dict[str, str]:
+def environment(host: Host, arch: Target, gpu: str | None) -> dict[str, str]:
     origin = "a build of the reporter's own" if host.release.python else "the released wheel"
     return {
         "Triton": f"{host.release.version} ({origin})",
-        "GPU": f"{gpu or 'none was used'}; compiled for sm_{arch}",
+        "GPU": f"{gpu or 'none was used'}; compiled for {arch}",
         "ptxas": host.ptxas(arch)[1],
         "Python": host.python,
         **({"PyTorch": host.torch} if host.torch else {}),
