@@ -13,7 +13,7 @@ from measure import CORES, PASSLAB, ROOT, goal, measure
 
 from passlab.generate.programs import generate
 from passlab.model.campaign import Plan
-from passlab.model.outcome import Release
+from passlab.model.cell import Release
 from passlab.model.target import DEFAULT_ARCHS
 from passlab.reduce.script import render
 from passlab.toolchain.releases import ALL, installed_version

@@ -7,7 +7,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-__version__ = "0.1.0"
+from passlab.model.version import __version__
+
 __all__ = ["__version__", "apply_patches"]
 
 

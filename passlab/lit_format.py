@@ -15,9 +15,9 @@ import lit.formats
 import lit.Test
 
 from passlab.model.cases import Bug, directives, read_bugs
+from passlab.model.cell import version_tuple
 from passlab.model.codec import digest
 from passlab.model.errors import Error, PasslabError
-from passlab.model.outcome import version_tuple
 from passlab.toolchain import releases
 from passlab.toolchain.lab import Lab, Progress
 

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+from passlab.model.capture import KeyProblem
+from passlab.model.cell import version_tuple
 from passlab.model.findings import Finding
-from passlab.model.launch import KeyProblem
-from passlab.model.outcome import version_tuple
 
 _IGNORED = "silently ignore it, so one tuning is reused whatever its value"
 _INDEX_ERROR = "raise IndexError at launch, or read the wrong argument"

@@ -9,8 +9,8 @@ import sys
 import traceback
 from collections.abc import Sequence
 
-from passlab import __version__
 from passlab.model.errors import Error
+from passlab.model.version import __version__
 from passlab.report.words import printable
 
 COMMANDS = {

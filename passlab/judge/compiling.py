@@ -10,11 +10,13 @@ from concurrent.futures import Future
 from pathlib import Path
 
 from passlab.judge.culprit import find_line
+from passlab.model.cell import Cell
+from passlab.model.compiled import Binary
 from passlab.model.errors import Cancelled
 from passlab.model.files import write_file
 from passlab.model.jobs import CompileJob
 from passlab.model.launch import Location
-from passlab.model.outcome import Binary, Cell, Result, Status, normalise
+from passlab.model.outcome import Result, Status, normalise
 from passlab.model.target import MAX_THREADS, Target, typical_device
 from passlab.session.session import Session
 from passlab.session.subject import IrFile

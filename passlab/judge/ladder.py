@@ -5,9 +5,10 @@ from __future__ import annotations
 import contextlib
 
 from passlab.judge.compiling import Judge
+from passlab.model.cell import Cell
 from passlab.model.errors import PasslabError
 from passlab.model.jobs import CompileJob
-from passlab.model.outcome import Cell, Result, Status
+from passlab.model.outcome import Result, Status
 from passlab.session.session import Session, counterpart
 from passlab.toolchain.lab import Host
 

@@ -6,9 +6,10 @@ import dataclasses
 from typing import Any
 
 from passlab.judge.compiling import Judge
+from passlab.model.compiled import Step
 from passlab.model.jobs import CompileJob
 from passlab.model.launch import Call, is_computed
-from passlab.model.outcome import Result, Status, Step
+from passlab.model.outcome import Result, Status
 from passlab.reference.evaluate import Evaluation
 from passlab.reference.memory import OutOfBounds
 from passlab.reference.numbers import Undecidable

@@ -8,12 +8,12 @@ import zlib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from passlab import __version__
 from passlab.model.codec import decode, encode
 from passlab.model.errors import PasslabError
 from passlab.model.files import Blobs, replacing
 from passlab.model.launch import Call
 from passlab.model.outcome import Result, Sweep
+from passlab.model.version import __version__
 
 FORMAT = 1
 MANIFEST = "passlab-bundle.json"

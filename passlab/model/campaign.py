@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from passlab.model.outcome import Release, Status, signature
+from passlab.model.cell import Release
+from passlab.model.outcome import Status, signature
 from passlab.model.program import Program
 from passlab.model.seed import GENERATOR, Seed
 from passlab.model.target import Target

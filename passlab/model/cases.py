@@ -6,8 +6,8 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from passlab.model.cell import version_tuple
 from passlab.model.errors import PasslabError
-from passlab.model.outcome import version_tuple
 
 _BUG = re.compile(r"(?P<first>\d+\.\d+)(?P<range>-(?P<last>\d+\.\d+)?)? (?P<guilty>[\w-]+): (?P<text>.+)")
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any
 
+from passlab.model.compiled import Binary
 from passlab.model.launch import Call, Parameter
-from passlab.model.outcome import Binary
 from passlab.model.target import Device, Target
 
 STAGES = ("ttir", "ttgir", "llir", "ptx", "cubin")

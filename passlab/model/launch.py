@@ -7,7 +7,7 @@ one use of it, with a grid and actual arguments. Calls that Triton would serve f
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 SKIPPED = "skipped"  # The origin of what was too costly to compute on the CPU, or left to a refused launch.
 COMPUTED = "="  # Starts the origin of what the reference evaluator has filled in.
@@ -121,34 +121,3 @@ class Launch:
     @property
     def constants(self) -> dict[str, str]:
         return {each.name: each.constant for each in self.parameters if each.constant is not None}
-
-
-@dataclass(frozen=True)
-class Stop:
-    """Why a script ended early."""
-
-    message: str
-    location: Location | None
-    deliberate: bool = False  # By `assert`, `raise` or `exit`.
-    by_check: bool = False  # And it had read an output that was never computed.
-
-
-@dataclass(frozen=True)
-class KeyProblem:
-    kernel: str
-    location: Location
-    name: str  # In an autotuner's key.
-    case: str  # unknown, inner or late; see `checks.autotune`.
-
-
-@dataclass(frozen=True)
-class Capture:
-    launches: tuple[Launch, ...]
-    stop: Stop | None = None
-    # The script's checks of kernel outputs: "file:line" to the origins of the values that each one read.
-    # Under "" is all that it read.
-    checks: dict[str, tuple[str, ...]] = field(default_factory=dict)
-    notes: tuple[str, ...] = ()
-    failed_checks: tuple[str, ...] = ()  # Those that fail on outputs which the reference computed.
-    key_problems: tuple[KeyProblem, ...] = ()
-    not_reached: tuple[str, ...] = ()

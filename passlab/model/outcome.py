@@ -5,10 +5,11 @@ from __future__ import annotations
 import enum
 import re
 from dataclasses import dataclass
-from typing import Any
 
-from passlab.model.launch import Launch, Location
-from passlab.model.target import Target
+from passlab.model.cell import Cell
+from passlab.model.compiled import Binary, Diagnosis, Step
+from passlab.model.difference import WrongElements
+from passlab.model.launch import Location
 
 
 class Status(str, enum.Enum):
@@ -23,139 +24,6 @@ class Status(str, enum.Enum):
     @property
     def is_fault(self) -> bool:
         return self not in (Status.OK, Status.REJECTED)
-
-
-@dataclass(frozen=True)
-class Release:
-    version: str
-    python: str | None = None  # Set where the user named another Python.
-
-    def __str__(self) -> str:
-        return f"{self.version} ({self.python})" if self.python else self.version
-
-    @property
-    def order(self) -> tuple[bool, tuple[int, ...]]:
-        return self.python is not None, version_tuple(self.version)
-
-
-CellKey = tuple[Release, Target, str, int | None, int | None]
-
-
-def version_tuple(version: str) -> tuple[int, ...]:
-    return tuple(int(part) for part in re.findall(r"\d+", version)[:3])
-
-
-@dataclass(frozen=True)
-class Cell:
-    """One launch, for one release, architecture and set of options."""
-
-    release: Release
-    arch: Target
-    launch: Launch | None  # None where the script failed before any launch.
-    num_warps: int | None = None
-    num_stages: int | None = None
-
-    @property
-    def kernel(self) -> str | None:
-        return self.launch.kernel if self.launch else None
-
-    @property
-    def key(self) -> CellKey:
-        return self.release, self.arch, self.launch.source_key if self.launch else "", self.num_warps, self.num_stages
-
-    def __str__(self) -> str:
-        return f"{self.release}, {self.arch}, {self.num_warps} warps, {self.num_stages} stages"
-
-
-@dataclass(frozen=True)
-class Step:
-    """A part of the compiler: an MLIR pass, or the work around the passes."""
-
-    stage: str  # frontend, ttir, ttgir, llir, ptx or cubin: what was being made.
-    index: int  # Counts the steps of one compile.
-    name: str | None = None  # A pass's upstream flag name.
-    flag: str | None = None  # The same with its options, as triton-opt takes it.
-
-    def __str__(self) -> str:
-        return self.name or _WORK.get(self.stage, f"the {self.stage} stage")
-
-
-_WORK = {
-    "frontend": "the Python front end",
-    "parse": "the IR parser",
-    "llir": "LLVM's optimiser",
-    "ptx": "LLVM's code generator",
-    "cubin": "ptxas",
-}
-
-
-@dataclass(frozen=True)
-class Alternative:
-    """The same PTX, assembled in another way."""
-
-    name: str
-    setting: str  # What makes Triton do so.
-    cubin: str
-
-
-@dataclass(frozen=True)
-class Binary:
-    """A compiled kernel, and what launching it takes."""
-
-    name: str
-    cubin: str  # Blob names.
-    ptx: str
-    threads: int
-    shared: int
-    cluster: tuple[int, ...] = (1, 1, 1)
-    scratch: int = 0  # Bytes of global memory for each block.
-    cooperative: bool = False
-    tensor_maps: tuple[dict[str, Any], ...] = ()  # One for each descriptor argument, where the binary takes TMA maps.
-    descriptor_flags: int = 0  # How many booleans follow a descriptor that is passed as plain values.
-    ttir: str | None = None  # Blob name of the IR that the front end made.
-    fuses: bool = True  # Whether ptxas may fuse multiplies and adds.
-    # For judging a run: the front end's IR and the final TTGIR in generic form, and the assembler.
-    reference: str | None = None
-    ttgir: str | None = None
-    ptxas: str | None = None
-    ptxas_path: str | None = None
-    alternatives: tuple[Alternative, ...] = ()
-
-    @property
-    def blobs(self) -> tuple[str, ...]:
-        return tuple(
-            filter(
-                None,
-                (
-                    self.cubin,
-                    self.ptx,
-                    self.ttir,
-                    self.reference,
-                    self.ttgir,
-                    *(each.cubin for each in self.alternatives),
-                ),
-            )
-        )
-
-
-@dataclass(frozen=True)
-class Diagnosis:
-    """A known defect of the release, found in a cell's IR by the patch for it."""
-
-    patch: str
-    reason: str
-    location: Location | None
-    silent: bool  # It compiles, to wrong code.
-    mended: bool
-
-
-@dataclass(frozen=True)
-class WrongElements:
-    argument: str
-    index: tuple[int, ...]  # Of the first.
-    found: float
-    expected: float
-    picture: tuple[str, ...] = ()  # Where they lie.
 
 
 @dataclass(frozen=True)

@@ -2,37 +2,16 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 import numpy as np
 
+from passlab.model.difference import Difference
 from passlab.model.launch import Tensor
-from passlab.model.outcome import WrongElements
 from passlab.reference.numbers import Array, is_floating, torch_dtype
 
 _CHUNK = 1 << 22
 # Integers made from floats (an argmax, a quantised value) flip where rounding does. So few prove nothing.
 _FLIPS_ALLOWED = 0.01
 _PICTURE = (16, 32)
-
-
-@dataclass(frozen=True)
-class Difference:
-    count: int
-    total: int
-    index: tuple[int, ...]  # Of the first element that differs.
-    found: float
-    expected: float
-    largest: float  # The greatest distance.
-    decisive: bool = True
-    picture: tuple[str, ...] = ()
-
-    def in_argument(self, name: str) -> WrongElements:
-        return WrongElements(name, self.index, self.found, self.expected, self.picture)
-
-    def __str__(self) -> str:
-        where = ", ".join(map(str, self.index))
-        return f"{self.count} of {self.total} elements differ; [{where}] is {self.found:.9g}, not {self.expected:.9g}"
 
 
 def elements(data: bytes, tensor: Tensor) -> Array:

@@ -13,9 +13,10 @@ import numpy as np
 
 from passlab.ir.tree import Op, Value, kernel_of
 from passlab.ir.types import shaped
+from passlab.model.difference import Difference
 from passlab.model.launch import Argument, Call, Descriptor, Launch, Scalar, Tensor
 from passlab.reference import memory_ops, scalar_ops, shared_ops, tensor_ops  # noqa: F401  (They fill the table of ops.)
-from passlab.reference.compare import Difference, compare
+from passlab.reference.compare import compare
 from passlab.reference.machine import Machine, Record
 from passlab.reference.memory import APART, Buffer, Memory, Retry
 from passlab.reference.numbers import Array, Undecidable, rounded, stored_dtype

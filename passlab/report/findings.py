@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from passlab import __version__
 from passlab.model.findings import CheckReport, Finding, Headroom
 from passlab.model.launch import Location
+from passlab.model.version import __version__
 from passlab.report.json_report import dumps, location_json
 from passlab.report.words import counted, listing, place, printable, short_path
 

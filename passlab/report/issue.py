@@ -6,7 +6,8 @@ import re
 import shlex
 from collections.abc import Sequence
 
-from passlab.model.outcome import Release, Result, Status
+from passlab.model.cell import Release
+from passlab.model.outcome import Result, Status
 from passlab.model.reduction import Evidence
 from passlab.report import known, meaning
 from passlab.report.lit_case import lit_case, replay_flags

@@ -8,7 +8,8 @@ from collections.abc import Sequence
 
 from passlab.ir.text import read_header
 from passlab.model.cases import minor_ranges
-from passlab.model.outcome import Result, Status, version_tuple
+from passlab.model.cell import version_tuple
+from passlab.model.outcome import Result, Status
 from passlab.model.reduction import Reduction
 
 

@@ -6,7 +6,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
-from passlab.model.outcome import Cell, Release, Result, Status
+from passlab.model.cell import Cell, Release
+from passlab.model.outcome import Result, Status
 from passlab.model.target import Target
 from passlab.report.words import any_count, follows, listing, release_ranges
 

@@ -6,8 +6,8 @@ import os
 import re
 from collections.abc import Iterable, Sequence
 
+from passlab.model.cell import Release
 from passlab.model.launch import Location
-from passlab.model.outcome import Release
 
 
 def listing(items: Iterable[object], last: str = "and") -> str:

@@ -11,8 +11,8 @@ from dataclasses import dataclass
 from passlab.ir.parser import parse
 from passlab.ir.scan import MalformedIr
 from passlab.model.codec import digest
+from passlab.model.difference import Difference
 from passlab.model.launch import Call, Launch
-from passlab.reference.compare import Difference
 from passlab.reference.evaluate import Evaluation, Task, difference, evaluate
 from passlab.reference.numbers import Undecidable
 from passlab.toolchain.lab import Lab

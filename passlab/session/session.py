@@ -9,11 +9,12 @@ import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
+from passlab.model.capture import Capture
+from passlab.model.cell import Cell, CellKey
 from passlab.model.codec import decode
 from passlab.model.errors import PasslabError
 from passlab.model.jobs import STAGES, CaptureJob, CompileJob, Policy, Script
-from passlab.model.launch import Capture, Launch, Location
-from passlab.model.outcome import Cell, CellKey
+from passlab.model.launch import Launch, Location
 from passlab.model.target import Device, Target, typical_device
 from passlab.model.wire import Message
 from passlab.session.axes import Axes

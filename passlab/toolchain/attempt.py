@@ -9,10 +9,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from passlab.model.codec import decode
+from passlab.model.compiled import Binary, Diagnosis, Step
 from passlab.model.findings import Expression
 from passlab.model.jobs import CompileJob
 from passlab.model.launch import Location
-from passlab.model.outcome import Binary, Diagnosis, Step
 from passlab.model.program import Fact
 from passlab.model.wire import Message
 from passlab.toolchain import signature

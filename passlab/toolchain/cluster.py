@@ -9,8 +9,8 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from typing import Any, TypeVar
 
-from passlab import __version__
 from passlab.model.errors import Error, InternalError, PasslabError
+from passlab.model.version import __version__
 from passlab.toolchain.farm import Farm, perform
 from passlab.toolchain.lab import Limits
 

@@ -19,8 +19,8 @@ from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wai
 from concurrent.futures.process import BrokenProcessPool
 from typing import Any, TypeVar
 
-from passlab import __version__
 from passlab.model.errors import PasslabError
+from passlab.model.version import __version__
 from passlab.toolchain.lab import Lab, Limits
 
 T = TypeVar("T")

@@ -17,10 +17,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
 
+from passlab.model.cell import Release
 from passlab.model.codec import decode
 from passlab.model.errors import Cancelled, PasslabError
 from passlab.model.files import Blobs
-from passlab.model.outcome import Release
 from passlab.model.processes import kill_session
 from passlab.model.target import DEFAULT_ARCHS, Device, Target
 from passlab.model.wire import Channel

@@ -14,8 +14,8 @@ from pathlib import Path
 
 import platformdirs
 
+from passlab.model.cell import Release, version_tuple
 from passlab.model.errors import PasslabError
-from passlab.model.outcome import Release, version_tuple
 
 # The last patch of each minor release that passlab is tested with.
 ALL = ("3.0.0", "3.1.0", "3.2.0", "3.3.1", "3.4.0", "3.5.1", "3.6.0", "3.7.1", "3.8.0", "3.9.0")

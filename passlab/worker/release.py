@@ -13,9 +13,9 @@ import subprocess
 import sys
 from typing import Any
 
+from passlab.model.cell import version_tuple
 from passlab.model.codec import decode
 from passlab.model.errors import PasslabError
-from passlab.model.outcome import version_tuple
 from passlab.model.target import SM_90, Target
 from passlab.model.wire import Channel, Message
 from passlab.worker.server import serve

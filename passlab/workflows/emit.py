@@ -8,9 +8,10 @@ from dataclasses import dataclass
 
 from passlab.ir.text import without_locations
 from passlab.judge.compiling import Judge, classify
+from passlab.model.cell import Cell
 from passlab.model.errors import PasslabError
 from passlab.model.jobs import STAGES, Script
-from passlab.model.outcome import Cell, Result, Status
+from passlab.model.outcome import Result, Status
 from passlab.session.axes import Axes, archs_of, fetch_all
 from passlab.session.session import Session, open_session, shown
 from passlab.session.subject import Subject

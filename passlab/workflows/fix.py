@@ -10,9 +10,10 @@ from typing import Any
 
 from passlab.judge.compiling import Judge
 from passlab.judge.ladder import settle, verdict_like
+from passlab.model.cell import Cell, version_tuple
 from passlab.model.errors import PasslabError
 from passlab.model.jobs import OPTIONAL_PASSES, Policy, Script
-from passlab.model.outcome import Cell, Result, Status, Sweep, version_tuple
+from passlab.model.outcome import Result, Status, Sweep
 from passlab.model.remedy import Remedy, Workaround
 from passlab.patches import patches_for
 from passlab.report.words import listing

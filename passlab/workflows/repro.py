@@ -11,10 +11,12 @@ from typing import TYPE_CHECKING
 
 from passlab.checks.autotune import key_finding
 from passlab.judge.compiling import Judge
+from passlab.model.capture import Stop
+from passlab.model.cell import Cell, CellKey
 from passlab.model.errors import PasslabError
 from passlab.model.jobs import Script
-from passlab.model.launch import Stop, is_computed
-from passlab.model.outcome import Cell, CellKey, Result, Status, Sweep
+from passlab.model.launch import is_computed
+from passlab.model.outcome import Result, Status, Sweep
 from passlab.model.target import Target, route
 from passlab.session.axes import Axes, archs_of, fetch_all
 from passlab.session.session import Session, open_session, shown

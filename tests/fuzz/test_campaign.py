@@ -16,8 +16,9 @@ from support import DATA, KERNELS, NEW, OLD, PASSLAB, assert_refused, passlab, r
 
 from passlab.model.bundle import read_bundle
 from passlab.model.campaign import Batch
+from passlab.model.cell import Release
 from passlab.model.files import Blobs
-from passlab.model.outcome import Release, Status
+from passlab.model.outcome import Status
 from passlab.model.seed import Seed
 from passlab.model.target import SM_90
 from passlab.report import terminal

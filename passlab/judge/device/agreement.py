@@ -6,11 +6,13 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 
 from passlab.judge.device.gpu import Replayer
+from passlab.model.cell import CellKey
 from passlab.model.codec import digest
+from passlab.model.difference import Difference, WrongElements
 from passlab.model.jobs import Replayed
 from passlab.model.launch import SKIPPED, Call, Launch
-from passlab.model.outcome import CellKey, Result, WrongElements
-from passlab.reference.compare import Difference, compare
+from passlab.model.outcome import Result
+from passlab.reference.compare import compare
 from passlab.reference.traits import Traits, read_traits
 from passlab.toolchain.lab import Lab
 

@@ -10,7 +10,7 @@ import subprocess
 import uuid
 from pathlib import Path
 
-from passlab.model.outcome import Alternative, Binary
+from passlab.model.compiled import Alternative, Binary
 from passlab.toolchain import releases
 from passlab.toolchain.lab import Lab
 

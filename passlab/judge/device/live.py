@@ -7,10 +7,12 @@ import itertools
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from passlab.model.capture import Capture, Stop
+from passlab.model.cell import Cell, CellKey
 from passlab.model.codec import decode
 from passlab.model.jobs import CaptureJob, Script
-from passlab.model.launch import Call, Capture, Launch, Stop
-from passlab.model.outcome import Cell, CellKey, Result, Status
+from passlab.model.launch import Call, Launch
+from passlab.model.outcome import Result, Status
 from passlab.model.wire import Message
 from passlab.session.axes import Axes
 from passlab.session.session import Session, device_for, follow, shown

@@ -11,8 +11,9 @@ from passlab.judge.device.agreement import Opinion, Site
 from passlab.judge.device.blame import by_reference
 from passlab.judge.device.gpu import Replayer
 from passlab.judge.device.live import ScriptRun
+from passlab.model.cell import CellKey
 from passlab.model.launch import Call
-from passlab.model.outcome import CellKey, Result, Status
+from passlab.model.outcome import Result, Status
 from passlab.model.target import Device, route
 from passlab.session.session import shown
 from passlab.toolchain.lab import Lab

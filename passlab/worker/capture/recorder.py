@@ -12,10 +12,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from passlab.model.codec import decode, digest
+from passlab.model.compiled import Binary
 from passlab.model.files import Blobs
 from passlab.model.jobs import CaptureJob
 from passlab.model.launch import COMPUTED, SKIPPED, Buffer, Call, Launch, Location, is_computed
-from passlab.model.outcome import Binary
 from passlab.model.wire import Channel, Message
 from passlab.worker import release
 from passlab.worker.capture import arguments

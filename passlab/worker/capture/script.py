@@ -14,11 +14,12 @@ import traceback
 import types
 from typing import Any, NoReturn
 
+from passlab.model.capture import Capture, Stop
 from passlab.model.codec import decode
 from passlab.model.errors import Error
 from passlab.model.files import Blobs
 from passlab.model.jobs import CaptureJob, Script
-from passlab.model.launch import Capture, Location, Stop, is_computed
+from passlab.model.launch import Location, is_computed
 from passlab.model.wire import Channel, Message
 from passlab.worker import release
 from passlab.worker.capture import intercept

@@ -6,7 +6,8 @@ import inspect
 import re
 from typing import Any
 
-from passlab.model.launch import KeyProblem, Location
+from passlab.model.capture import KeyProblem
+from passlab.model.launch import Location
 from passlab.worker.compile.sources import SOURCES, definition
 
 

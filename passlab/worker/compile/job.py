@@ -8,14 +8,14 @@ import re
 import resource
 import tempfile
 import traceback
+from pathlib import Path
 from typing import Any
 
-import passlab
 from passlab.model.codec import decode, digest
+from passlab.model.compiled import Binary, Step
 from passlab.model.errors import Error
 from passlab.model.files import Blobs
 from passlab.model.jobs import STAGES, CompileJob
-from passlab.model.outcome import Binary, Step
 from passlab.model.target import Target
 from passlab.model.wire import Channel, Message
 from passlab.worker import release
@@ -23,6 +23,8 @@ from passlab.worker.compile import facts, marking, stepping
 from passlab.worker.compile.sources import SOURCES, Source
 from passlab.worker.compile.steering import Steering
 from passlab.worker.server import flush
+
+_PACKAGE = Path(__file__).parents[2]
 
 
 class _Enough(Exception):
@@ -59,7 +61,7 @@ def raised_by_passlab(error: Exception) -> bool:
     """Whether passlab's own Python failed. Triton's bindings leave no frame, so their callers are excepted."""
     innermost = traceback.extract_tb(error.__traceback__)[-1]
     in_binding = innermost.filename == stepping.__file__ and isinstance(error, (RuntimeError, IndexError, ValueError))
-    ours = innermost.filename.startswith(os.path.dirname(passlab.__file__) + os.sep)
+    ours = innermost.filename.startswith(f"{_PACKAGE}{os.sep}")
     return ours and not in_binding and not isinstance(error, MemoryError)
 
 

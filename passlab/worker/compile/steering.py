@@ -12,10 +12,10 @@ from typing import Any
 
 from passlab.ir.parser import parse
 from passlab.ir.printer import to_text
+from passlab.model.compiled import Diagnosis
 from passlab.model.errors import InternalError, PasslabError
 from passlab.model.jobs import Policy
 from passlab.model.launch import users_line
-from passlab.model.outcome import Diagnosis
 from passlab.patches import patches_for
 from passlab.patches.patch import LOWERING, Patch
 from passlab.worker import release

@@ -7,9 +7,9 @@ import re
 import struct
 from collections.abc import Iterator, Sequence
 
+from passlab.model.compiled import Binary
 from passlab.model.files import Blobs
 from passlab.model.launch import Call, Descriptor, Parameter, Scalar, Tensor
-from passlab.model.outcome import Binary
 from passlab.model.target import Target, route
 from passlab.worker.gpu.driver import CudaDriver, CudaError
 

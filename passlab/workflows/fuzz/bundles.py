@@ -13,10 +13,11 @@ from passlab.generate.programs import generate
 from passlab.judge.device.assemblers import with_alternatives
 from passlab.model.bundle import blob_names, write_bundle
 from passlab.model.campaign import Batch, Hit, RanElsewhere
+from passlab.model.cell import Release
 from passlab.model.errors import PasslabError
 from passlab.model.files import Blobs, read_text
 from passlab.model.launch import Location
-from passlab.model.outcome import Release, Result, Status, Sweep
+from passlab.model.outcome import Result, Status, Sweep
 from passlab.model.seed import Seed
 from passlab.model.target import Target
 from passlab.toolchain.farm import Farm

@@ -6,8 +6,8 @@ import collections
 import dataclasses
 
 from passlab.model.campaign import Batch, FoundBug, Hit, Original, Plan, RanElsewhere, Summary, Triaged, Tried
+from passlab.model.cell import Release
 from passlab.model.errors import PasslabError
-from passlab.model.outcome import Release
 from passlab.model.seed import GENERATOR, Seed
 from passlab.workflows.fuzz.groups import HitGroup, group_of
 from passlab.workflows.fuzz.journal import Entry, Journal

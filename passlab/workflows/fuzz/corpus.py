@@ -7,13 +7,13 @@ import math
 from collections.abc import Iterator
 from pathlib import Path
 
-import passlab
 from passlab.model.campaign import Original, Plan
+from passlab.model.cell import Release
 from passlab.model.codec import digest
 from passlab.model.errors import PasslabError
 from passlab.model.jobs import Script
 from passlab.model.launch import Launch
-from passlab.model.outcome import Release, Result, Status
+from passlab.model.outcome import Result, Status
 from passlab.model.program import Program
 from passlab.model.target import Target
 from passlab.reduce import script
@@ -31,7 +31,7 @@ _MOST_BYTES, _MOST_PROGRAMS = 1 << 20, 64  # A larger call gets stand-ins for it
 
 def shipped() -> list[str]:
     """A wheel carries `kernels/` inside the package."""
-    package = Path(passlab.__file__).parent
+    package = Path(__file__).parents[2]
     folder = package / "kernels" if (package / "kernels").is_dir() else package.parent / "kernels"
     return sorted(map(str, folder.glob("*.py")))
 

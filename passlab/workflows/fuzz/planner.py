@@ -12,8 +12,8 @@ import dataclasses
 from passlab.generate.dice import Dice
 from passlab.generate.gluon import FIRST_RELEASE
 from passlab.model.campaign import Batch, Original, Plan, Reach, Tried
+from passlab.model.cell import Release, version_tuple
 from passlab.model.codec import digest
-from passlab.model.outcome import Release, version_tuple
 from passlab.model.seed import KERNEL, LAYOUT, MUTANT, Seed
 from passlab.model.target import Target
 

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from passlab.model.campaign import Plan
+from passlab.model.cell import Release
 from passlab.model.errors import PasslabError
-from passlab.model.outcome import Release
 from passlab.model.target import DEFAULT_ARCHS, SM_80
 from passlab.report.words import listing
 from passlab.session.axes import Axes, fetch_all

@@ -16,12 +16,13 @@ from passlab.judge.device.runs import judge_on_gpu
 from passlab.judge.ladder import settle
 from passlab.judge.passes import with_ir
 from passlab.model.campaign import LOST, UNDECIDED, VERIFIED, Batch, Hit, Reach, Tried
+from passlab.model.capture import Capture
+from passlab.model.cell import Cell
 from passlab.model.codec import decode
 from passlab.model.errors import InternalError
 from passlab.model.files import write_file
 from passlab.model.jobs import CaptureJob, Script
-from passlab.model.launch import Capture
-from passlab.model.outcome import Cell, Result, Status
+from passlab.model.outcome import Result, Status
 from passlab.model.program import Program
 from passlab.model.seed import Seed
 from passlab.model.target import Target

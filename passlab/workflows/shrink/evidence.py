@@ -6,13 +6,13 @@ import dataclasses
 import platform
 from collections.abc import Iterator
 
-from passlab import __version__
 from passlab.judge.compiling import Judge
 from passlab.judge.ladder import settle, shows_in_running, verdict_like
 from passlab.model.jobs import Script
 from passlab.model.outcome import Result, Status
 from passlab.model.reduction import Evidence, Reduction
 from passlab.model.target import SM_80, SM_90, Target
+from passlab.model.version import __version__
 from passlab.session.axes import available
 from passlab.session.programs import open_text
 from passlab.session.session import open_session
