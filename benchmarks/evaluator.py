@@ -10,9 +10,9 @@ import tracemalloc
 from measure import ROOT, goal
 
 from passlab.ir.parser import parse
-from passlab.model.jobs import Script
 from passlab.model.target import SM_90
 from passlab.reference.evaluate import Task, evaluate
+from passlab.session.script import ScriptFile
 from passlab.session.session import open_session
 from passlab.toolchain.attempt import attempt
 from passlab.toolchain.lab import Lab
@@ -22,7 +22,9 @@ KERNELS = ROOT / "benchmarks" / "three_kernels.py"
 
 
 def task_of(lab, name):
-    with open_session(lab, lab.host(Toolchain()), Script(str(KERNELS), (name, "cuda")), SM_90, fill=True) as session:
+    with open_session(
+        lab, lab.host(Toolchain()), ScriptFile(str(KERNELS), (name, "cuda")), SM_90, fill=True
+    ) as session:
         (launch,) = session.capture.launches
         job = dataclasses.replace(session.job(session.cell(launch)), keep=("frontend",), generic=True, last_step=0)
         module = parse(lab.blobs.text(attempt(lab, session.server, job).made["frontend"]))

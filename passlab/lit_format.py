@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import json
 import os
 import re
 import shlex
@@ -14,23 +15,23 @@ from typing import Any
 import lit.formats
 import lit.Test
 
-from passlab.model.cases import Bug, directives, read_bugs
+from passlab.model.cases import FAILURES_VARIABLE, Bug, SeenFailure, directives, read_bugs
 from passlab.model.cell import version_tuple
-from passlab.model.codec import digest
+from passlab.model.codec import decode, digest
 from passlab.model.errors import Error, PasslabError
 from passlab.toolchain import releases
-from passlab.toolchain.lab import Lab, Progress
+from passlab.toolchain.lab import Lab
+from passlab.toolchain.progress import Progress
 
 __all__ = ["configure"]
 
 _CHECK_FAILED = r"error: .*(?:expected string not found|excluded string found|is not on the|is on the same|[Cc]ouldn't)"
-_COMPILER_FAILED = r"failed on Triton|: (?:compiler_failure|timeout|rejected)"
+_DIAGNOSTIC_MISSING = "was not produced"  # These are the words of FileCheck and of triton-opt.
 
 
 class _Notes(Progress):
-    def say(self, text: str) -> None:
-        if ":" not in text:
-            print(text, file=sys.stderr)
+    def announce(self, text: str) -> None:
+        print(text, file=sys.stderr)
 
 
 def configure(config: Any, lit_config: Any) -> None:
@@ -86,15 +87,21 @@ class _Format(lit.formats.ShTest):
         bugs = [bug for bug in read_bugs(source) if bug.lives_in(self.version)]
         if self.control:
             return self._control(test, lit_config, source, bool(bugs))
-        result = super().execute(test, lit_config)
+        result, failures = self._run(test, lit_config)
         if not bugs or result.code not in (lit.Test.PASS, lit.Test.FAIL):
             return result
         declared = f"{bugs[0].guilty}: {bugs[0].text}"
         if result.code is lit.Test.PASS:
             return lit.Test.Result(lit.Test.XPASS, f"declared to fail on {self.version} ({declared}), but it passes")
-        if any(_shows(bug, result.output) for bug in bugs):
+        if any(_shows(bug, result.output, failures) for bug in bugs):
             return lit.Test.Result(lit.Test.XFAIL, result.output)
         return lit.Test.Result(lit.Test.FAIL, f"fails, but not as declared ({declared})\n{result.output}")
+
+    def _run(self, test: Any, lit_config: Any) -> tuple[Any, list[SeenFailure]]:
+        with tempfile.NamedTemporaryFile("r", encoding="utf-8") as file:
+            test.config.environment[FAILURES_VARIABLE] = file.name  # Each of lit's processes runs one test at a time.
+            result = super().execute(test, lit_config)
+            return result, [decode(SeenFailure, json.loads(line)) for line in file]
 
     def _control(self, test: Any, lit_config: Any, source: str, has_bug: bool) -> Any:
         """Applies the case's `CONTROL: old => new` outside its CHECK lines. FileCheck must then object."""
@@ -110,18 +117,20 @@ class _Format(lit.formats.ShTest):
             path.write_text(source.replace("%S", shlex.quote(str(here.parent))), encoding="utf-8")
             broken = copy.copy(test)
             broken.getSourcePath = lambda: str(path)
-            result = super().execute(broken, lit_config)
+            result, failures = self._run(broken, lit_config)
         if result.code is lit.Test.UNSUPPORTED:
             return result
-        objected = re.search(_CHECK_FAILED, result.output) and not re.search(_COMPILER_FAILED, result.output)
-        if result.code is lit.Test.FAIL and (objected or "was not produced" in result.output):
+        objected = _only_a_check_failed(result.output, failures) or _DIAGNOSTIC_MISSING in result.output
+        if result.code is lit.Test.FAIL and objected:
             return lit.Test.Result(lit.Test.PASS)
         return lit.Test.Result(lit.Test.FAIL, f"its CONTROL edit does not make a check fail\n{result.output}")
 
 
-def _shows(bug: Bug, output: str) -> bool:
+def _shows(bug: Bug, output: str, failures: list[SeenFailure]) -> bool:
     if bug.guilty == "FileCheck":  # The compiler succeeds and its output is wrong.
-        return bool(re.search(_CHECK_FAILED, output)) and not re.search(_COMPILER_FAILED, output)
-    guilty = re.escape(bug.guilty)
-    headings = rf"--{guilty} failed on Triton .*?: | in {guilty}: | {guilty}\n|: {guilty}\b"  # Of opt, emit and repro.
-    return bool(re.search(rf"(?:{headings}).*{re.escape(bug.text)}", output))
+        return _only_a_check_failed(output, failures)
+    return any(failure.is_as_declared(bug) for failure in failures)
+
+
+def _only_a_check_failed(output: str, failures: list[SeenFailure]) -> bool:
+    return bool(re.search(_CHECK_FAILED, output)) and not any(failure.in_compiling for failure in failures)

@@ -6,7 +6,6 @@ process, where torch pretends to have a GPU, so its arguments must be picklable 
 
 from __future__ import annotations
 
-import collections
 import contextlib
 import inspect
 import os
@@ -17,18 +16,22 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from passlab.checks.silencing import read_baseline
+from passlab.judge.options import JudgeOptions
 from passlab.model.errors import PasslabError
 from passlab.model.findings import CheckReport, Finding, Undecided
-from passlab.model.jobs import Script
-from passlab.model.outcome import Status
+from passlab.model.jobs import Limits
+from passlab.model.status import Status
 from passlab.model.target import parse_arch
 from passlab.report import findings, terminal
 from passlab.session.axes import Axes
-from passlab.session.subject import load
-from passlab.toolchain.lab import Lab, Limits
-from passlab.toolchain.releases import resolve
-from passlab.workflows import check, headroom, repro
+from passlab.session.load import load
+from passlab.session.script import ScriptFile
+from passlab.session.session import Subject
+from passlab.toolchain.lab import Lab
+from passlab.workflows import headroom
+from passlab.workflows.check import CheckOptions, check
+from passlab.workflows.options import make_axes
+from passlab.workflows.repro import sweep_cells
 
 __all__ = ["CheckReport", "Checker", "Finding", "PasslabError", "Undecided"]
 
@@ -83,14 +86,16 @@ class Checker:
         """Every launch and autotune config must compile. A config that only needs too much memory may be skipped."""
         __tracebackhide__ = True
         with self._lab() as lab, _script(lab, target, args, kwargs) as script:
-            sweep = repro.repro(lab, script, self._axes(), repro.Choices(use_gpu=False))
+            sweep = sweep_cells(lab, script, self._axes(), JudgeOptions())
         if sweep.interrupted:
             raise KeyboardInterrupt
-        good = {(each.cell.kernel, *each.cell.key[:2]) for each in sweep.results if each.status is Status.OK}
+        good = {
+            (each.cell.kernel, each.cell.release, each.cell.arch) for each in sweep.results if each.status is Status.OK
+        }
         for result in (each for each in sweep.results if each.status is not Status.OK):
             cell = result.cell
             skipped = result.status is Status.OUT_OF_RESOURCES and cell.launch and cell.launch.config
-            if not (skipped and (cell.kernel, *cell.key[:2]) in good):
+            if not (skipped and (cell.kernel, cell.release, cell.arch) in good):
                 raise AssertionError(terminal.render(sweep))
         if sweep.partial:
             raise AssertionError(terminal.render(sweep))
@@ -100,19 +105,18 @@ class Checker:
 
     def _axes(self) -> Axes:
         names, archs = ([part.strip() for part in text.split(",")] if text else [] for text in (self.triton, self.arch))
-        return Axes(tuple(resolve(names)), tuple(map(parse_arch, archs)), skip_unavailable="all" in names)
+        return make_axes(names, [parse_arch(each) for each in archs])
 
     def _check(self, lab: Lab, target: Tested, args: Sequence[Any], kwargs: dict[str, Any]) -> CheckReport:
-        accepted = read_baseline(Path(self.baseline)) if self.baseline else collections.Counter()
         with _script(lab, target, args, kwargs) as script:
-            return check.without_accepted(check.check(lab, script, self._axes()), accepted)
+            return check(lab, script, self._axes(), CheckOptions(Path(self.baseline) if self.baseline else None))
 
 
 @contextlib.contextmanager
-def _script(lab: Lab, target: Tested, args: Sequence[Any], kwargs: dict[str, Any]) -> Iterator[Script]:
+def _script(lab: Lab, target: Tested, args: Sequence[Any], kwargs: dict[str, Any]) -> Iterator[Subject]:
     if not callable(target):
         subject = load(os.fspath(target), [str(each) for each in args])
-        if kwargs or not isinstance(subject, Script):
+        if kwargs or not subject.has_source:
             raise PasslabError("a path must be that of a script, and a script takes only positional arguments")
         yield subject
         return
@@ -125,4 +129,4 @@ def _script(lab: Lab, target: Tested, args: Sequence[Any], kwargs: dict[str, Any
     where = (sys.path, module, os.path.abspath(inspect.getfile(inspect.unwrap(target))), name)
     Path(f"{path}.pickle").write_bytes(pickle.dumps(where) + pickle.dumps((args, kwargs)))
     path.write_text(_CALLER)
-    yield Script(str(path))
+    yield ScriptFile(str(path))

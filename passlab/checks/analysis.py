@@ -10,21 +10,22 @@ from passlab.checks import hints, overflow
 from passlab.checks.kernel import Kernel, Ttir, buffer_start
 from passlab.checks.search import Open
 from passlab.checks.terms import Table
-from passlab.model.findings import Finding, Spot, Undecided
+from passlab.model.findings import Finding, Spot
 from passlab.model.launch import SKIPPED, Call, Launch
+from passlab.model.questions import OpenQuestion, OpNotModelled, TensorValues, Unknown, Unread
 
 
 @dataclass
 class Analysis:
     findings: list[Finding] = field(default_factory=list)
-    undecided: list[Undecided] = field(default_factory=list)
+    undecided: list[OpenQuestion] = field(default_factory=list)
     accesses: list[tuple[Spot, str]] = field(default_factory=list)  # Each is safe, undecided or overflows.
 
 
 def written_by(ttir: Ttir, launch: Launch) -> set[str]:
     """The arguments that it may write. All of them, if some write cannot be traced."""
     call = launch.calls[0]
-    kernel = Kernel(ttir, launch, call, lambda name: "memory")
+    kernel = Kernel(ttir, launch, call, lambda name: TensorValues(name, Unread.NOT_KEPT))
     targets = [access.arguments for access in kernel.accesses(writes_only=True)]
     return (
         set(call.tensors) if kernel.unfollowed() or not all(targets) else {name for names in targets for name in names}
@@ -36,7 +37,7 @@ def analyse(
 ) -> Analysis:
     """`read` gives a blob; `written` gives the arguments that the launch with some key may write."""
 
-    def contents(name: str) -> Table | str:
+    def contents(name: str) -> Table | Unknown:
         import numpy as np
 
         tensor = call.tensors[name]
@@ -44,9 +45,9 @@ def analyse(
         origins = [origin.partition(":") for origin in buffer.origins]
         origins += [(launch.key, "", other) for other, alias in call.tensors.items() if alias.buffer == tensor.buffer]
         if any(key != SKIPPED and argument in written(key) for key, _, argument in origins):
-            return f"the values of {name}, which a kernel writes"
+            return TensorValues(name, Unread.WRITTEN_BY_A_KERNEL)
         if not buffer.blob or SKIPPED in buffer.origins or not buffer.size or "float" in tensor.dtype:
-            return f"the values of {name}, which are too many to keep or not integers"
+            return TensorValues(name, Unread.NOT_KEPT)
         values = np.frombuffer(read(buffer.blob), "uint8" if tensor.dtype == "bool" else tensor.dtype)
         return Table(name, buffer_start(tensor), values.itemsize, values)
 
@@ -61,14 +62,14 @@ def analyse(
         result.findings += found
         for each in (each for each in answers if isinstance(each, Open)):
             result.undecided.append(
-                Undecided("int32-overflow", launch.kernel, where.location, where.expression, each.reason)
+                OpenQuestion("int32-overflow", launch.kernel, where.location, where.expression, each.why)
             )
         result.accesses.append((where, "overflows" if found else "undecided" if answers else "safe"))
         sound += [] if found else [access]
     for place in kernel.unfollowed():
         location, expression = kernel.source(place.op, place.callers)
-        reason = f"{place.op.name} is not modelled"
-        result.undecided.append(Undecided("int32-overflow", launch.kernel, location, expression.text, reason))
+        why = OpNotModelled(place.op.name)
+        result.undecided.append(OpenQuestion("int32-overflow", launch.kernel, location, expression.text, why))
         result.accesses.append((Spot(launch.kernel, location, expression.text, "copy", ""), "undecided"))
     result.findings += overflow.out_of_bounds(kernel, sound)
     for answer in hints.false_hints(kernel):

@@ -13,6 +13,7 @@ from dataclasses import dataclass, field
 from passlab.checks.symbolic import Frame, Index, Symbolic, limits_of
 from passlab.checks.terms import Table, Term, cone
 from passlab.ir.tree import Block, Op, Value, functions
+from passlab.model.questions import Unknown, Untracked
 
 _MOST_TRIPS = 1 << 32  # Of a `while` loop.
 _LOOPS = ("scf.for", "scf.while")
@@ -39,7 +40,7 @@ class _Loop:
 
 
 class Control(Symbolic):
-    def __init__(self, module: Op, grid: tuple[int, ...], contents: Callable[[str], Table | str]) -> None:
+    def __init__(self, module: Op, grid: tuple[int, ...], contents: Callable[[str], Table | Unknown]) -> None:
         super().__init__(grid, contents)
         self.functions = {function.get("sym_name").strip('"'): function for function in functions(module)}
         self.parent: dict[Block, Op] = {}
@@ -94,7 +95,7 @@ class Control(Symbolic):
             for each in (terms.false, terms.make("sub", trip, 1), trip)
         )
         # A condition that holds at both ends held all the way only if it moves steadily.
-        steady = terms.true if _moves_steadily(now, trip) else terms.unknown("a while loop's condition", (0, 1))
+        steady = terms.true if _moves_steadily(now, trip) else terms.unknown(Untracked.WHILE_CONDITION, (0, 1))
         within = terms.make("or", terms.make("eq", trip, 0), terms.both(first, before, steady)).plain
         yield from self._in_block(op.body, at, inner, terms.true, within)
         yield from self._in_block(op.regions[1][0], at, inner, now, within)
@@ -207,7 +208,7 @@ class Control(Symbolic):
         loop = self.loop(op, outer)
 
         def stand_in(value: Value, index: Index) -> Term:
-            term = self.terms.unknown("a value that a loop carries", limits_of(value))
+            term = self.terms.unknown(Untracked.LOOP_CARRIED, limits_of(value))
             loop.stand_ins[term] = value, index
             return term
 
@@ -231,11 +232,11 @@ class Control(Symbolic):
             return make("select", make("eq", trip, 0), start, earlier)
         growth = self._growth(new, old)
         if growth is None:
-            return self.terms.unknown("a value that a loop changes irregularly", limits_of(value))
+            return self.terms.unknown(Untracked.LOOP_IRREGULAR, limits_of(value))
         # What is made in the loop is newer than its trip variable.
         if any(each is loop.trip or (each.op == "unknown" and each.order > loop.trip.order) for each in cone([growth])):
             limits = (min(growth.low * trip.high, 0), max(growth.high * trip.high, 0))
-            total = make("add", start, self.terms.unknown("a value that a loop changes by varying steps", limits))
+            total = make("add", start, self.terms.unknown(Untracked.LOOP_VARYING_STEPS, limits))
             if any(each.op == "fit" for each in cone([growth])):
                 total = make("add", total, make("sub", growth, growth.plain))  # Zero, unless a step itself wraps.
         else:

@@ -15,11 +15,11 @@ def stale_arguments(launch: Launch, call: Call) -> Iterator[Finding]:
     for parameter in launch.parameters:
         argument = call.arguments.get(parameter.name)
         if argument and (problem := _problem(parameter, argument)):
-            expected, found, cure = problem
+            expected, found, fix = problem
             message = f"this {launch.kernel} was compiled for `{parameter.name}` {expected}, and is called with {found}"
             value = argument.value if isinstance(argument, Scalar) else found
             witness = {"argument": parameter.name, "value": value, "compiled_for": expected}
-            yield Finding("stale-specialization", launch.kernel, call.location, parameter.name, message, cure, witness)
+            yield Finding("stale-specialization", launch.kernel, call.location, parameter.name, message, fix, witness)
 
 
 def _problem(parameter: Parameter, argument: Argument) -> tuple[str, str, str] | None:

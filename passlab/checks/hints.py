@@ -13,8 +13,9 @@ from passlab.checks.search import Open, Witness, find
 from passlab.checks.symbolic import block_of, element_bytes
 from passlab.checks.terms import Term, cone, known_factor
 from passlab.ir.types import shaped
-from passlab.model.findings import Finding, Undecided
+from passlab.model.findings import Finding
 from passlab.model.launch import Scalar
+from passlab.model.questions import OpenQuestion
 
 _HINTS = {"tt.divisibility": "multiple_of", "tt.contiguity": "max_contiguous", "tt.constancy": "max_constancy"}
 
@@ -93,12 +94,12 @@ def _search(kernel: Kernel, promise: _Promise) -> Witness | Open | None:
     return find([bad], lambda exact, _: [[exact[bad] != 0]]) if bad.high else None
 
 
-def false_hints(kernel: Kernel) -> Iterator[Finding | Undecided]:
+def false_hints(kernel: Kernel) -> Iterator[Finding | OpenQuestion]:
     for promise in _promises(kernel):
         hit = _search(kernel, promise)
         location, expression = kernel.source(promise.place.op, promise.place.callers)
         if isinstance(hit, Open):
-            yield Undecided("misaligned", kernel.launch.kernel, location, expression.text, hit.reason)
+            yield OpenQuestion("misaligned", kernel.launch.kernel, location, expression.text, hit.why)
         elif hit:
             leaves = [each for each in cone([promise.value]) if each.op in ("argument", "pointer")]
             scalars = {each.info: each.low for each in leaves if each.op == "argument"}
@@ -110,11 +111,11 @@ def false_hints(kernel: Kernel) -> Iterator[Finding | Undecided]:
             message = f"the {promise.name} hint is false here: `{expression.text}` is {state}"
             message += f", with {', '.join(causes)}" if causes else ""
             witness = {**kernel.describe(hit.point), "value": value, "arguments": scalars}
-            cure = _cure(kernel, promise, scalars)
-            yield Finding("misaligned", kernel.launch.kernel, location, expression.text, message, cure, witness)
+            fix = _fix(kernel, promise, scalars)
+            yield Finding("misaligned", kernel.launch.kernel, location, expression.text, message, fix, witness)
 
 
-def _cure(kernel: Kernel, promise: _Promise, scalars: dict[str, int]) -> str:
+def _fix(kernel: Kernel, promise: _Promise, scalars: dict[str, int]) -> str:
     """Padding is offered only if the promise is then proved to hold."""
     for name, number in scalars.items() if promise.size else ():
         padded = -(-number // promise.size) * promise.size

@@ -17,6 +17,7 @@ from passlab.ir.tree import Op, Value, kernel_of
 from passlab.ir.types import bit_width, shaped
 from passlab.model.findings import FIRST_MARK, Expression
 from passlab.model.launch import Argument, Call, Descriptor, Launch, Location, Scalar, Tensor, users_line
+from passlab.model.questions import Unknown, UnknownArgument
 
 _ACCESSES = r"tt\.(?:experimental_)?(?:descriptor_)?(load|store|atomic)(?:_rmw|_cas)?|tt\.descriptor_(reduce)"
 _UNFOLLOWED = r"tt\.descriptor_(gather|scatter)|.*(async_copy|async_tma|warp_specialize$).*"
@@ -53,7 +54,7 @@ def buffer_start(tensor: Tensor) -> int:
 
 
 class Kernel:
-    def __init__(self, ttir: Ttir, launch: Launch, call: Call, contents: Callable[[str], Table | str]) -> None:
+    def __init__(self, ttir: Ttir, launch: Launch, call: Call, contents: Callable[[str], Table | Unknown]) -> None:
         self.ttir, self.launch, self.call = ttir, launch, call
         self.contents = functools.cache(contents)
         self.flow = Control(ttir.module, call.grid, self.contents)
@@ -85,7 +86,7 @@ class Kernel:
             number = int(argument.value) if bits == 1 else Site(None, bits).wrap(argument.value)
             yield value, _always(terms.leaf("argument", name, number, number))
         else:
-            yield value, _always(terms.unknown(f"the argument {name}", limits_of(value)))
+            yield value, _always(terms.unknown(UnknownArgument(name), limits_of(value)))
 
     def _pointer(self, name: str, tensor: Tensor) -> Term:
         address = buffer_start(tensor) + tensor.offset

@@ -1,4 +1,4 @@
-"""`int32-overflow` and `out-of-bounds`: an access is spoiled if the machine's address or mask is not the exact one."""
+"""`int32-overflow` and `out-of-bounds`: an access is corrupt if its address or mask is not the exact one."""
 
 from __future__ import annotations
 
@@ -20,21 +20,21 @@ def spot(kernel: Kernel, access: Access) -> Spot:
 
 
 def overflows(kernel: Kernel, access: Access) -> Iterator[Finding | Open]:
-    """Nothing at all means proved safe. After each finding the search goes on as if its cure had been applied."""
+    """Nothing at all means proved safe. After each finding the search goes on as if its fix had been applied."""
     address, happens, within = roots = [access.address, access.happens, access.place.within]
     terms = cone(roots)
     wrapping = {term for term in terms if term.op == "fit"}
 
-    def spoiled(exact: Any, machine: Any) -> list[list[Any]]:
+    def corrupted(exact: Any, machine: Any) -> list[list[Any]]:
         moved = [machine[happens] != 0, machine[address] != exact[address]]
         return [[exact[within] != 0, *harm] for harm in (moved, [machine[happens] != exact[happens]])]
 
-    while wrapping and (hit := find(roots, spoiled, wrapping)):
+    while wrapping and (hit := find(roots, corrupted, wrapping)):
         if isinstance(hit, Open):
             yield hit
             return
         first = [term for term in terms if term in wrapping and hit.machine[term] != hit.machine[term.args[0]]]
-        alone = (term for term in first if confirm(terms, roots, hit.point, spoiled, _after(term, terms) & wrapping))
+        alone = (term for term in first if confirm(terms, roots, hit.point, corrupted, _after(term, terms) & wrapping))
         guilty = next(alone, first[0])
         yield _finding(kernel, access, guilty, hit, terms)
         wrapping -= _after(guilty, terms)
@@ -59,14 +59,14 @@ def _finding(kernel: Kernel, access: Access, guilty: Term, hit: Witness, terms: 
     kind = f"{'u' * site.unsigned}int{site.bits}"
     message = f"`{expression.text}` is {exact}, which does not fit {kind} and becomes {site.wrap(exact)}"
     in_offsets = any(term.op == "offset" for term in _after(guilty, terms))
-    cure = _BLOCK_OFFSET if in_offsets else _cure(site, expression)
+    fix = _BLOCK_OFFSET if in_offsets else _fix(site, expression)
     return Finding(
         "int32-overflow",
         kernel.launch.kernel,
         location,
         expression.text,
         message,
-        cure,
+        fix,
         witness,
         (spot(kernel, access),),
     )
@@ -78,7 +78,7 @@ _BLOCK_OFFSET = (
 )
 
 
-def _cure(site: Site, expression: Expression) -> str:
+def _fix(site: Site, expression: Expression) -> str:
     name = site.op.name
     if name == "arith.trunci":
         return f"keep the value wide: drop the narrowing in `{expression.text}`"

@@ -10,6 +10,7 @@ from typing import Any
 
 from passlab.checks import solver
 from passlab.checks.terms import Term, cone, evaluate
+from passlab.model.questions import DependsOn, Unsearched, WhyOpen
 
 Point = dict[Term, int]
 Values = dict[Term, Any]
@@ -28,7 +29,7 @@ class Witness:
 
 @dataclass(frozen=True)
 class Open:
-    reason: str
+    why: WhyOpen
 
 
 def find(
@@ -40,16 +41,16 @@ def find(
         if hit := confirm(terms, roots, point, wanted, wrapping):
             return hit
     if not solve:
-        return Open("it was not searched in full")
+        return Open(Unsearched.NOT_IN_FULL)
     try:
         point_found = solver.find_point(terms, wrapping, wanted)
     except solver.TooHard:
-        return Open("the solver gave up")
+        return Open(Unsearched.SOLVER_GAVE_UP)
     if point_found is None:
         return None
     unknowns = dict.fromkeys(each.info[0] for each in terms if each.op == "unknown" and each.value is None)
-    reason = f"it depends on {' and '.join(list(unknowns)[:2])}" if unknowns else "the solver's point was not confirmed"
-    return confirm(terms, roots, point_found, wanted, wrapping) or Open(reason)
+    why = DependsOn(tuple(unknowns)[:2]) if unknowns else Unsearched.POINT_NOT_CONFIRMED
+    return confirm(terms, roots, point_found, wanted, wrapping) or Open(why)
 
 
 def confirm(

@@ -16,6 +16,7 @@ from typing import Any
 from passlab.checks.terms import HUGE, Range, Site, Table, Term, Terms, cone, signed_range
 from passlab.ir.tree import Block, Op, Value
 from passlab.ir.types import bit_width, is_integer, shaped, tile_of
+from passlab.model.questions import ResultOf, TensorValues, Unknown, Unread, Untracked
 
 Index = tuple[Any, ...]
 Source = Callable[[Index], Term]
@@ -49,7 +50,7 @@ def limits_of(value: Value) -> Range:
 class Symbolic:
     """The ops without regions. `control.Control` adds loops, branches and calls."""
 
-    def __init__(self, grid: tuple[int, ...], contents: Callable[[str], Table | str]) -> None:
+    def __init__(self, grid: tuple[int, ...], contents: Callable[[str], Table | Unknown]) -> None:
         self.terms, self.grid = Terms(), grid
         self.contents = contents  # Of a pointer argument; or why they are not known.
         self.home: dict[Value, Op] = {}  # The innermost function or loop around each value.
@@ -79,9 +80,11 @@ class Symbolic:
         return (handler and handler(op, value, index, frame)) or self.opaque(value)
 
     def opaque(self, value: Value) -> Term:
-        name = value.owner.name if isinstance(value.owner, Op) else "a block argument"
-        floats = isinstance(value.owner, Op) and name.startswith("arith.") and "f" in name.removeprefix("arith.")
-        return self.terms.unknown("floating-point data" if floats else f"the result of {name}", limits_of(value))
+        if not isinstance(value.owner, Op):
+            return self.terms.unknown(Untracked.BLOCK_ARGUMENT, limits_of(value))
+        name = value.owner.name
+        floats = name.startswith("arith.") and "f" in name.removeprefix("arith.")
+        return self.terms.unknown(Untracked.FLOAT if floats else ResultOf(name), limits_of(value))
 
     def widened(self, op: Op, term: Term) -> Term:
         from_boolean = op.name == "arith.extsi" and shaped(op.operands[0].type).element == "i1"
@@ -226,11 +229,11 @@ class Symbolic:
             op, (self.terms.false,) * (len(block.shape) - len(index) if block else 0) + index, frame
         )
         names = pointers_in(address)
-        table = self.contents(names[0]) if len(names) == 1 else "memory reached through another pointer"
-        if isinstance(table, str) or not _is_integral(value) or table.step != element_bytes(shaped(value.type).element):
-            loaded = self.terms.unknown(
-                table if isinstance(table, str) else f"{table.name}, read as another type", limits_of(value)
-            )
+        table = self.contents(names[0]) if len(names) == 1 else Untracked.OTHER_POINTER
+        if not isinstance(table, Table):
+            loaded = self.terms.unknown(table, limits_of(value))
+        elif not _is_integral(value) or table.step != element_bytes(shaped(value.type).element):
+            loaded = self.terms.unknown(TensorValues(table.name, Unread.AS_ANOTHER_TYPE), limits_of(value))
         else:
             loaded = self.terms.make("table", address, info=table)
             loaded = self.terms.fit(loaded, Site(op, 8 * table.step))  # The tensor's type may be unsigned.
@@ -244,17 +247,17 @@ class Symbolic:
         """Only bounds: a maximum or a choice stays among its inputs, and a sum within their multiple."""
         source = op.operands[op.results.index(value)]
         shape, steps = shaped(source.type).shape, set(self.steps_in(op.body))
-        anywhere = tuple(self.terms.unknown("a reduction", (0, side - 1)) for side in shape)
+        anywhere = tuple(self.terms.unknown(Untracked.REDUCTION, (0, side - 1)) for side in shape)
         inner = self.pull(source, anywhere, frame)
         if any(each.op == "fit" for each in cone([inner])):
             return None
         if steps <= {"cmpi", "cmpf", "select", "maxsi", "minsi", "andi", "ori", "constant", "return", "poison"}:
             if steps.isdisjoint(("andi", "ori")) or "select" in steps or (inner.low >= 0 and inner.high <= 1):
-                return self.terms.unknown("a reduction", (inner.low, inner.high))
+                return self.terms.unknown(Untracked.REDUCTION, (inner.low, inner.high))
         elif steps <= {"addi", "return", "poison"}:
             count = shape[op.integer("axis")]
             total = self.terms.unknown(
-                "a sum", (min(inner.low, count * inner.low), max(inner.high, count * inner.high))
+                Untracked.SUM, (min(inner.low, count * inner.low), max(inner.high, count * inner.high))
             )
             return self.terms.fit(total, Site(op, bit_width(shaped(value.type).element)))
         return None

@@ -12,6 +12,8 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from passlab.model.questions import Unknown
+
 Range = tuple[int, int]
 HUGE = 1 << 63
 
@@ -160,7 +162,7 @@ class Terms:
         """A `variable` to search over, a kernel's `argument` or `pointer`, or an `unknown` with its reason."""
         return self._term(op, (), info, (low, max(low, high)))
 
-    def unknown(self, reason: str, limits: Range) -> Term:
+    def unknown(self, reason: Unknown, limits: Range) -> Term:
         return self.leaf("unknown", (reason, len(self._made)), *limits)
 
     def make(self, op: str, *args: Term | int, info: Any = None) -> Term:

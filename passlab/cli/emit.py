@@ -3,7 +3,9 @@ from __future__ import annotations
 import sys
 
 from passlab.cli.options import Parser, axes_of, lab_of, subject_of
+from passlab.cli.output import failures_in, tell_lit
 from passlab.model.outcome import Sweep
+from passlab.report.wording.problems import message_of
 from passlab.report.words import printable
 from passlab.workflows.emit import emit
 
@@ -26,7 +28,9 @@ def main(arguments: list[str]) -> int:
         name = printable(f"{result.cell.kernel}: Triton {result.cell}")
         if each.text is None:
             where = f" in {result.step}" if result.status.is_fault and result.step else ""
-            print(f"{name}: {result.status.value}{where}: {printable(result.message or '')}", file=sys.stderr)
+            print(f"{name}: {result.status.value}{where}: {printable(message_of(result) or '')}", file=sys.stderr)
         else:
             print(f"{comment} {name}\n{each.text.rstrip()}\n")
-    return Sweep(subject.path, tuple(each.result for each in emitted)).exit_status
+    results = tuple(each.result for each in emitted)
+    tell_lit(failures_in(results))
+    return Sweep(subject.path, results).exit_status

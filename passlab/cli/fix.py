@@ -7,7 +7,7 @@ from passlab.workflows.fix import fix
 
 
 def main(arguments: list[str]) -> int:
-    parser = Parser("fix", "Exit status: 1 if a fault was found, with or without a way round it.")
+    parser = Parser("fix", "Exit status: 1 if a fault was found, with or without a workaround.")
     parser.add_subject()
     parser.add_json()
     parser.add_verify()

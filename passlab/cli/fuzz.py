@@ -5,22 +5,23 @@ import math
 import os
 from pathlib import Path
 
-from passlab.cli.options import Parser, amount, axes_of, count, lab_of
+from passlab.cli.options import Parser, axes_of, lab_of
 from passlab.cli.output import claim_json, deliver, deliver_sweep
 from passlab.model import bundle
 from passlab.model.campaign import Plan, Summary
 from passlab.model.errors import PasslabError
 from passlab.model.files import claim, starts_with, write_file
-from passlab.model.jobs import Script
 from passlab.model.seed import Seed
 from passlab.reduce.script import render
 from passlab.report import campaign as shown
-from passlab.session.subject import load
+from passlab.session.load import load
+from passlab.session.script import GeneratedScript
 from passlab.toolchain.lab import Lab
 from passlab.workflows.fuzz.journal import Journal
 from passlab.workflows.fuzz.replay import program_of
 from passlab.workflows.fuzz.start import check_resumable, plan_for
-from passlab.workflows.repro import Choices, repro
+from passlab.workflows.options import amount, count
+from passlab.workflows.repro import ReproOptions, repro
 
 _MINUTES = 10
 
@@ -55,7 +56,7 @@ def main(arguments: list[str]) -> int:
         return _replay(options)
     if options.output is None:
         parser.error("the following arguments are required: -o/--output")
-    if not all(isinstance(load(name), Script) for name in options.corpus):
+    if not all(load(name).has_source for name in options.corpus):
         raise PasslabError("--corpus needs a script: mutants are made from Python source")
     if options.bundle:
         claim(options.bundle, starts_with(bundle.MANIFEST))
@@ -92,7 +93,7 @@ def _replay(options: argparse.Namespace) -> int:
     text = render(program_of(seed, options.output), tidy=True)
     with lab_of(options) as lab:
         write_file(path := lab.scratch / "found.py", text)
-        sweep = repro(lab, Script(str(path)), axes_of(options), Choices(verify=True))
+        sweep = repro(lab, GeneratedScript(str(path), seed=seed), axes_of(options), ReproOptions(verify=True))
         lab.progress.close()
         if options.json != "-":
             print(text)

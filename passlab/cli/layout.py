@@ -7,7 +7,7 @@ import re
 import shutil
 from pathlib import Path
 
-from passlab.cli.options import Parser, axes_of, count, lab_of
+from passlab.cli.options import Parser, axes_of, lab_of
 from passlab.cli.output import claim_json, deliver, painter
 from passlab.ir.types import bit_width, shaped
 from passlab.layout import LayoutError, conversion, parse_encoding
@@ -18,8 +18,9 @@ from passlab.model.outcome import Sweep
 from passlab.report import json_report, layout_page, layout_text, terminal
 from passlab.report.layout_page import Panel, Section
 from passlab.report.words import place
-from passlab.session.subject import load
+from passlab.session.load import load
 from passlab.workflows.layouts import survey_cells
+from passlab.workflows.options import count
 
 _EPILOG = (
     "`show LAYOUT` draws one layout, `convert FROM TO` explains a conversion, and either lists the conversions and "
@@ -70,16 +71,16 @@ def _explain(options: argparse.Namespace) -> int:
     ]
     sides = [Side(str(encoding), encoding.to_linear(shape)) for encoding in encodings]
     if len(sides) == 2:
-        text = layout_text.convert(sides[0], sides[1], bits)
+        text, said = layout_text.convert(sides[0], sides[1], bits), layout_text.cost_lines(sides[0], sides[1], bits)
     else:
         width = shutil.get_terminal_size((200, 50)).columns
         text = layout_text.show(sides[0], options.by, bits, width, coloured=painter() is terminal.colour)
+        said = layout_text.copy_lines(sides[0])
     panels = _panels(sides, bits)
     if options.svg:
         write_file(options.svg, layout_page.svg(panels, options.by, bits))
     if options.html:
-        said = tuple(line for line in text.splitlines() if line.startswith(("Cost", "Data", "It also", "Every")))
-        section = Section(" -> ".join(side.name for side in sides), said, panels)
+        section = Section(" -> ".join(side.name for side in sides), tuple(said), panels)
         title = f"A {'x'.join(map(str, shape))} tensor of {bits}-bit elements"
         write_file(options.html, layout_page.page(title, [(section, bits)], options.by))
     deliver(text, json_report.layouts_json(sides, bits), options.json)

@@ -1,4 +1,4 @@
-"""The entry point: picks the command, and turns errors into exit status 2."""
+"""The entry point: picks the command, and ends with the exit status of any error."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ COMMANDS = {
     "opt": "run passes on IR, as triton-opt does",
     "reduce": "shrink a failing script, and the IR of its guilty pass",
     "report": "reduce, scan all releases, and write the upstream bug report",
-    "fix": "find ways round each failure, and try them",
+    "fix": "find workarounds for each failure, and try them",
     "check": "find int32 overflows, false alignment hints, stale handles and bad autotune keys",
     "layout": "draw a layout, explain a conversion, or list those of a script",
     "fuzz": "look for new compiler bugs with generated programs, and report each",

@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 
 from passlab.cli.options import Parser, lab_of
+from passlab.cli.output import tell_lit
 from passlab.model.errors import PasslabError
 from passlab.model.files import decode_text, read_text, write_file
 from passlab.model.flags import read_opt_flags
@@ -39,11 +40,12 @@ def main(arguments: list[str]) -> int:
         if options.list_passes:
             passes = list_passes(host)
         else:
-            done = run_opt(lab, host, text, "<stdin>" if options.file == "-" else Path(options.file).name, flags)
+            done = run_opt(lab, host, text, options.file, flags)
     if options.list_passes:
         print("\n".join(f"--{name}  {' '.join(settings)}".rstrip() for name, settings in passes.items()))
         return 0
     sys.stderr.write(done.errors)
+    tell_lit(done.failures)
     if options.output == "-":
         sys.stdout.write(done.output)
     elif not done.failed:
@@ -61,7 +63,11 @@ def _separate(arguments: list[str]) -> tuple[list[str], list[str]]:
             own += [word, next(words, "")]
         elif word.lstrip("-") in ("pass-pipeline", "p") and word.startswith("-"):
             theirs.append(f"{word}={next(words, '')}")
-        elif word in ("-", "-h", "--help", "--list-passes") or word.partition("=")[0] in _OWN or word[:1] != "-":
+        elif (
+            word in ("-", "-h", "--help", "--list-passes", "--verbose")
+            or word.partition("=")[0] in _OWN
+            or word[:1] != "-"
+        ):
             own.append(word)
         else:
             theirs.append(word)

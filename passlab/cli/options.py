@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import argparse
-import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NoReturn
 
 from passlab.cli.main import COMMANDS
@@ -12,12 +11,22 @@ from passlab.cli.progress import open_progress
 from passlab.model.errors import PasslabError
 from passlab.model.jobs import OPTIONAL_PASSES, Policy
 from passlab.model.target import parse_arch
+from passlab.report.transcript import Transcriber
 from passlab.session.axes import Axes
-from passlab.session.subject import IR_SUFFIXES, IrFile, Subject, load
-from passlab.toolchain.lab import Lab, Limits
-from passlab.toolchain.releases import resolve
-
-_LEAST_SCRIPT_SECONDS = 15.0  # Importing a kernel library takes several, however short a compile is allowed to be.
+from passlab.session.ir_file import IR_SUFFIXES
+from passlab.session.load import load
+from passlab.session.session import Subject
+from passlab.toolchain.lab import Lab
+from passlab.workflows.options import (
+    amount,
+    count,
+    make_axes,
+    make_limits,
+    require_inputs,
+    several,
+    stage_count,
+    warp_count,
+)
 
 
 class Parser(argparse.ArgumentParser):
@@ -25,6 +34,11 @@ class Parser(argparse.ArgumentParser):
         purpose = COMMANDS[command.split()[0]]
         description = purpose[0].upper() + purpose[1:] + "."
         super().__init__(prog=f"passlab {command}", description=description, epilog=epilog, allow_abbrev=False)
+        self.add_argument(
+            "--verbose",
+            action="store_true",
+            help="show what the script and the compiler print, and how to repeat a step",
+        )
 
     def error(self, message: str) -> NoReturn:
         raise PasslabError(f"{message}; see {self.prog} --help")
@@ -53,12 +67,12 @@ class Parser(argparse.ArgumentParser):
         cells = self.add_argument_group(f"cells (an option left out {left_out})")
         lists = {"action": "extend", "default": []}
         for flag, item, example, purpose in (
-            ("--warps", _warps, "4,8", "values of num_warps"),
-            ("--stages", _stages, "1,3", "values of num_stages"),
+            ("--warps", warp_count, "4,8", "values of num_warps"),
+            ("--stages", stage_count, "1,3", "values of num_stages"),
             ("--arch", parse_arch, "sm_80,sm_90", "architectures (default: sm_80,sm_90)"),
             ("--triton", str, "3.2.0,3.9.0|all|PATH", "releases, or other Pythons (default: the installed one)"),
         ):
-            cells.add_argument(flag, type=_several(item), metavar=example, help=purpose, **lists)  # type: ignore[arg-type]
+            cells.add_argument(flag, type=several(item), metavar=example, help=purpose, **lists)  # type: ignore[arg-type]
         self.add_limits("20 in the search, 120 in triage" if fuzzing else "120")
 
     def add_limits(self, seconds: str = "120") -> None:
@@ -81,61 +95,18 @@ class Parser(argparse.ArgumentParser):
         return options
 
 
-def _several(item: Callable[[str], object]) -> Callable[[str], list[object]]:
-    def parse(text: str) -> list[object]:
-        if not (parts := [part.strip() for part in text.split(",") if part.strip()]):
-            raise argparse.ArgumentTypeError("give at least one value")
-        return [item(part) for part in parts]
-
-    return parse
-
-
-def count(text: str, least: int = 1, limit: int = 1 << 31) -> int:
-    if not (text.isascii() and text.isdigit() and least <= int(text) < limit):
-        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number of at least {least}")
-    return int(text)
-
-
-def amount(text: str) -> float:
-    try:
-        value = float(text)
-    except ValueError:
-        value = math.nan
-    if not 0 < value < 1e9:
-        raise argparse.ArgumentTypeError(f"{text!r} is not a positive number")
-    return value
-
-
-def _warps(text: str) -> int:
-    if (warps := count(text)) not in (1, 2, 4, 8, 16, 32):
-        raise argparse.ArgumentTypeError(f"num_warps must be a power of two from 1 to 32, not {warps}")
-    return warps
-
-
-def _stages(text: str) -> int:
-    return count(text, least=0)
-
-
 def subject_of(options: argparse.Namespace) -> Subject:
     subject = load(options.script, options.rest)
-    if getattr(options, "verify", False) and isinstance(subject, IrFile):
-        raise PasslabError("--verify needs a script: a file of IR has no inputs to run on")
+    if getattr(options, "verify", False):
+        require_inputs(subject, "--verify")
     return subject
 
 
 def axes_of(options: argparse.Namespace) -> Axes:
-    archs, warps, stages = (tuple(dict.fromkeys(each)) for each in (options.arch, options.warps, options.stages))
     policy = Policy(getattr(options, "patch", False), tuple(getattr(options, "skip_pass", ())))
-    return Axes(tuple(resolve(options.triton)), archs, warps, stages, policy, skip_unavailable="all" in options.triton)
+    return make_axes(options.triton, options.arch, options.warps, options.stages, policy)
 
 
 def lab_of(options: argparse.Namespace) -> Lab:
-    usual = Limits()
-    script_seconds = max(options.timeout, _LEAST_SCRIPT_SECONDS) if options.timeout else usual.script_seconds
-    limits = Limits(
-        jobs=options.jobs or usual.jobs,
-        compile_seconds=options.timeout or usual.compile_seconds,
-        script_seconds=options.script_timeout or script_seconds,
-        memory_bytes=int(options.memory * 2**30) if options.memory else usual.memory_bytes,
-    )
-    return Lab(limits, open_progress())
+    limits = make_limits(options.jobs, options.timeout, options.script_timeout, options.memory)
+    return Lab(limits, open_progress(), Transcriber(limits) if options.verbose else None)

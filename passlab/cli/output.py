@@ -2,14 +2,20 @@
 
 from __future__ import annotations
 
+import json
 import os
 import sys
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from passlab.model.files import claim, starts_with, write_file
-from passlab.model.outcome import Status, Sweep
+from passlab.model.cases import FAILURES_VARIABLE, SeenFailure
+from passlab.model.codec import encode
+from passlab.model.files import write_file
+from passlab.model.outcome import Result, Sweep
+from passlab.model.status import Status
 from passlab.report import json_report, terminal
-from passlab.report.words import place, printable
+from passlab.report.wording.problems import message_of
+from passlab.report.words import first_line, place, printable
 
 
 def painter() -> terminal.Paint:
@@ -17,24 +23,42 @@ def painter() -> terminal.Paint:
     return terminal.colour if wants_colour else terminal.plain
 
 
+def json_path(target: str | None) -> Path | None:
+    return Path(target) if target and target != "-" else None
+
+
 def claim_json(target: str | None) -> None:
-    if target and target != "-":
-        claim(Path(target), starts_with(json_report.MARKER))
+    if path := json_path(target):
+        json_report.claim_json(path)
 
 
-def deliver(text: str, json: str, target: str | None) -> None:
+def tell_lit(failures: Iterable[SeenFailure]) -> None:
+    if path := os.environ.get(FAILURES_VARIABLE):
+        with open(path, "a", encoding="utf-8") as file:
+            file.writelines(json.dumps(encode(each)) + "\n" for each in failures)
+
+
+def failures_in(results: Iterable[Result]) -> Iterator[SeenFailure]:
+    for result in (each for each in results if each.status is not Status.OK):
+        names = filter(None, (result.status.value, result.guilty, result.step.name if result.step else None))
+        in_compiling = result.status in (Status.COMPILER_FAILURE, Status.TIMEOUT, Status.REJECTED)
+        yield SeenFailure(tuple(names), message_of(result) or "", in_compiling)
+
+
+def deliver(text: str, json_text: str, target: str | None) -> None:
     """With `--json -` standard output holds the JSON alone."""
     if target == "-":
-        sys.stdout.write(json)
+        sys.stdout.write(json_text)
         return
     if target:
-        write_file(Path(target), json)
+        write_file(Path(target), json_text)
     sys.stdout.write(text)
 
 
 def deliver_sweep(sweep: Sweep, target: str | None) -> int:
     deliver(terminal.render(sweep, painter()), json_report.sweep_json(sweep), target)
     say_if_all_rejected(sweep)
+    tell_lit(failures_in(sweep.results))
     return sweep.exit_status
 
 
@@ -42,5 +66,5 @@ def say_if_all_rejected(sweep: Sweep) -> None:
     if sweep.results and all(result.status is Status.REJECTED for result in sweep.results):
         last = next((result for result in reversed(sweep.results) if result.cell.launch), sweep.results[-1])
         where = f" at {place(last.location)}" if last.location else ""
-        cause = (last.message or "").splitlines()[0]
+        cause = first_line(message_of(last))
         print(printable(f"passlab: no cell compiled; Triton rejects it{where}: {cause}"), file=sys.stderr)

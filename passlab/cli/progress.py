@@ -7,7 +7,7 @@ import threading
 import time
 
 from passlab.report.words import printable
-from passlab.toolchain.lab import Progress
+from passlab.toolchain.progress import Progress
 
 _QUIET_SECONDS = 10  # Between two lines in a log.
 
@@ -21,9 +21,13 @@ class _Logged(Progress):
 
     def say(self, text: str) -> None:
         with self.lock:
-            new_download = text.startswith(("fetching", "waiting")) and ":" not in text
             self.text = printable(text)
-            self.show(now=new_download)
+            self.show()
+
+    def announce(self, text: str) -> None:
+        with self.lock:
+            self.text = printable(text)
+            self.show(now=True)
 
     def count(self, planned: int = 0, done: int = 0) -> None:
         with self.lock:

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from passlab.cli.options import Parser, lab_of
 from passlab.cli.output import claim_json, deliver_sweep
+from passlab.judge.device.gpu import find_runner
 from passlab.workflows.run import run_bundle
 
 
@@ -15,5 +16,5 @@ def main(arguments: list[str]) -> int:
     options = parser.parse_args(arguments)
     claim_json(options.json)
     with lab_of(options) as lab:
-        sweep = run_bundle(lab, options.bundle)
+        sweep = run_bundle(lab, options.bundle, find_runner(lab))
     return deliver_sweep(sweep, options.json)

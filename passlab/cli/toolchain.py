@@ -5,6 +5,7 @@ import contextlib
 from passlab.cli.options import Parser
 from passlab.cli.progress import open_progress
 from passlab.model.errors import PasslabError
+from passlab.report.transcript import Transcriber
 from passlab.toolchain import install, releases
 
 
@@ -19,7 +20,7 @@ def main(arguments: list[str]) -> int:
     elif not names:
         raise PasslabError(f"name the releases to {options.action}, as in `passlab toolchain {options.action} 3.2.0`")
     elif options.action == "add":
-        _add(_versions(names, releases.ALL), lenient="all" in names)
+        _add(_versions(names, releases.ALL), lenient="all" in names, verbose=options.verbose)
     else:
         for version in _versions(names, tuple(releases.cached())):
             install.remove(version)
@@ -32,14 +33,14 @@ def _versions(names: list[str], everything: tuple[str, ...]) -> list[str]:
     return list(dict.fromkeys(versions))
 
 
-def _add(versions: list[str], lenient: bool) -> None:
+def _add(versions: list[str], lenient: bool, verbose: bool) -> None:
     for version in versions:
         if version == releases.installed_version():
             print(f"{version}  installed in this environment")
             continue
         try:
             with contextlib.closing(open_progress()) as progress:
-                home = install.ensure(version, progress.say)
+                home = install.ensure(version, progress, Transcriber() if verbose else None)
             print(f"{version}  {home}")
         except install.Unavailable:
             if not lenient:

@@ -1,167 +1,204 @@
-"""Compiles cells and says what became of each: the status, and for a failure the pass and the source line."""
+"""The first rung: compiles a cell, and tells a refusal from a failure."""
 
 from __future__ import annotations
 
 import dataclasses
-import os
 import re
 import threading
 from concurrent.futures import Future
-from pathlib import Path
 
-from passlab.judge.culprit import find_line
+from passlab.judge.culprit import blame_failure
+from passlab.judge.device.assemblers import gpu_name_flag
+from passlab.judge.options import JudgeOptions
 from passlab.model.cell import Cell
-from passlab.model.compiled import Binary
+from passlab.model.compiled import Binary, Step
 from passlab.model.errors import Cancelled
-from passlab.model.files import write_file
 from passlab.model.jobs import CompileJob
-from passlab.model.launch import Location
-from passlab.model.outcome import Result, Status, normalise
+from passlab.model.outcome import Result
+from passlab.model.problems import (
+    Excess,
+    IrIsForArch,
+    IrIsForWarps,
+    NoLaunch,
+    NoSuchStage,
+    Problem,
+    Quoted,
+    ScriptStopped,
+    StillCompiling,
+    TooManyThreads,
+    TooMuchSharedMemory,
+    UnknownArch,
+)
+from passlab.model.status import Status
 from passlab.model.target import MAX_THREADS, Target, typical_device
-from passlab.session.session import Session
-from passlab.session.subject import IrFile
-from passlab.toolchain import signature
-from passlab.toolchain.attempt import Attempt, attempt
-from passlab.toolchain.releases import cache_folder
+from passlab.model.transcript import Compiled
+from passlab.session.session import Session, Subject
+from passlab.toolchain.attempt import Attempt
+from passlab.toolchain.compiler_output import shorten
+from passlab.toolchain.lab import Host
 
+# What ptxas says of a kernel that is too large for the GPU.
 _TOO_BIG = r"too much shared data|[Ii]nsufficient registers|[Rr]egister allocation failed|too much .* memory"
+# What a pass says of a layout that it does not support.
+_UNSUPPORTED = r"[Uu]nsupported|not (yet )?(supported|implemented)|NYI|only support|does not support"
 
 
-class Judge:
-    """Gives the verdicts of one session. Cells whose TTGIR is the same are lowered once."""
+def unknown_arch(host: Host, arch: Target) -> Result:
+    return Result(Cell(host.release, arch, None), Status.REJECTED, UnknownArch(arch))
 
-    def __init__(self, session: Session, save_to: Path | None = None, explain: bool = True) -> None:
-        self.session, self.lab = session, session.lab
-        self.save_to = save_to or cache_folder() / "failures"
-        self.explain = explain  # Whether to confirm the pass, save its input and look for the line.
-        self._lowered: dict[str, Future[Result]] = {}
-        self._lock = threading.Lock()
 
-    def verdict(self, cell: Cell, job: CompileJob | None = None) -> Result:
-        if refused := self.refusal(cell):
-            return refused
-        job = job or self.session.job(cell)
-        job = dataclasses.replace(job, keep=(*job.keep, "frontend", "ttgir"))
-        ours: Future[Result] = Future()
-        first = [ours]
+def without_launch(session: Session) -> Result:
+    if stop := session.capture.stop:
+        return Result(session.empty_cell, Status.REJECTED, ScriptStopped(stop), location=stop.location)
+    return Result(session.empty_cell, Status.REJECTED, NoLaunch.IN_SCRIPT)
 
-        def should_lower(key: str) -> bool:
-            with self._lock:
-                first[0] = self._lowered.setdefault(key, ours)
-            return first[0] is ours
 
-        try:
-            compiled = attempt(self.lab, self.session.server, job, should_lower=should_lower)
-            if first[0] is ours:
-                ours.set_result(self._result(cell, job, compiled))
-        finally:
-            if not ours.done():
-                ours.set_exception(Cancelled())
-        return dataclasses.replace(first[0].result(), cell=cell)
-
-    def refusal(self, cell: Cell) -> Result | None:
-        """The verdict on a cell that cannot be compiled at all."""
-        assert cell.launch
-        reason = cell.launch.refusal or self._mismatch(cell)
-        return Result(cell, Status.REJECTED, reason, location=cell.launch.location) if reason else None
-
-    def _mismatch(self, cell: Cell) -> str | None:
-        subject = self.session.subject
-        if not isinstance(subject, IrFile):
-            return None
-        if subject.header.arch not in (None, cell.arch):
-            return f"this TTGIR was made for {subject.header.arch}"
-        if subject.header.num_warps not in (None, cell.num_warps):
-            return f"the layouts of this TTGIR are for {subject.header.num_warps} warps"
+def refusal(subject: Subject, cell: Cell) -> Result | None:
+    """The result of a cell that cannot be given to the compiler at all."""
+    assert cell.launch
+    problem: Problem
+    if cell.launch.refusal:
+        problem = Quoted(cell.launch.refusal)
+    elif subject.own_arch and subject.own_arch != cell.arch:
+        problem = IrIsForArch(subject.own_arch)
+    elif subject.own_warps and subject.own_warps != cell.num_warps:
+        problem = IrIsForWarps(subject.own_warps)
+    else:
         return None
-
-    def _result(self, cell: Cell, job: CompileJob, compiled: Attempt) -> Result:
-        result = classify(cell, compiled, self.lab.limits.compile_seconds)
-        if self.explain and result.status in (Status.COMPILER_FAILURE, Status.TIMEOUT):
-            result = self._explained(result, job, compiled)
-        location = self._in_user_terms(result.location)
-        return dataclasses.replace(result, location=location, diagnoses=tuple(dict.fromkeys(compiled.diagnoses)))
-
-    def _explained(self, result: Result, job: CompileJob, failed: Attempt) -> Result:
-        step = failed.step
-        if step.name is None:
-            stage = "ptx" if result.guilty == "ptxas" else "ttgir"
-            saved = self.save(result, failed.made[stage], stage) if stage in failed.made else None
-            return dataclasses.replace(result, saved_ir=saved)
-        before = attempt(
-            self.lab, self.session.server, dataclasses.replace(job, input_of=step.index, last_step=step.index - 1)
-        )
-        if before.input is None:
-            return dataclasses.replace(result, confirmed=False)
-        if not before.valid_input:  # Early releases do not verify what their front end makes.
-            return Result(result.cell, Status.REJECTED, result.message, location=result.location, log=result.log)
-        result = dataclasses.replace(result, saved_ir=self.save(result, before.input, "mlir"))
-        if result.status is Status.TIMEOUT:
-            return result
-        alone = CompileJob(job.arch, ir=before.input, first_stage=step.stage, passes=(step.flag or "",))
-        confirmed, line = self.lab.once(
-            ("replay", result.cell.release, alone.ir, alone.passes), lambda: self._replay(result, alone)
-        )
-        return dataclasses.replace(result, confirmed=confirmed, location=result.location or line)
-
-    def _replay(self, result: Result, alone: CompileJob) -> tuple[bool, Location | None]:
-        def fails_alike(job: CompileJob) -> bool:
-            replay = attempt(self.lab, self.session.server, job)
-            failed_in_pass = replay.cause is not None and replay.step.name == result.guilty
-            return failed_in_pass and normalise(message_of(replay, 0)) == result.signature[2]
-
-        if not fails_alike(alone):
-            return False, None
-        return True, None if result.location else find_line(self.lab, self.session.server, alone, fails_alike)
-
-    def save(self, result: Result, blob: str, suffix: str) -> str:
-        cell = result.cell
-        name = re.sub(r"[^\w.-]", "_", f"{(cell.kernel or '')[:80]}-{cell.release.version}-{cell.arch}-{blob[:8]}")
-        path = self.save_to / f"{name}.{suffix}"
-        write_file(path, self.lab.blobs.get(blob))
-        return str(path)
-
-    def _in_user_terms(self, location: Location | None) -> Location | None:
-        subject = self.session.subject
-        if location and isinstance(subject, IrFile) and location.file == os.path.basename(subject.path):
-            return Location(os.path.abspath(subject.path), location.line)
-        return location
+    return Result(cell, Status.REJECTED, problem, location=cell.launch.location)
 
 
-def classify(cell: Cell, compiled: Attempt, seconds: float) -> Result:
+def classify(cell: Cell, compiled: Attempt, generated: bool = False) -> Result:
+    """The status that one run of the compiler gives a cell."""
     if compiled.cause is None:
         excess = _excess(cell.arch, compiled.binary) if compiled.binary else None
         return Result(cell, Status.OUT_OF_RESOURCES if excess else Status.OK, excess, binary=compiled.binary)
     step, cause = compiled.step, compiled.cause
-    message = message_of(compiled, seconds)
-    log = signature.shorten(f"{compiled.log.strip()}\n{compiled.exception}")
-    result = Result(cell, Status.COMPILER_FAILURE, message, None, cause.location, step, compiled.ending, log=log)
-    if compiled.ending == "timeout":
+    log = shorten(f"{compiled.log.strip()}\n{compiled.exception}")
+    result = Result(cell, Status.COMPILER_FAILURE, cause.problem, None, cause.location, step, compiled.ending, log=log)
+    if isinstance(cause.problem, StillCompiling):
         return dataclasses.replace(result, status=Status.TIMEOUT)
-    # Gluon's passes check the user's layouts, as the front end checks types.
-    checks_the_user = step.stage in ("frontend", "parse") or (step.name or "").startswith("gluon-")
-    if checks_the_user and not cause.crashed:
+    if not cause.crashed and (_checks_the_user(step) or (generated and _declines_gluon_layout(compiled))):
         return dataclasses.replace(result, status=Status.REJECTED)
-    if step.stage == "cubin" and re.search(_TOO_BIG, message):
+    if step.stage == "cubin" and _says(cause.problem, _TOO_BIG):
         return dataclasses.replace(result, status=Status.OUT_OF_RESOURCES)
     if step.stage == "cubin":  # ptxas is a program of its own, so it has failed alone on its input.
         return dataclasses.replace(result, guilty="ptxas", confirmed=True)
     return dataclasses.replace(result, guilty=step.name)
 
 
-def message_of(failed: Attempt, seconds: float) -> str:
+def _says(problem: Problem, pattern: str) -> bool:
+    """Whether the compiler's own words hold the pattern."""
+    return isinstance(problem, Quoted) and re.search(pattern, problem.text) is not None
+
+
+def _checks_the_user(step: Step) -> bool:
+    """Gluon's passes check the user's layouts, as the front end checks types."""
+    return step.stage in ("frontend", "parse") or (step.name or "").startswith("gluon-")
+
+
+def _declines_gluon_layout(failed: Attempt) -> bool:
+    """The fuzzer draws layouts freely, and any pass may decline one."""
     assert failed.cause
-    if failed.ending == "timeout":
-        return f"still compiling after {seconds:g} s"
-    if failed.cause.out_of_memory:
-        return "ran out of memory (--memory raises the limit)"
-    return failed.cause.message
+    return any(step.stage == "glir" for step in failed.steps) and _says(failed.cause.problem, _UNSUPPORTED)
 
 
-def _excess(arch: Target, binary: Binary) -> str | None:
+def _excess(arch: Target, binary: Binary) -> Excess | None:
     limit = typical_device(arch).shared_bytes
     if limit is not None and binary.shared > limit:
-        return f"needs {binary.shared} bytes of shared memory; {arch} has {limit}"
+        return TooMuchSharedMemory(binary.shared, arch, limit)
     if binary.threads > MAX_THREADS:
-        return f"needs {binary.threads} threads in a block; a GPU has {MAX_THREADS}"
+        return TooManyThreads(binary.threads, MAX_THREADS)
     return None
+
+
+class Compiler:
+    """Compiles the cells of one session, from any thread. Cells whose TTGIR is the same are lowered once."""
+
+    def __init__(self, session: Session, options: JudgeOptions) -> None:
+        self.session, self.options = session, options
+        self._lowered: dict[str, Future[Result]] = {}
+        self._lock = threading.Lock()
+
+    def compile(self, cell: Cell) -> Result:
+        if refused := refusal(self.session.subject, cell):
+            return refused
+        return self._compile_in_one_go(cell) if self.session.in_place else self._compile_by_pass(cell)
+
+    def _compile_by_pass(self, cell: Cell) -> Result:
+        job = self.session.job(cell, keep=("frontend", "ttgir"))
+        ours: Future[Result] = Future()
+        lowering = ours
+
+        def should_lower(key: str) -> bool:
+            nonlocal lowering
+            with self._lock:
+                lowering = self._lowered.setdefault(key, ours)
+            return lowering is ours
+
+        try:
+            compiled = self.session.compile(job, should_lower=should_lower)
+            if lowering is ours:
+                ours.set_result(self._result(cell, job, compiled))
+        finally:
+            if not ours.done():  # Others may be waiting for it.
+                ours.set_exception(Cancelled())
+        result = dataclasses.replace(lowering.result(), cell=cell)
+        transcribe(self.session, job, result, compiled, shares_lowering=lowering is not ours)
+        return result
+
+    def _compile_in_one_go(self, cell: Cell) -> Result:
+        """There is no second try in such a session, so this one also keeps the IR that results are judged by.
+
+        A failure names no pass, and may come from reading IR back, which is no part of a user's compile.
+        """
+        compiled = self.session.compile(self.session.job(cell, keep=("frontend", "ttgir"), generic=True, whole=True))
+        result = classify(cell, compiled, self.options.generated)
+        return with_ir(self.session, result, compiled) if result.status is Status.OK else result
+
+    def _result(self, cell: Cell, job: CompileJob, compiled: Attempt) -> Result:
+        result = classify(cell, compiled, self.options.generated)
+        if self.options.explain and result.status in (Status.COMPILER_FAILURE, Status.TIMEOUT):
+            result = blame_failure(self.session, result, job, compiled, self.options.saved_folder)
+        location = self.session.subject.in_users_terms(result.location)
+        return dataclasses.replace(result, location=location, diagnoses=tuple(dict.fromkeys(compiled.diagnoses)))
+
+
+def with_ir(session: Session, result: Result, compiled: Attempt) -> Result:
+    """Gives the binary what a run is judged by. `compiled` has kept the front end's IR and the TTGIR, both generic."""
+    assert result.binary
+    ptxas, made = session.host.ptxas(session.arch), compiled.made
+    binary = dataclasses.replace(
+        result.binary, reference=made["frontend"], ttgir=made["ttgir"], ptxas=ptxas.version, ptxas_path=ptxas.path
+    )
+    return dataclasses.replace(result, binary=binary)
+
+
+def compile_to_stage(session: Session, cell: Cell, stage: str, generic: bool) -> tuple[Result, str | None]:
+    """Compiles no further than `stage`, and gives the blob of its output too, if it got that far."""
+    if refused := refusal(session.subject, cell):
+        return refused, None
+    job = session.job(cell, last_stage=stage, keep=(stage, "frontend"), passes=(), generic=generic)
+    compiled = session.compile(job)
+    is_given = stage == "ttgir" and job.first_stage == "llir"
+    blob = compiled.made.get("frontend" if is_given else stage)
+    if compiled.cause:
+        result, blob = classify(cell, compiled), None
+    else:
+        result = Result(cell, Status.OK) if blob else Result(cell, Status.REJECTED, NoSuchStage(stage))
+    transcribe(session, job, result, compiled)
+    return result, blob
+
+
+def transcribe(
+    session: Session, job: CompileJob, result: Result, compiled: Attempt, shares_lowering: bool = False
+) -> None:
+    transcript, subject = session.lab.transcript, session.subject.provenance
+    if transcript is None or subject is None:
+        return
+    ptxas: tuple[str, ...] = ()
+    if result.guilty == "ptxas" and "ptx" in compiled.made:
+        ptxas = session.host.ptxas(session.arch).path, gpu_name_flag(session.lab.blobs.text(compiled.made["ptx"]))
+    num_ctas = job.options["num_ctas"]
+    is_other = any(each.key == job.launch and each.num_ctas != num_ctas for each in session.capture.launches)
+    transcript(Compiled(subject, job, result, compiled.printed, shares_lowering, ptxas, num_ctas if is_other else None))

@@ -1,32 +1,71 @@
-"""Finds the source line of a crash that names none."""
+"""Blame for a failed compile: does the pass fail alone on its input, and at which source line?"""
 
 from __future__ import annotations
 
 import dataclasses
+import re
 from collections.abc import Callable
+from pathlib import Path
 
 from passlab.ir import edits
-from passlab.ir.parser import parse
 from passlab.ir.printer import to_text
-from passlab.ir.tree import Op, functions
+from passlab.ir.tree import functions
+from passlab.model.cell import Cell
+from passlab.model.files import Blobs, write_file
 from passlab.model.jobs import CompileJob
 from passlab.model.launch import Location, users_line
-from passlab.model.target import SM_90
-from passlab.toolchain.attempt import attempt
-from passlab.toolchain.lab import Lab
-from passlab.toolchain.process import Process
+from passlab.model.outcome import Result
+from passlab.model.signature import signature, symptom_of
+from passlab.model.status import Status
+from passlab.session.session import Session
+from passlab.toolchain.attempt import Attempt
 
 
-def read_module(lab: Lab, server: Process, blob: str) -> Op | None:
-    """Has the release print IR in generic form, and parses that. None if the release cannot read it."""
-    job = CompileJob(SM_90, ir=blob, keep=("frontend",), generic=True, last_step=0)
-    made = attempt(lab, server, job).made
-    return parse(lab.blobs.text(made["frontend"])) if "frontend" in made else None
+def blame_failure(session: Session, result: Result, job: CompileJob, failed: Attempt, folder: Path) -> Result:
+    """Saves the failing step's input in `folder`. A pass that was given invalid IR is not to blame."""
+    step, blobs = failed.step, session.lab.blobs
+    if step.name is None:
+        stage = "ptx" if result.guilty == "ptxas" else "ttgir"
+        saved = save_ir(blobs, failed.made[stage], result.cell, folder, stage) if stage in failed.made else None
+        return dataclasses.replace(result, saved_ir=saved)
+    before = session.input_of(job, step)
+    if before.input is None:
+        return dataclasses.replace(result, confirmed=False)
+    if not before.valid_input:  # Early releases do not verify what their front end makes.
+        return Result(result.cell, Status.REJECTED, result.message, location=result.location, log=result.log)
+    result = dataclasses.replace(result, saved_ir=save_ir(blobs, before.input, result.cell, folder))
+    if result.status is Status.TIMEOUT:
+        return result
+    alone = CompileJob(job.arch, ir=before.input, first_stage=step.stage, passes=(step.flag or "",))
+    key = ("alone", result.cell.release, alone.ir, alone.passes)
+    confirmed, line = session.lab.once(key, lambda: _run_alone(session, result, alone))
+    return dataclasses.replace(result, confirmed=confirmed, location=result.location or line)
 
 
-def find_line(lab: Lab, server: Process, job: CompileJob, fails: Callable[[CompileJob], bool]) -> Location | None:
+def save_ir(blobs: Blobs, blob: str, cell: Cell, folder: Path, suffix: str = "mlir") -> str:
+    name = re.sub(r"[^\w.-]", "_", f"{(cell.kernel or '')[:80]}-{cell.release.version}-{cell.arch}-{blob[:8]}")
+    path = folder / f"{name}.{suffix}"
+    write_file(path, blobs.get(blob))
+    return str(path)
+
+
+def _run_alone(session: Session, result: Result, alone: CompileJob) -> tuple[bool, Location | None]:
+    """Whether the pass fails in the same way; and the line, where the compiler named none."""
+
+    def fails_alike(job: CompileJob) -> bool:
+        tried = session.compile(job)
+        if tried.cause is None:
+            return False
+        return signature(result.status, tried.step.name, symptom_of(tried.cause.problem)) == result.signature
+
+    if not fails_alike(alone):
+        return False, None
+    return True, None if result.location else _find_line(session, alone, fails_alike)
+
+
+def _find_line(session: Session, job: CompileJob, fails: Callable[[CompileJob], bool]) -> Location | None:
     """Bisects for the shortest start of the module that still fails, and gives the line of its last op."""
-    module = read_module(lab, server, job.ir or "")
+    module = session.read_module(job.ir or "")
     if module is None:
         return None
     ops = [op for function in functions(module) for op in edits.statements(function)]
@@ -34,7 +73,7 @@ def find_line(lab: Lab, server: Process, job: CompileJob, fails: Callable[[Compi
 
     def start_fails(count: int) -> bool:
         text = to_text(edits.truncated(module, count, alive=drops_dead_code))
-        return fails(dataclasses.replace(job, ir=lab.blobs.put(text)))
+        return fails(dataclasses.replace(job, ir=session.lab.blobs.put(text)))
 
     passing, failing = -1, len(ops)
     while failing - passing > 1:

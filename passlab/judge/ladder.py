@@ -1,46 +1,125 @@
-"""The fullest verdict on one cell, for commands that try many variants of a case."""
+"""The ladder that takes a cell to its result: compile, check the passes, run, blame.
+
+A cell climbs for as long as it has a binary, and a rung that finds a fault also looks for its culprit. The first rungs
+need the cell's session. The last needs only results, and takes all of them at once, since binaries are also judged by
+each other. So `climb` is called for each session, and `finish` once.
+
+The rungs that compute are imported late, so that a sweep which only compiles does not wait for NumPy.
+"""
 
 from __future__ import annotations
 
 import contextlib
+import dataclasses
+import functools
+import threading
+from collections.abc import Callable, Sequence
 
-from passlab.judge.compiling import Judge
-from passlab.model.cell import Cell
+from passlab.judge import compiling
+from passlab.judge.device.gpu import find_runner
+from passlab.judge.device.live import ScriptRun, run_script
+from passlab.judge.device.runner import Replayer, Runner
+from passlab.judge.options import JudgeOptions
+from passlab.model.cell import Cell, CellKey
 from passlab.model.errors import PasslabError
-from passlab.model.jobs import CompileJob
-from passlab.model.outcome import Result, Status
-from passlab.session.session import Session, counterpart
-from passlab.toolchain.lab import Host
+from passlab.model.outcome import Result
+from passlab.model.problems import CannotTry, NoLaunch
+from passlab.model.reasons import Unjudged
+from passlab.model.status import Status
+from passlab.model.target import Target, route
+from passlab.session.session import Session, Subject, Variant
+from passlab.toolchain.lab import Host, Lab
+from passlab.toolchain.progress import Progress
+
+_BRIEFLY = JudgeOptions(explain=False)
 
 
-def shows_in_running(failure: Result) -> bool:
-    return failure.status in (Status.WRONG_RESULT, Status.GPU_FAULT)
+class Ladder:
+    def __init__(
+        self, lab: Lab, options: JudgeOptions, runner: Runner | None, progress: Progress | None = None
+    ) -> None:
+        self.lab, self.options, self.runner, self.progress = lab, options, runner, progress or Progress()
+        self.results: dict[CellKey, Result] = {}  # Always the best that is known, so that Ctrl-C loses nothing.
+        self.script_runs: list[ScriptRun] = []
+        self._script_on_device = threading.Lock()
+
+    def climb(self, session: Session, cells: Sequence[Cell], live: Sequence[Variant] = ()) -> None:
+        """With each of the `live` variants, the script itself is run on the device."""
+        self.progress.count(planned=len(cells))
+        compiler = compiling.Compiler(session, self.options)
+        self._for_each(cells, functools.partial(self._compile, compiler))
+        if live and cells:
+            self._run_script(session, live)  # Before the passes are checked, since it gives the calls their inputs.
+        if self.checks_passes(session.subject):
+            self._for_each(cells, functools.partial(self._check_passes, session))
+
+    def finish(self) -> None:
+        """Runs each call with every binary that can serve it, and blames what goes wrong."""
+        if self.runner:
+            from passlab.judge.device.runs import judge_runs
+
+            judge_runs(Replayer(self.lab, self.runner), self.results, self.script_runs, self.options, self.progress)
+
+    def checks_passes(self, subject: Subject) -> bool:
+        """A run is judged by what that rung leaves, be it here or from a bundle."""
+        return subject.can_run and (self.options.verify or self.options.for_bundle or self.runner is not None)
+
+    def can_run_script(self, host: Host, arch: Target) -> bool:
+        runner = self.runner
+        return bool(runner and runner.runs_scripts and host.torch_has_cuda and route(arch, runner.device.arch))
+
+    def _compile(self, compiler: compiling.Compiler, cell: Cell) -> None:
+        self.progress.say(f"compiling {cell.kernel} on {cell}")
+        result = compiler.compile(cell)
+        if result.status is Status.OK and self.options.run and self.runner is None:
+            result = dataclasses.replace(result, reason=Unjudged.NO_GPU)
+        self.results[cell.key] = result
+        self.progress.count(done=1)
+
+    def _run_script(self, session: Session, variants: Sequence[Variant]) -> None:
+        with self._script_on_device:
+            self.progress.say(f"running the script on the GPU for {session.host.release}, {session.arch}")
+            self.script_runs += run_script(session, variants, self.results, self.options)
+
+    def _check_passes(self, session: Session, cell: Cell) -> None:
+        from passlab.judge.passes import check_passes
+
+        self.progress.say(f"verifying {cell.kernel} on {cell}")
+        self.results[cell.key] = check_passes(session, self.results[cell.key], self.options)
+
+    def _for_each(self, cells: Sequence[Cell], rung: Callable[[Cell], None]) -> None:
+        if len(cells) == 1:  # An error in `lab.map` stops the lab, and the caller of one cell may want to go on.
+            rung(cells[0])
+        else:
+            self.lab.map(rung, cells)
 
 
-def settle(judge: Judge, cell: Cell, job: CompileJob | None = None) -> Result:
-    """Compiles it. If its session has true inputs, also verifies it, and runs it where there is a GPU."""
-    result = judge.verdict(cell, job)
-    if not judge.session.filled or result.status is not Status.OK:
-        return result
-    from passlab.judge.device.runs import judge_on_gpu  # NumPy is needed only from here on.
-    from passlab.judge.passes import verify
-
-    results = {cell.key: verify(judge, result, job)}
-    if gpu := judge.lab.gpu():
-        judge_on_gpu(judge.lab, gpu, results, find_lines=judge.explain)
-    return results[cell.key]
+def judge_cell(session: Session, cell: Cell, options: JudgeOptions = _BRIEFLY) -> Result:
+    """The whole ladder for one cell. It goes past compiling only in a session whose calls have true inputs."""
+    options = dataclasses.replace(options, verify=session.filled, run=session.filled)
+    ladder = Ladder(session.lab, options, find_runner(session.lab) if options.run else None)
+    ladder.climb(session, [cell])
+    ladder.finish()
+    return ladder.results[cell.key]
 
 
-def verdict_like(host: Host, opening: contextlib.AbstractContextManager[Session], like: Cell) -> Result:
-    """The verdict on this release's counterpart of a cell."""
-    nothing = Cell(host.release, like.arch, None)
-    if not host.knows(like.arch):
-        return Result(nothing, Status.REJECTED, f"this release does not know {like.arch}")
+def judge_only_launch(session: Session, options: JudgeOptions = _BRIEFLY) -> Result:
+    """For a script that passlab wrote, which has one launch."""
+    if not session.capture.launches:
+        return compiling.without_launch(session)
+    return judge_cell(session, session.cell(session.capture.launches[0]), options)
+
+
+def judge_counterpart(
+    host: Host, arch: Target, opening: contextlib.AbstractContextManager[Session], like: Cell
+) -> Result:
+    """The result of a cell on another release or architecture. What cannot even be tried there is rejected."""
+    nothing = Cell(host.release, arch, None)
+    if not host.knows(arch):
+        return compiling.unknown_arch(host, arch)
     try:
         with opening as session:
-            launch = counterpart(session, like)
-            if launch is None:
-                return Result(nothing, Status.REJECTED, "the script does not reach this launch")
-            return settle(Judge(session, explain=False), session.cell(launch, like.num_warps, like.num_stages))
-    except PasslabError:
-        return Result(nothing, Status.REJECTED, "the script does not run to its end")
+            cell = session.counterpart(like)
+            return judge_cell(session, cell) if cell else Result(nothing, Status.REJECTED, NoLaunch.LIKE_THIS_ONE)
+    except PasslabError as error:  # The script crashes there, or the release does not bind a pass.
+        return Result(nothing, Status.REJECTED, CannotTry(str(error)))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import json
 import zipfile
 import zlib
@@ -12,15 +13,19 @@ from passlab.model.codec import decode, encode
 from passlab.model.errors import PasslabError
 from passlab.model.files import Blobs, replacing
 from passlab.model.launch import Call
+from passlab.model.migration import stored_depth, stored_symptom
 from passlab.model.outcome import Result, Sweep
 from passlab.model.version import __version__
+from passlab.model.worded import Symptom, Worded
 
 FORMAT = 1
 MANIFEST = "passlab-bundle.json"
 
 
 def write_bundle(path: Path, sweep: Sweep, blobs: Blobs) -> None:
-    manifest = {"format": FORMAT, "passlab": __version__, "sweep": encode(sweep)}
+    """The facts in `sweep` must have been put into words, by `report.stored.in_words`."""
+    symptoms = [result.symptom for result in sweep.results]
+    manifest = {"format": FORMAT, "passlab": __version__, "sweep": encode(sweep), "symptoms": encode(symptoms)}
     with replacing(path) as draft, zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         archive.writestr(MANIFEST, json.dumps(manifest))
         for name in dict.fromkeys(blob_names(sweep.results)):
@@ -49,7 +54,18 @@ def _read_manifest(path: Path, manifest: object) -> Sweep:
         raise ValueError("it states no format version")
     if manifest["format"] > FORMAT:
         raise PasslabError(f"{path} is a version {manifest['format']} bundle, from a newer passlab; upgrade to run it")
-    return decode(Sweep, manifest["sweep"])
+    sweep = decode(Sweep, manifest["sweep"])
+    symptoms = decode(tuple[Symptom | None, ...], manifest.get("symptoms", [None] * len(sweep.results)))
+    results = (_restored(result, symptom) for result, symptom in zip(sweep.results, symptoms, strict=True))
+    return dataclasses.replace(sweep, results=tuple(results))
+
+
+def _restored(result: Result, symptom: Symptom | None) -> Result:
+    message = result.message
+    if isinstance(message, Worded):
+        message = Worded(message.text, stored_symptom(result.status, message.text, symptom))
+    depth = stored_depth(result.status, result.ran, result.verified, result.checked_through)
+    return dataclasses.replace(result, message=message, checked_through=depth)
 
 
 def _check_call(call: Call, blobs: Blobs) -> None:

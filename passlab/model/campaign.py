@@ -5,10 +5,13 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from passlab.model.cell import Release
-from passlab.model.outcome import Status, signature
+from passlab.model.migration import stored_symptom
 from passlab.model.program import Program
 from passlab.model.seed import GENERATOR, Seed
+from passlab.model.signature import Signature, signature
+from passlab.model.status import Status
 from passlab.model.target import Target
+from passlab.model.worded import Symptom
 
 # With the statuses other than `ok`, the fates of a program.
 VERIFIED, UNDECIDED, LOST = "verified", "undecided", "internal_error"
@@ -58,10 +61,7 @@ class Hit:
     guilty: str | None
     message: str | None
     gpu: str | None = None  # Where it ran, if it did.
-
-    @property
-    def signature(self) -> tuple[Status, str | None, str]:
-        return signature(self.status, self.guilty, self.message)
+    symptom: Symptom | None = None
 
 
 @dataclass(frozen=True)
@@ -109,6 +109,15 @@ class Triaged:
     known: tuple[str, ...] = ()  # Cases of passlab's with the same pass and message.
     statements: int | None = None
     folder: str | None = None  # None also where it turned out to be a bug that has one.
+    symptom: Symptom | None = None
+
+
+def symptom_in(record: Hit | Triaged) -> Symptom | None:
+    return stored_symptom(record.status, record.message, record.symptom)
+
+
+def signature_of(record: Hit | Triaged) -> Signature:
+    return signature(record.status, record.guilty, symptom_in(record))
 
 
 @dataclass(frozen=True)

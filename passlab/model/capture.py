@@ -4,17 +4,32 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
+from passlab.model.cell import version_tuple
 from passlab.model.launch import Launch, Location
+
+
+@dataclass(frozen=True)
+class Frame:
+    location: Location
+    function: str
+    source: str
 
 
 @dataclass(frozen=True)
 class Stop:
     """Why a script ended early."""
 
-    message: str
-    location: Location | None
+    exception: str  # The name of its type.
+    text: str
+    frames: tuple[Frame, ...] = ()  # The last in the user's own code, the innermost last.
+    exit_status: int | None = None  # Where `exit` was given a number.
     deliberate: bool = False  # By `assert`, `raise` or `exit`.
-    by_check: bool = False  # And it had read an output that was never computed.
+    by_check: bool = False  # And it had read a kernel's outputs.
+    bad_key: KeyProblem | None = None  # An autotune key that explains the exception.
+
+    @property
+    def location(self) -> Location | None:
+        return self.frames[-1].location if self.frames else None
 
 
 @dataclass(frozen=True)
@@ -22,7 +37,24 @@ class KeyProblem:
     kernel: str
     location: Location
     name: str  # In an autotuner's key.
-    case: str  # unknown, inner or late; see `checks.autotune`.
+    case: str  # unknown, inner or late; see `report.autotune`.
+
+    def matters_on(self, version: str) -> bool:
+        return self.case != "late" or version_tuple(version) < (3, 2)
+
+
+@dataclass(frozen=True)
+class TooManyCalls:
+    kernel: str
+    recorded: int
+
+
+@dataclass(frozen=True)
+class InterpreterIgnored:
+    """The script set TRITON_INTERPRET."""
+
+
+CaptureNote = TooManyCalls | InterpreterIgnored
 
 
 @dataclass(frozen=True)
@@ -32,7 +64,11 @@ class Capture:
     # The script's checks of kernel outputs: "file:line" to the origins of the values that each one read.
     # Under "" is all that it read.
     checks: dict[str, tuple[str, ...]] = field(default_factory=dict)
-    notes: tuple[str, ...] = ()
+    notes: tuple[CaptureNote, ...] = ()
     failed_checks: tuple[str, ...] = ()  # Those that fail on outputs which the reference computed.
     key_problems: tuple[KeyProblem, ...] = ()
     not_reached: tuple[str, ...] = ()
+
+    @property
+    def checked_origins(self) -> tuple[str, ...]:
+        return tuple(origin for place, read in self.checks.items() if place for origin in read)

@@ -57,3 +57,18 @@ def minor_ranges(versions: Sequence[str], newest: str) -> list[str]:
         return f"{first}-" if run[-1] >= version_tuple(newest)[:2] else first if first == last else f"{first}-{last}"
 
     return [spelled(run) for run in runs]
+
+
+FAILURES_VARIABLE = "PASSLAB_LIT_FAILURES"
+
+
+@dataclass(frozen=True)
+class SeenFailure:
+    """A failure that a RUN line met. Commands add theirs to the file that lit names in `FAILURES_VARIABLE`."""
+
+    names: tuple[str, ...]  # What a BUG line may call it: its pass, its status or its rule.
+    text: str
+    in_compiling: bool
+
+    def is_as_declared(self, bug: Bug) -> bool:
+        return bug.guilty in self.names and bug.text in self.text

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import dataclasses
 import re
 from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 from passlab.model.launch import Launch
 from passlab.model.target import Target
@@ -26,7 +28,14 @@ def version_tuple(version: str) -> tuple[int, ...]:
     return tuple(int(part) for part in re.findall(r"\d+", version)[:3])
 
 
-CellKey = tuple[Release, Target, str, int | None, int | None]
+class CellKey(NamedTuple):
+    """Names a cell within one sweep."""
+
+    release: Release
+    arch: Target
+    source: str  # The launch's `source_key`.
+    num_warps: int | None
+    num_stages: int | None
 
 
 @dataclass(frozen=True)
@@ -45,7 +54,15 @@ class Cell:
 
     @property
     def key(self) -> CellKey:
-        return self.release, self.arch, self.launch.source_key if self.launch else "", self.num_warps, self.num_stages
+        source = self.launch.source_key if self.launch else ""
+        return CellKey(self.release, self.arch, source, self.num_warps, self.num_stages)
 
     def __str__(self) -> str:
         return f"{self.release}, {self.arch}, {self.num_warps} warps, {self.num_stages} stages"
+
+    def with_option(self, name: str, value: int) -> Cell:
+        """`name` is num_warps, num_stages or num_ctas."""
+        change: dict[str, Any] = {name: value}
+        if name == "num_ctas" and self.launch:
+            change = {"launch": dataclasses.replace(self.launch, num_ctas=value)}
+        return dataclasses.replace(self, **change)

@@ -5,7 +5,12 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
+from passlab.model.defects import KnownDefect
 from passlab.model.launch import Location
+from passlab.model.worded import Worded
+
+LOWERING_PASS = "convert-triton-gpu-to-llvm"  # In blame for a wrong run it stands for the whole lowering.
+DISABLE_PTXAS_OPT = "DISABLE_PTXAS_OPT"  # A variable of Triton's.
 
 
 @dataclass(frozen=True)
@@ -38,6 +43,10 @@ class Alternative:
     setting: str  # What makes Triton do so.
     cubin: str
 
+    @property
+    def is_unoptimised(self) -> bool:
+        return self.setting == f"{DISABLE_PTXAS_OPT}=1"
+
 
 @dataclass(frozen=True)
 class Binary:
@@ -64,19 +73,8 @@ class Binary:
 
     @property
     def blobs(self) -> tuple[str, ...]:
-        return tuple(
-            filter(
-                None,
-                (
-                    self.cubin,
-                    self.ptx,
-                    self.ttir,
-                    self.reference,
-                    self.ttgir,
-                    *(each.cubin for each in self.alternatives),
-                ),
-            )
-        )
+        own = (self.cubin, self.ptx, self.ttir, self.reference, self.ttgir)
+        return (*filter(None, own), *(each.cubin for each in self.alternatives))
 
 
 @dataclass(frozen=True)
@@ -84,7 +82,7 @@ class Diagnosis:
     """A known defect of the release, found in a cell's IR by the patch for it."""
 
     patch: str
-    reason: str
+    reason: KnownDefect | Worded
     location: Location | None
     silent: bool  # It compiles, to wrong code.
     mended: bool

@@ -25,9 +25,24 @@ class Difference:
     decisive: bool = True
     picture: tuple[str, ...] = ()
 
-    def in_argument(self, name: str) -> WrongElements:
-        return WrongElements(name, self.index, self.found, self.expected, self.picture)
 
-    def __str__(self) -> str:
-        where = ", ".join(map(str, self.index))
-        return f"{self.count} of {self.total} elements differ; [{where}] is {self.found:.9g}, not {self.expected:.9g}"
+@dataclass(frozen=True)
+class Mismatch:
+    argument: str
+    difference: Difference
+
+    @property
+    def elements(self) -> WrongElements:
+        difference = self.difference
+        return WrongElements(self.argument, difference.index, difference.found, difference.expected, difference.picture)
+
+
+@dataclass(frozen=True)
+class Tolerance:
+    """How closely a result had to match the reference, and on how much of the grid."""
+
+    relative: float
+    coarsest: str | None  # The coarsest type that an inexact value was rounded to. None if all was exact.
+    longest_sum: int
+    programs_run: int
+    programs: int

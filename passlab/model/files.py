@@ -80,6 +80,10 @@ class Blobs:
     def __init__(self, folder: str | Path) -> None:
         self.folder = Path(folder)
 
+    @classmethod
+    def in_scratch(cls, scratch: Path) -> Blobs:
+        return cls(scratch / "blobs")
+
     def put(self, data: bytes | bytearray | memoryview | str) -> str:
         data = data.encode() if isinstance(data, str) else data
         name = hashlib.sha256(data).hexdigest()

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any
 
+from passlab.model.capture import Frame
 from passlab.model.launch import Location
 
 FIRST_MARK = 10_000  # In IR made for checking, column FIRST_MARK + n stands for the nth expression.
@@ -36,7 +37,7 @@ class Finding:
     message: str
     cure: str
     witness: dict[str, Any]
-    accesses: tuple[Spot, ...] = ()  # Those that it spoils.
+    accesses: tuple[Spot, ...] = ()  # Those that it corrupts.
 
 
 @dataclass(frozen=True)
@@ -66,6 +67,7 @@ class CheckReport:
     notes: tuple[str, ...] = ()
     partial: bool = False
     headroom: Headroom | None = None
+    frames: tuple[Frame, ...] = ()  # The last of the error that stopped the script.
 
     @property
     def exit_status(self) -> int:

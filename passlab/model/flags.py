@@ -55,6 +55,14 @@ class OptFlags:
     generic: bool = False
     local_scope: bool = False
 
+    @property
+    def as_for_triton_opt(self) -> list[str]:
+        """It has no `--patch`."""
+        switches = [f"--{flag}" for flag, name in _SWITCHES.items() if getattr(self, name) and name != "patch"]
+        if self.only_expected:
+            switches = [f"{each}=only-expected" if each == "--verify-diagnostics" else each for each in switches]
+        return [*switches, *self.passes]
+
 
 def read_opt_flags(flags: Sequence[str]) -> OptFlags:
     passes: list[str] = []

@@ -1,12 +1,15 @@
-"""The requests that workers take."""
+"""The work that the parent gives to workers."""
 
 from __future__ import annotations
 
+import os
 from dataclasses import dataclass, field
 from typing import Any
 
 from passlab.model.compiled import Binary
+from passlab.model.flags import OptFlags
 from passlab.model.launch import Call, Parameter
+from passlab.model.obstacles import Fault, Obstacle
 from passlab.model.target import Device, Target
 
 STAGES = ("ttir", "ttgir", "llir", "ptx", "cubin")
@@ -99,5 +102,32 @@ class ReplayJob:
 class Replayed:
     outputs: tuple[str, ...] = ()  # Each buffer's contents after the first run.
     steady: bool = True  # Every run left the same bytes.
-    fault: str | None = None
-    not_run: str | None = None
+    fault: Fault | None = None
+    not_run: Obstacle | None = None
+
+
+@dataclass(frozen=True)
+class ExtractJob:
+    """Writes a captured launch out as a `Program`."""
+
+    launch: str
+    arch: Target
+
+
+@dataclass(frozen=True)
+class OptJob:
+    """Runs passes on IR text, as triton-opt does."""
+
+    ir: str  # A blob name.
+    ir_name: str
+    flags: OptFlags
+    memory_bytes: int
+
+
+@dataclass(frozen=True)
+class Limits:
+    jobs: int = field(default_factory=lambda: len(os.sched_getaffinity(0)))
+    compile_seconds: float = 120.0
+    script_seconds: float = 60.0
+    memory_bytes: int = 8 << 30
+    run_seconds: float | None = None  # For a replayed call, if not as long as for a compile.

@@ -6,6 +6,8 @@ one use of it, with a grid and actual arguments. Calls that Triton would serve f
 
 from __future__ import annotations
 
+import dataclasses
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -105,8 +107,28 @@ class Call:
 
 
 @dataclass(frozen=True)
+class LaunchIdentity:
+    """What makes two launches the same, whichever release or run of the script made them."""
+
+    kernel: str
+    parameters: tuple[Parameter, ...]
+    num_ctas: int
+
+    def distance(self, other: LaunchIdentity) -> int | None:
+        """How many run-time parameters differ in type or alignment. None for another kernel, constant or cluster.
+
+        Releases do not all honour the same annotations, so one line of a script can give launches a little apart.
+        """
+        differing = set(self.parameters) ^ set(other.parameters)
+        constant_differs = any(each.constant is not None for each in differing)
+        if self.kernel != other.kernel or self.num_ctas != other.num_ctas or constant_differs:
+            return None
+        return len({each.name for each in differing})
+
+
+@dataclass(frozen=True)
 class Launch:
-    key: str
+    key: str  # Its name in the worker that captured it. Keys mean nothing on another release; `identity` does.
     source_key: str  # Equal for launches that differ only in warps and stages.
     kernel: str
     location: Location | None
@@ -121,3 +143,13 @@ class Launch:
     @property
     def constants(self) -> dict[str, str]:
         return {each.name: each.constant for each in self.parameters if each.constant is not None}
+
+    @property
+    def identity(self) -> LaunchIdentity:
+        return LaunchIdentity(self.kernel, tuple(map(_on_any_release, self.parameters)), self.num_ctas)
+
+
+def _on_any_release(parameter: Parameter) -> Parameter:
+    """Up to 3.3 a boolean is an `i1`, and up to 3.2 a false one counts as a multiple of 16."""
+    kind = re.sub(r"\bu1\b", "i1", parameter.type)
+    return dataclasses.replace(parameter, type=kind, divisible=parameter.divisible and kind != "i1")

@@ -1,39 +1,29 @@
-"""What became of each cell."""
+"""What became of each cell. `judge/` decides it, and `report/` puts it into words."""
 
 from __future__ import annotations
 
-import enum
-import re
 from dataclasses import dataclass
 
 from passlab.model.cell import Cell
 from passlab.model.compiled import Binary, Diagnosis, Step
 from passlab.model.difference import WrongElements
 from passlab.model.launch import Location
-
-
-class Status(str, enum.Enum):
-    OK = "ok"
-    REJECTED = "rejected"
-    COMPILER_FAILURE = "compiler_failure"
-    TIMEOUT = "timeout"
-    OUT_OF_RESOURCES = "out_of_resources"
-    WRONG_RESULT = "wrong_result"
-    GPU_FAULT = "gpu_fault"
-
-    @property
-    def is_fault(self) -> bool:
-        return self not in (Status.OK, Status.REJECTED)
+from passlab.model.notes import Note
+from passlab.model.problems import Problem
+from passlab.model.reasons import Reason, Unjudged
+from passlab.model.signature import Signature, signature, symptom_of
+from passlab.model.status import Depth, Status
+from passlab.model.worded import Symptom
 
 
 @dataclass(frozen=True)
 class Result:
     cell: Cell
     status: Status
-    message: str | None = None
+    message: Problem | None = None
     guilty: str | None = None  # The pass's flag name, or "ptxas".
     location: Location | None = None
-    step: Step | None = None  # Where compiling stopped.
+    step: Step | None = None  # Where compiling stopped, or the pass that changes the result.
     ending: str | None = None  # A signal's name, "exception" or "timeout".
     confirmed: bool | None = None  # Whether the guilty pass fails alone on its input.
     log: str | None = None  # What the compiler printed, shortened.
@@ -42,35 +32,31 @@ class Result:
     error: WrongElements | None = None
     diagnoses: tuple[Diagnosis, ...] = ()
     binary: Binary | None = None
-    ran: bool = False
+    ran: bool = False  # On a GPU.
     route: str | None = None  # "native" or "ptx".
     verified: bool | None = None
-    reason: str | None = "not run"  # How results were judged, or why they were not.
+    reason: Reason = Unjudged.NOT_ASKED  # How results were judged, or why they were not.
+    checked_through: Depth | None = None
 
     @property
-    def signature(self) -> tuple[Status, str | None, str]:
+    def symptom(self) -> Symptom | None:
+        return symptom_of(self.message) if self.message else None
+
+    @property
+    def signature(self) -> Signature:
         """Two failures are the same if these agree."""
-        return signature(self.status, self.guilty, self.message)
+        return signature(self.status, self.guilty, self.symptom)
 
-
-def signature(status: Status, guilty: str | None, message: str | None) -> tuple[Status, str | None, str]:
-    """What a run computed, and where it was called, vary with the case; who is to blame and the CUDA error do not."""
-    if status is Status.WRONG_RESULT:
-        return status, guilty, "" if guilty else re.split(r"[:;,]| at | with |\d", message or "")[0]
-    return (
-        status,
-        guilty,
-        normalise(re.split(r" \(|, in the call", message or "")[0] if status is Status.GPU_FAULT else message or ""),
-    )
-
-
-def normalise(message: str) -> str:
-    """Drops what changes with the size and spelling of a case: types, value names, numbers and spacing."""
-    text = re.sub(r"'(?:tensor<|vector<|!|[if]\d|bf16)[^']*'", "'T'", message)
-    text = re.sub(r"(?:tensor|vector|![\w.]+|#[\w.]+)<.*>", "T", text)
-    text = re.sub(r"%\w+|\b0x[0-9a-f]+\b|(?<![\w.])-?\d+(?:\.\d+)?(?:e[-+]?\d+)?", "N", text)
-    text = re.sub(r"N(?:, N)+", "N", text)
-    return " ".join(text.split())
+    def clears(self, failure: Result | RecordedFailure) -> bool:
+        """Whether this result shows that `failure` is gone: it is `ok`, and was checked as far as that was."""
+        if self.status is not Status.OK:
+            return False
+        if failure.checked_through is None:  # It showed in compiling.
+            return True
+        if failure.status is Status.GPU_FAULT and self.ran:  # A fault would have shown, whatever the results are.
+            return True
+        far_enough = self.checked_through is not None and self.checked_through.reaches(failure.checked_through)
+        return far_enough and self.verified is True
 
 
 @dataclass(frozen=True)
@@ -79,7 +65,7 @@ class Sweep:
 
     subject: str
     results: tuple[Result, ...]
-    notes: tuple[str, ...] = ()
+    notes: tuple[Note, ...] = ()
     partial: bool = False  # The script ended early, so launches may be missing.
     interrupted: bool = False
     gpu: str | None = None
@@ -92,3 +78,18 @@ class Sweep:
             return 1
         compiled = any(result.status is Status.OK for result in self.results)
         return 0 if compiled and not self.interrupted else 2
+
+
+@dataclass(frozen=True)
+class RecordedFailure:
+    """What passlab's JSON remembers of a result."""
+
+    status: Status
+    guilty: str | None
+    message: str | None
+    symptom: Symptom | None
+    checked_through: Depth | None
+
+    @property
+    def signature(self) -> Signature:
+        return signature(self.status, self.guilty, self.symptom)

@@ -3,9 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from pathlib import Path
 
+from passlab.model.cell import Release
+from passlab.model.notes import Note
 from passlab.model.outcome import Result
 from passlab.model.program import Program
+from passlab.model.target import Target
 
 
 @dataclass(frozen=True)
@@ -19,8 +23,19 @@ class Reduction:
     ops: tuple[int, ...] = ()
     tried: int = 0
     minimal: bool = True  # No single edit gives a smaller case that still fails.
-    notes: tuple[str, ...] = ()
+    notes: tuple[Note, ...] = ()
     program: Program | None = None  # What `script` was written from.
+
+
+@dataclass(frozen=True)
+class Environment:
+    release: Release
+    arch: Target
+    gpu: str | None
+    ptxas: str
+    python: str
+    torch: str | None
+    system: str
 
 
 @dataclass(frozen=True)
@@ -31,6 +46,14 @@ class Evidence:
     releases: tuple[Result, ...]  # The reduced case on each release.
     originals: tuple[Result, ...]  # The user's own launch on each.
     neighbours: tuple[Result, ...]  # The reduced case with one option changed.
-    environment: dict[str, str]
+    environment: Environment
     timeout: float
-    not_run: tuple[str, ...] = ()
+    not_run: tuple[Note, ...] = ()
+
+
+@dataclass
+class ShrunkBug:
+    reduction: Reduction
+    folder: Path
+    evidence: Evidence | None = None  # Where a report was written.
+    lit_case: Path | None = None

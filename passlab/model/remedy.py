@@ -1,4 +1,4 @@
-"""Ways round a failure."""
+"""Workarounds for a failure."""
 
 from __future__ import annotations
 
@@ -8,19 +8,54 @@ from passlab.model.outcome import Result
 
 
 @dataclass(frozen=True)
+class ApplyPatches:
+    names: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class SetOption:
+    name: str  # num_warps, num_stages or num_ctas.
+    value: int
+    other_values: tuple[int, ...] = ()  # That work too, and are further from the script's own.
+
+
+@dataclass(frozen=True)
+class DisablePtxasOptimiser:
+    """By Triton's variable for that."""
+
+
+@dataclass(frozen=True)
+class SkipPass:
+    name: str
+
+
+@dataclass(frozen=True)
+class ChangeRelease:
+    version: str
+    is_newer: bool
+
+
+@dataclass(frozen=True)
+class ExcludeConfigs:
+    bad: tuple[str, ...]
+    total: int
+
+
+Change = ApplyPatches | SetOption | DisablePtxasOptimiser | SkipPass | ChangeRelease | ExcludeConfigs
+
+
+@dataclass(frozen=True)
 class Workaround:
-    kind: str  # patch, num_warps, num_stages, num_ctas, ptxas, skip_pass, release or exclude_configs.
-    description: str
-    line: str  # To paste.
+    change: Change
     verified: bool | None = None  # Whether its results were judged right; None if it was only compiled.
 
     @property
     def same_release(self) -> bool:
-        return self.kind != "release"
+        return not isinstance(self.change, ChangeRelease)
 
 
 @dataclass(frozen=True)
 class Remedy:
     failures: tuple[Result, ...]  # The cells of one kernel and release that fail alike.
-    ways: tuple[Workaround, ...]  # Those that work, least intrusive first.
-    failed: tuple[str, ...]  # Those that were tried and do not.
+    workarounds: tuple[Workaround, ...]  # Least intrusive first.
+    did_not_help: tuple[Change, ...]

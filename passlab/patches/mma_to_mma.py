@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from passlab.ir.tree import Op
 from passlab.ir.types import shaped
 from passlab.layout import Mma
+from passlab.model.defects import MmaToMma
 from passlab.patches.patch import LOWERING, Defect, Patch, convert_operand, encoding_of, plain_layout
 
 
@@ -21,9 +22,7 @@ def find(module: Op, release: tuple[int, ...]) -> Iterator[Defect]:
         # With all warps on rows nothing leaves its thread, and the release knows that.
         in_place = all(each.version == 3 and each.warps_per_cta[1] == 1 for each in (source, destination))
         if source.version == 3 and not in_place:
-            yield Defect(
-                op, f"a tile is converted from {source} to {destination}, which this release can do only on Ampere"
-            )
+            yield Defect(op, MmaToMma(str(source), str(destination)))
 
 
 def mend(module: Op, op: Op) -> None:

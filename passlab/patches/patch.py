@@ -11,6 +11,7 @@ from passlab.ir import edits
 from passlab.ir.tree import Op, Value
 from passlab.ir.types import bit_width, shaped
 from passlab.layout import Encoding, parse_encoding
+from passlab.model.defects import KnownDefect
 
 LOWERING = "lowering"
 
@@ -18,7 +19,7 @@ LOWERING = "lowering"
 @dataclass(frozen=True)
 class Defect:
     op: Op
-    reason: str
+    reason: KnownDefect
     silent: bool = False  # The release would compile it, wrongly.
 
 

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 
 from passlab.ir.tree import Op
 from passlab.ir.types import shaped
+from passlab.model.defects import MaskInOtherLayout
 from passlab.patches.patch import Defect, Patch, convert_operand, encoding_of
 
 
@@ -17,11 +18,7 @@ def find(module: Op, release: tuple[int, ...]) -> Iterator[Defect]:
     for op in (op for op in module.walk() if op.name == "arith.select"):
         if shaped(op.operands[0].type).layout not in (None, shaped(op.results[0].type).layout):
             mask, values = encoding_of(op.operands[0]), encoding_of(op.results[0])
-            yield Defect(
-                op,
-                f"the pipeliner widened a masked load to {mask} for its async copy, and gave that mask to the select "
-                f"that restores `other`; the values are still in {values}, so a thread has the mask of other elements",
-            )
+            yield Defect(op, MaskInOtherLayout(str(mask), str(values)))
 
 
 def mend(module: Op, op: Op) -> None:

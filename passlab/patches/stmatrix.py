@@ -12,6 +12,7 @@ from passlab.ir.tree import Op
 from passlab.ir.types import bit_width, shaped
 from passlab.layout import LayoutError, Mma, NvmmaShared, legacy_stmatrix_addresses, stmatrix_addresses
 from passlab.layout.tiling import shape_per_block
+from passlab.model.defects import StmatrixAborts, StmatrixMisplaces, StmatrixNeed, StmatrixUnfit, Tile
 from passlab.patches.patch import LOWERING, Defect, Patch, convert_operand, encoding_of, plain_layout
 
 
@@ -29,30 +30,27 @@ def find(module: Op, release: tuple[int, ...]) -> Iterator[Defect]:
 
 
 def _in_3_2(op: Op, mma: Mma, shared: NvmmaShared, shape: tuple[int, ...]) -> Iterator[Defect]:
-    what = f"a {shape[0]}x{shape[1]} tile in {mma} is stored with stmatrix"
+    tile = Tile(shape[0], shape[1], str(mma))
     try:
         built = legacy_stmatrix_addresses(mma, shape, shared.swizzle_bytes)
     except LayoutError as error:
-        need = f"one column of warps and instructions at least {shared.chunk_columns} wide"
-        yield Defect(op, f"{what}, and this release's address layout needs {need}: it {error}")
+        yield Defect(op, StmatrixAborts(tile, shared.chunk_columns, str(error)))
         return
     right = stmatrix_addresses(mma.to_linear(shape), shared.to_linear(shape))
     if built.bases != right.bases:
-        steps = [layout.flat_bases("register")[3:] + layout.flat_bases("warp") for layout in (built, right)]
-        yield Defect(
-            op, f"{what} at the wrong addresses: its steps are {steps[0]} and should be {steps[1]}", silent=True
-        )
+        steps, right_steps = ((*each.flat_bases("register")[3:], *each.flat_bases("warp")) for each in (built, right))
+        yield Defect(op, StmatrixMisplaces(tile, steps, right_steps), silent=True)
 
 
 def _in_3_3(op: Op, mma: Mma, shared: NvmmaShared, shape: tuple[int, ...]) -> Iterator[Defect]:
     (rows, columns), width = shape_per_block(shape, mma.cga), mma.instr_shape[1]
     needs = {
-        f"instructions at least {shared.chunk_columns} wide": width >= shared.chunk_columns,
-        "16 rows for each row of warps": 16 * mma.warps_per_cta[0] <= rows,
-        "the warps to span all columns": mma.warps_per_cta[1] * width >= columns,
+        StmatrixNeed.WIDE_INSTRUCTIONS: width >= shared.chunk_columns,
+        StmatrixNeed.ROWS_FOR_EACH_WARP: 16 * mma.warps_per_cta[0] <= rows,
+        StmatrixNeed.WARPS_SPAN_COLUMNS: mma.warps_per_cta[1] * width >= columns,
     }
     if unmet := [need for need, met in needs.items() if not met]:
-        yield Defect(op, f"a {shape[0]}x{shape[1]} tile in {mma} is stored with stmatrix, which here needs {unmet[0]}")
+        yield Defect(op, StmatrixUnfit(Tile(shape[0], shape[1], str(mma)), unmet[0], shared.chunk_columns))
 
 
 def mend(module: Op, op: Op) -> None:

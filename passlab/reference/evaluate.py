@@ -13,7 +13,8 @@ import numpy as np
 
 from passlab.ir.tree import Op, Value, kernel_of
 from passlab.ir.types import shaped
-from passlab.model.difference import Difference
+from passlab.model.difference import Difference, Mismatch, Tolerance
+from passlab.model.doubts import SensitiveToRounding, Undefined, UnforeseenIr, Unmodelled
 from passlab.model.launch import Argument, Call, Descriptor, Launch, Scalar, Tensor
 from passlab.reference import memory_ops, scalar_ops, shared_ops, tensor_ops  # noqa: F401  (They fill the table of ops.)
 from passlab.reference.compare import compare
@@ -51,9 +52,10 @@ class Evaluation:
     def contents(self, index: int) -> bytes:
         return self.buffers[index].data.tobytes()
 
-    def __str__(self) -> str:
-        sample = f", on {len(self.programs)} of {math.prod(self.task.call.grid)} programs" if self.sampled else ""
-        return f"{self.precision}{sample}"
+    @property
+    def tolerance(self) -> Tolerance:
+        precision, programs = self.precision, math.prod(self.task.call.grid)
+        return Tolerance(precision.tolerance, precision.coarsest, precision.longest, len(self.programs), programs)
 
 
 def evaluate(
@@ -61,14 +63,12 @@ def evaluate(
 ) -> Evaluation:
     """Raises Undecidable. Without `programs`, all are run if `work` allows, else a seeded sample with both ends."""
     if not task.call.has_data:
-        raise Undecidable("its inputs were not kept: too large, or one of too many calls")
+        raise Undecidable(Unmodelled.INPUTS_NOT_KEPT)
     first, used_junk = _evaluate(task, programs, noise, work, 0)
     if used_junk and noise is None:
         second, _ = _evaluate(task, first.programs, None, work, _JUNK)
         if any(not np.array_equal(a.data, b.data) for a, b in zip(first.buffers, second.buffers)):
-            raise Undecidable(
-                "its result depends on something undefined, such as a division by zero or an unspecified order"
-            )
+            raise Undecidable(Undefined.VALUE)
     return first
 
 
@@ -93,13 +93,13 @@ def _evaluate(
             watched = [buffer.note_readers for buffer in buffers]
         except (ValueError, TypeError, IndexError, KeyError, AttributeError, RecursionError, MemoryError) as error:
             # A release may give a known op a form that is not foreseen. That must end as "undecided", not as a verdict.
-            raise Undecidable(f"the reference cannot follow this IR ({type(error).__name__}: {error})") from error
+            raise Undecidable(UnforeseenIr(f"{type(error).__name__}: {error}")) from error
 
 
 def _run(machine: Machine, task: Task, programs: Sequence[int] | None, work: int) -> Sequence[int]:
     kernel = kernel_of(task.module)
     if kernel is None:
-        raise Undecidable("the module has no kernel")
+        raise Undecidable(Unmodelled.NO_KERNEL)
     arguments = list(_arguments(task, kernel.body.arguments))
     largest = max((shaped(value.type).size for op in task.module.walk() for value in op.results), default=1)
     width, total = max(_BATCH_ELEMENTS // largest, 1), math.prod(task.call.grid)
@@ -146,7 +146,7 @@ def _flattened(argument: Argument | None, waiting: Sequence[Value]) -> list[Any]
     if isinstance(argument, Tensor):
         return [_address(argument)]
     if not isinstance(argument, Descriptor) or argument.round_to_tf32:
-        raise Undecidable("one of its arguments is not modelled")
+        raise Undecidable(Unmodelled.ARGUMENT)
     sizes = [*argument.shape, *argument.strides]
     if "tensordesc" in waiting[0].type:
         parts = tuple(np.array([each], np.int64) for each in (_address(argument.base), *sizes))
@@ -157,7 +157,7 @@ def _flattened(argument: Argument | None, waiting: Sequence[Value]) -> list[Any]
     return [_address(argument.base), *sizes, *flags, *sizes]
 
 
-def difference(reference: Evaluation, contents: Callable[[int], bytes]) -> tuple[str, Difference] | None:
+def difference(reference: Evaluation, contents: Callable[[int], bytes]) -> Mismatch | None:
     """Where other contents of the buffers are wrong. Raises Undecidable if rounding could explain that."""
     for name, tensor in reference.task.call.tensors.items():
         found = _compare(reference, contents(tensor.buffer), tensor, reference.precision.tolerance)
@@ -169,8 +169,8 @@ def difference(reference: Evaluation, contents: Callable[[int], bytes]) -> tuple
             if not found.decisive or found.largest < _NOISE_MARGIN * max(
                 (each.largest for each in shifts if each), default=0
             ):
-                raise Undecidable(f"{name} differs, but it is so sensitive to rounding that this proves nothing")
-        return name, found
+                raise Undecidable(SensitiveToRounding(name))
+        return Mismatch(name, found)
     return None
 
 

@@ -17,6 +17,7 @@ import numpy as np
 
 from passlab.ir.tree import Block, Op, Value, functions, users
 from passlab.ir.types import shaped
+from passlab.model.doubts import Undefined, UnknownOp, Unmodelled
 from passlab.model.launch import users_line
 from passlab.reference.memory import Memory
 from passlab.reference.numbers import Array, Undecidable, working_dtype
@@ -91,7 +92,7 @@ class Machine:
         values = self.values
         values.update(zip(block.arguments, arguments))
         if time.monotonic() > self.deadline:
-            raise Undecidable("evaluating it takes too long")
+            raise Undecidable(Unmodelled.TOO_SLOW)
         for op in block.ops[:-1]:
             if op in self._constants:
                 values[op.results[0]] = self._constants[op]
@@ -103,7 +104,7 @@ class Machine:
         try:
             handler = OPS.get(op.name) or OPS.get(op.kind)
             if handler is None:
-                raise Undecidable(f"the reference does not know {op.name}")
+                raise Undecidable(UnknownOp(op.name))
             result = handler(self, op, *[self.values[each] for each in op.operands])
         except Undecidable as error:
             error.location = error.location or users_line(op.locations)
@@ -128,7 +129,7 @@ class Machine:
                 returned = passed if returned is None else merge(present, passed, returned)
                 continue
             if jump.name not in ("cf.br", "cf.cond_br"):
-                raise Undecidable(f"the reference does not know {jump.name}")
+                raise Undecidable(UnknownOp(jump.name))
             count = len(jump.successors[0].arguments)
             ways = (
                 [(present, passed)]
@@ -150,7 +151,7 @@ def merge(chosen: Array, ours: Sequence[Any], others: Sequence[Any]) -> list[Any
             return a
         if isinstance(a, Record):
             if a.fixed is not b.fixed and a.fixed != b.fixed:
-                raise Undecidable("programs choose between different buffers or descriptors")
+                raise Undecidable(Unmodelled.DIVERGENT_BUFFERS)
             return Record(tuple(map(one, a.parts, b.parts)), a.fixed)
         return np.where(chosen.reshape(-1, *[1] * (max(a.ndim, b.ndim) - 1)), a, b)
 
@@ -181,7 +182,7 @@ def _if(machine: Machine, op: Op, condition: Array) -> list[Any]:
 @handles("scf.for")
 def _for(machine: Machine, op: Op, start: Array, end: Array, step: Array, *carried: Any) -> list[Any]:
     if machine.among_active((step <= 0) & (start < end)).any():
-        raise Undecidable("a loop's step is not positive")
+        raise Undecidable(Undefined.STEP_NOT_POSITIVE)
     values, counter = list(carried), start.astype(np.int64)
     while (going := machine.among_active(counter < end)).any():
         with machine.only(going):

@@ -7,14 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from passlab.model.doubts import MixedWidths, OutOfBounds, Race, Unaligned, Unmodelled
 from passlab.reference.numbers import Array, Undecidable
 
 APART = 48  # Buffer n has the addresses from (n + 1) << APART.
 _NOBODY, _SEVERAL, _ATOMIC = -1, -2, -3
-
-
-class OutOfBounds(Undecidable):
-    pass
 
 
 class Retry(Exception):
@@ -38,7 +35,7 @@ class Buffer:
             self.unit, self.data = width, self.data.copy()
             self.writer, self.reader = (np.full(len(self.data) // width, _NOBODY, np.int32) for _ in range(2))
         if width != self.unit:
-            raise Undecidable(f"{self.name} is written, and is accessed as types of two widths")
+            raise Undecidable(MixedWidths(self.name))
         return self.writer, self.reader
 
     def written(self, with_atomics: bool) -> Array | None:
@@ -48,7 +45,7 @@ class Buffer:
         return np.repeat((self.writer != _NOBODY) & (with_atomics | (self.writer != _ATOMIC)), self.unit)
 
     def race(self) -> Undecidable:
-        return Undecidable(f"a race: the result depends on the order in which {self.name} is accessed")
+        return Undecidable(Race(self.name))
 
 
 class Memory:
@@ -70,15 +67,13 @@ class Memory:
                 yield buffer, homes == home, index
             return
         if not 1 <= first <= len(self.buffers):
-            raise Undecidable("an address is not that of any argument; it may have been read from memory")
+            raise Undecidable(Unmodelled.ADDRESS_FROM_MEMORY)
         buffer, start = self.buffers[first - 1], first << APART
         if low < start or high + width > start + len(buffer.data):
             element = ((low if low < start else high) - start) // width
-            raise OutOfBounds(
-                f"a {verb} reaches element {element} of {buffer.name}, which has {len(buffer.data) // width}"
-            )
+            raise Undecidable(OutOfBounds(verb, buffer.name, element, size=len(buffer.data) // width))
         if (low | high) % width:
-            raise Undecidable(f"a {verb} of {buffer.name} is not aligned to its type")
+            raise Undecidable(Unaligned(verb, buffer.name))
         index = addresses - start
         index >>= width.bit_length() - 1
         yield buffer, ..., index

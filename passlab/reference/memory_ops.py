@@ -13,6 +13,7 @@ import numpy as np
 
 from passlab.ir.tree import Op
 from passlab.ir.types import Shaped, is_float, shaped, tile_of
+from passlab.model.doubts import Undefined
 from passlab.reference.machine import Machine, Record, handles
 from passlab.reference.numbers import Array, Undecidable, stored_dtype, unsigned, working_dtype
 from passlab.reference.precision import grain, sums_exactly
@@ -159,7 +160,7 @@ def _atomic(machine: Machine, op: Op, pointer: Array, values: Array, mask: Array
             if not (machine.precision.exact and sums_exactly(unit, largest, element)):
                 machine.precision.lose(element, int(np.prod(machine.grid)))
                 if element in ("f16", "bf16"):
-                    raise Undecidable("a sum by half-precision atomics depends too much on their order")
+                    raise Undecidable(Undefined.HALF_PRECISION_ATOMIC_SUM)
 
     commutes = kind != _EXCHANGE and not _is_used(machine, op)
     old = machine.memory.atomic(pointer, machine.lanes(mask, pointer), machine.who, [stored], update, commutes)
@@ -189,9 +190,7 @@ def _compare_and_swap(machine: Machine, op: Op, pointer: Array, expected: Array,
 def _assume(machine: Machine, op: Op, condition: Array) -> None:
     broken = machine.lanes(~condition, condition)
     if broken is not None and broken.any():
-        raise Undecidable(
-            "an assertion fails" if op.name == "tt.assert" else "an assumption is false, which is undefined"
-        )
+        raise Undecidable(Undefined.ASSERTION_FAILS if op.name == "tt.assert" else Undefined.ASSUMPTION_IS_FALSE)
 
 
 @handles("tt.print", "gpu.barrier", "ttg.barrier", "ttg.local_barrier")

@@ -8,6 +8,7 @@ import ml_dtypes
 import numpy as np
 from numpy.typing import NDArray
 
+from passlab.model.doubts import Doubt, UnknownType
 from passlab.model.launch import Location
 
 Array = NDArray[Any]
@@ -42,7 +43,7 @@ def stored_dtype(element: str) -> np.dtype[Any]:
     if element == "i1":
         return np.dtype(bool)
     if element not in ("i8", "i16", "i32", "i64", "index") and not element.startswith("!"):
-        raise Undecidable(f"the type {element} is not modelled")
+        raise Undecidable(UnknownType(element))
     return np.dtype(f"int{element[1:]}" if element[1:].isdigit() else "int64")
 
 
@@ -71,6 +72,6 @@ def unsigned(values: Array) -> Array:
 class Undecidable(Exception):
     """The reference cannot say what the result should be."""
 
-    def __init__(self, reason: str, location: Location | None = None) -> None:
-        super().__init__(reason)
-        self.location = location
+    def __init__(self, doubt: Doubt, location: Location | None = None) -> None:
+        super().__init__(doubt)
+        self.doubt, self.location = doubt, location

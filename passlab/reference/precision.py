@@ -67,10 +67,6 @@ class Precision:
             return 0.0
         return _ROUNDINGS * step_of(self.coarsest) + (_APPROXIMATIONS + 8 * math.sqrt(self.longest)) * self._working
 
-    def __str__(self) -> str:
-        sums = f", sums of {self.longest}" if self.longest > 1 else ""
-        return "exactly" if self.exact else f"within {self.tolerance:.2g} ({self.coarsest}{sums})"
-
 
 def grain(values: Array) -> float:
     """The largest power of two that divides every value; 0 if one is not finite."""

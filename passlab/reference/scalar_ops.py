@@ -11,6 +11,7 @@ import numpy as np
 
 from passlab.ir.tree import Op
 from passlab.ir.types import bit_width, is_float, shaped
+from passlab.model.doubts import UnknownOp, Unmodelled
 from passlab.reference.machine import OPS, Machine, handles, merge
 from passlab.reference.numbers import Array, Undecidable, rounded, stored_dtype, unsigned, working_dtype
 
@@ -64,7 +65,7 @@ def _constant(machine: Machine, op: Op) -> Array:
     kind = shaped(op.results[0].type)
     text = op.get("value").partition(" : ")[0].removeprefix("dense<").removesuffix(">")
     if not re.fullmatch(r"[\w.+-]+", text):
-        raise Undecidable("a constant tensor with several values is not modelled")
+        raise Undecidable(Unmodelled.CONSTANT_TENSOR)
     stored = stored_dtype(kind.element)
     if text in ("true", "false"):
         value = np.array(text == "true")
@@ -267,7 +268,7 @@ def _function(machine: Machine, op: Op, *operands: Array) -> Array:
         return exact(*operands).astype(working_dtype(element))
     function = _named(name, _FUNCTIONS)
     if function is None or not is_float(element):
-        raise Undecidable(f"the reference does not know {name}")
+        raise Undecidable(UnknownOp(name))
     machine.precision.lose(element)  # The GPU approximates these, even division.
     return rounded(machine.precision.disturb(function(*operands)), element)
 
@@ -276,5 +277,5 @@ def _function(machine: Machine, op: Op, *operands: Array) -> Array:
 def _assembly(machine: Machine, op: Op, *operands: Array) -> Array:
     """Only the rounding to tf32 that Triton's own passes insert."""
     if not re.fullmatch(r'"cvt\.rna?\.tf32\.f32 \$0, \$1;"', op.get("asm_string")):
-        raise Undecidable("the reference does not run inline assembly")
+        raise Undecidable(Unmodelled.INLINE_ASSEMBLY)
     return ((operands[0].view(np.int32) + 0x1000) & ~0x1FFF).view(np.float32)

@@ -13,6 +13,7 @@ import numpy as np
 
 from passlab.ir.tree import Op, Value
 from passlab.ir.types import shaped
+from passlab.model.doubts import Unmodelled
 from passlab.reference import memory_ops
 from passlab.reference.machine import Machine, Record, handles, whole
 from passlab.reference.numbers import Array, Undecidable, stored_dtype, working_dtype
@@ -130,7 +131,7 @@ def _scratch(machine: Machine, op: Op) -> Array:
 
 def _slot(address: Array) -> int:
     if (address != address[0]).any():
-        raise Undecidable("programs keep their descriptors in different places")
+        raise Undecidable(Unmodelled.DIVERGENT_DESCRIPTORS)
     return int(address[0])
 
 
@@ -158,7 +159,7 @@ def _tma_load(machine: Machine, op: Op, descriptor: Record | None, *rest: Any) -
         or "tensordesc" not in op.operands[0].type
         or any(isinstance(each, Record) for each in starts)
     ):
-        raise Undecidable("this form of TMA copy is not modelled")
+        raise Undecidable(Unmodelled.TMA_COPY)
     values = memory_ops.read_tile(machine, op, descriptor, starts, wanted)
     if values.dtype != view.fixed.cells.dtype:
         values = values.view(stored_dtype(shaped(op.operands[-2].type).element))
@@ -170,5 +171,5 @@ def _tma_load(machine: Machine, op: Op, descriptor: Record | None, *rest: Any) -
 @handles("ttng.async_tma_copy_local_to_global")
 def _tma_store(machine: Machine, op: Op, descriptor: Record | None, *rest: Any) -> None:
     if descriptor is None or "tensordesc" not in op.operands[0].type:
-        raise Undecidable("this form of TMA copy is not modelled")
+        raise Undecidable(Unmodelled.TMA_COPY)
     memory_ops.descriptor_store(machine, op, descriptor, _fetch(machine, rest[-1]), *rest[:-1])

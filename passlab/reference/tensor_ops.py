@@ -10,6 +10,7 @@ import numpy as np
 
 from passlab.ir.tree import Op
 from passlab.ir.types import is_float, shaped
+from passlab.model.doubts import Undefined, Unmodelled
 from passlab.reference.machine import Machine, handles, whole
 from passlab.reference.numbers import Array, Undecidable, rounded
 from passlab.reference.precision import grain, sums_exactly
@@ -99,7 +100,7 @@ def _histogram(machine: Machine, op: Op, a: Array, mask: Array | None = None) ->
     (bins,), a = shape_of(op), whole(a, op.operands[0])
     counted = np.ones(1, bool) if mask is None else mask
     if (((a < 0) | (a >= bins)) & counted).any():
-        raise Undecidable("a histogram has values outside its bins, which releases treat differently")
+        raise Undecidable(Undefined.HISTOGRAM_OUT_OF_BINS)
     return ((a[..., None] == np.arange(bins)) & counted[..., None]).sum(1, dtype=np.int32)
 
 
@@ -141,18 +142,18 @@ def _scaled_dot(machine: Machine, op: Op, *operands: Array) -> Array:
     """Only where every product is exact: the compiler scales in a half type, whose rounding is not modelled."""
     groups, sides = op.segments(), []
     if len(groups) != 5 or "false" in (op.get("lhs_k_pack"), op.get("rhs_k_pack")):
-        raise Undecidable("this form of scaled dot is not modelled")
+        raise Undecidable(Unmodelled.SCALED_DOT)
     for name, (data,), scales in zip("ab", groups[:2], groups[3:]):
         tile = whole(machine.values[data], data)
         tile = tile if name == "a" else tile.swapaxes(-1, -2)
         tile = _unpacked(tile, tile.ndim - 1) if op.integer(f"{name}_elem_type") == _E2M1 else tile
         for scale in scales:
             if shaped(scale.type).element != "i8":
-                raise Undecidable("scales other than powers of two are not modelled")
+                raise Undecidable(Unmodelled.SCALE_NOT_POWER_OF_TWO)
             exponents = whole(machine.values[scale], scale).astype(np.uint8).astype(np.int32) - 127
             tile = np.ldexp(tile, np.repeat(exponents, tile.shape[-1] // exponents.shape[-1], -1))
         if not all(np.array_equal(rounded(tile, half), tile) for half in ("bf16", "f16")):
-            raise Undecidable("a scaled dot that rounds is not modelled")
+            raise Undecidable(Unmodelled.SCALED_DOT_ROUNDS)
         sides.append(tile if name == "a" else tile.swapaxes(-1, -2))
     return dot(machine, op, sides[0], sides[1], machine.values[groups[2][0]], inputs="bf16")
 

@@ -8,8 +8,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from passlab.model.campaign import LOST, UNDECIDED, VERIFIED, FoundBug, Hit, Summary
-from passlab.model.outcome import Status
-from passlab.model.seed import MUTANT
+from passlab.model.seed import MUTANT, Seed
+from passlab.model.status import Status
 from passlab.report.json_report import dumps
 from passlab.report.words import counted, listing, printable
 
@@ -40,8 +40,12 @@ def progress_line(seconds: float, fates: Mapping[str, int], combinations: int, s
 
 
 def found_script(hit: Hit, script: str) -> str:
-    folder = " -o CAMPAIGN" * (hit.seed.family == MUTANT)
-    return f"# passlab fuzz --replay {hit.seed} --triton {hit.release.version}{folder}\n{script}"
+    return f"# {replay_command(hit.seed, hit.release.version)}\n{script}"
+
+
+def replay_command(seed: Seed, release: str) -> str:
+    folder = ["-o", "CAMPAIGN"] if seed.family == MUTANT else []
+    return shlex.join(["passlab", "fuzz", "--replay", str(seed), "--triton", release, *folder])
 
 
 def _heading(bug: FoundBug) -> str:

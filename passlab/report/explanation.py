@@ -8,7 +8,10 @@ from passlab.ir.scan import item_end
 from passlab.ir.types import bit_width, shaped
 from passlab.layout import conversion, holders, parse_encoding
 from passlab.model.errors import PasslabError
-from passlab.model.outcome import Result, Status
+from passlab.model.outcome import Result
+from passlab.model.status import Status
+from passlab.report.wording.defects import defect_words
+from passlab.report.wording.problems import message_of
 
 
 def explain(result: Result) -> str | None:
@@ -16,7 +19,7 @@ def explain(result: Result) -> str | None:
     known = [each.reason for each in result.diagnoses if not each.mended and each.silent == silent]
     if result.status not in (Status.COMPILER_FAILURE, Status.WRONG_RESULT, Status.REJECTED):
         return None
-    return known[0] if known else layout_mismatch(result.message or "")
+    return defect_words(known[0]) if known else layout_mismatch(message_of(result) or "")
 
 
 def layout_mismatch(message: str) -> str | None:

@@ -12,6 +12,7 @@ from passlab.model.findings import CheckReport, Finding, Headroom
 from passlab.model.launch import Location
 from passlab.model.version import __version__
 from passlab.report.json_report import dumps, location_json
+from passlab.report.wording.stops import frame_lines
 from passlab.report.words import counted, listing, place, printable, short_path
 
 SARIF_MARKER = '"name": "passlab"'
@@ -38,12 +39,12 @@ def _finding(finding: Finding) -> list[str]:
         parts += [f"operands {listing(witness['operands'])}"] if len(witness.get("operands", ())) > 1 else []
         lines.append(f"  at {', '.join(parts)}" + (f"; config {witness['config']}" if witness["config"] else ""))
     if finding.rule == "int32-overflow":
-        spoiled = (
+        corrupted = (
             f"{each.kind} of {each.argument or 'memory'} (line {each.location and each.location.line})"
             for each in finding.accesses
         )
-        lines.append(f"  spoils the {listing(dict.fromkeys(spoiled))}")
-    return [*lines, f"  cure: {finding.cure}"]
+        lines.append(f"  corrupts the {listing(dict.fromkeys(corrupted))}")
+    return [*lines, f"  fix: {finding.cure}"]
 
 
 def _headroom(found: Headroom) -> str:
@@ -62,7 +63,8 @@ def text(report: CheckReport) -> str:
         for each in report.undecided
     ]
     more = len(undecided) - _MOST_UNDECIDED
-    blocks.append(undecided[:_MOST_UNDECIDED] + [f"and {more} more; --json lists all"] * (more > 0))
+    blocks.append(undecided[:_MOST_UNDECIDED] + ([f"and {more} more; --json lists all"] if more > 0 else []))
+    blocks.append(["The script stopped here:", *frame_lines(report.frames)] if report.frames else [])
     counts, silenced = report.accesses, f" ({len(report.silenced)} more silenced)" if report.silenced else ""
     summary = [
         *([f"Not reached: {', '.join(report.not_reached)}."] if report.not_reached else []),
@@ -107,7 +109,7 @@ def _physical(location: Location | None) -> list[dict[str, Any]]:
 
 def sarif(report: CheckReport) -> str:
     def result(finding: Finding, silenced: bool) -> dict[str, Any]:
-        message = f"{finding.message}. Cure: {finding.cure}.".replace("[", "\\[").replace("]", "\\]")
+        message = f"{finding.message}. Fix: {finding.cure}.".replace("[", "\\[").replace("]", "\\]")
         return {
             "ruleId": finding.rule,
             "level": "error",

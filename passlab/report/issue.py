@@ -7,12 +7,17 @@ import shlex
 from collections.abc import Sequence
 
 from passlab.model.cell import Release
-from passlab.model.outcome import Result, Status
-from passlab.model.reduction import Evidence
+from passlab.model.outcome import Result
+from passlab.model.reduction import Environment, Evidence
+from passlab.model.signature import normalise
+from passlab.model.status import Status
+from passlab.model.version import __version__
 from passlab.report import known, meaning
 from passlab.report.lit_case import lit_case, replay_flags
 from passlab.report.markdown import block, code, table
-from passlab.report.words import counted, listing, release_ranges
+from passlab.report.wording.notes import note_words
+from passlab.report.wording.problems import message_of
+from passlab.report.words import counted, first_line, listing, release_ranges
 
 _TITLE_WIDTH = 110
 
@@ -23,11 +28,11 @@ def title(evidence: Evidence) -> str:
     where = f"{failure.cell.kernel} ({failure.cell.arch}, {counted(failure.cell.num_warps or 0, 'warp')})"
     if failure.status is Status.TIMEOUT:
         return f"Compiling takes over {evidence.timeout:g} s: {where}"
-    message = (failure.message or "").splitlines()[0]
+    message = first_line(message_of(failure))
     if failure.status is Status.WRONG_RESULT:
         return f"{failure.guilty or 'Triton'} gives a wrong result for {where}"
     if failure.status is Status.GPU_FAULT:
-        return f"GPU fault in {where}: {failure.signature[2]}"
+        return f"GPU fault in {where}: {_fault_in_short(failure)}"
     function = re.search(r"(\w+)\((?:[^\n]*)\)[^\n(]*: Assertion", _assertion_line(failure))
     if message.startswith("Assertion"):
         stated = re.findall(r'&& "(.*)"', message)
@@ -36,15 +41,14 @@ def title(evidence: Evidence) -> str:
     return f"{failure.step} fails on {where}: {message}"
 
 
+def _fault_in_short(failure: Result) -> str:
+    symptom = failure.symptom
+    return normalise(symptom.quote) if symptom and symptom.quote else "the kernel hangs"
+
+
 def _assertion_line(failure: Result) -> str:
     line = next((each for each in (failure.log or "").splitlines() if "Assertion" in each), "")
     return re.sub(r"\([^()]*\)(?=[^:]*\))|\(anonymous namespace\)", "", line)
-
-
-def _passes(result: Result, failure: Result) -> bool:
-    """Compiling is no evidence against a failure that shows in running."""
-    shown = {Status.WRONG_RESULT: result.verified and (result.ran or not failure.ran), Status.GPU_FAULT: result.ran}
-    return result.status is Status.OK and bool(shown.get(failure.status, True))
 
 
 def fixed_in(evidence: Evidence) -> Release | None:
@@ -55,7 +59,7 @@ def fixed_in(evidence: Evidence) -> Release | None:
     good = {
         each
         for each in later
-        if all(_passes(r, evidence.reduction.original) for r in results if r.cell.release == each)
+        if all(result.clears(evidence.reduction.original) for result in results if result.cell.release == each)
     }
     return next((release for index, release in enumerate(later) if set(later[index:]) <= good), None)
 
@@ -75,7 +79,7 @@ def issue(evidence: Evidence) -> str:
         *_options(evidence),
         "**Not run.** " + " ".join(_not_run(evidence)),
         "### Environment details",
-        "\n".join(f"- {name}: {value}" for name, value in evidence.environment.items()),
+        "\n".join(f"- {name}: {value}" for name, value in _environment(evidence.environment).items()),
     ]
     return "\n\n".join(sections) + "\n"
 
@@ -88,9 +92,9 @@ def _summary(evidence: Evidence) -> str:
     options = f"for {cell.arch} with {cluster}`num_warps={cell.num_warps}` and `num_stages={cell.num_stages}`"
     if failure.status is Status.TIMEOUT:
         how = f"is still compiling after {evidence.timeout:g} s, by then in {failure.step}. It may yet end."
-    elif failure.status in (Status.WRONG_RESULT, Status.GPU_FAULT):
+    elif failure.status.shows_in_running:
         judge = "on a GPU" if failure.ran else "when its IR is evaluated on the CPU, before and after each pass"
-        how = f"goes wrong {judge}: {code(failure.message or '')}."
+        how = f"goes wrong {judge}: {code(message_of(failure) or '')}."
     else:
         ending = f" The process ends with {failure.ending}." if failure.ending != "exception" else ""
         how = f"fails to compile, in {code(str(failure.step)) if failure.guilty else failure.step}.{ending}"
@@ -142,7 +146,7 @@ def _guilty_pass(evidence: Evidence) -> list[str]:
     else:
         heading = "**Reduced IR.** The rest of the pipeline fails in the same way on this IR:"
         commands = f"passlab emit repro.mlir{chosen} {flags}"
-    if reduction.original.status in (Status.WRONG_RESULT, Status.GPU_FAULT):
+    if reduction.original.status.shows_in_running:
         step = reduction.failure.step
         heading = (
             f"**Guilty pass.** {code(str(step))} changes what this IR computes:" if step else "**The final TTGIR:**"
@@ -154,8 +158,8 @@ def _fate(result: Result, failure: Result) -> str:
     if result.signature == failure.signature:
         return "**fails**"
     if result.status in (Status.OK, Status.REJECTED):
-        return "passes" if _passes(result, failure) else "undecided" if result.status is Status.OK else "not accepted"
-    message = without_paths((result.message or "").splitlines()[0])[:140]
+        return "passes" if result.clears(failure) else "undecided" if result.status is Status.OK else "not accepted"
+    message = without_paths(first_line(message_of(result)))[:140]
     return f"fails otherwise, in {result.step or result.status.value}: {code(message)}"
 
 
@@ -186,7 +190,7 @@ def _options(evidence: Evidence) -> list[str]:
     failure = evidence.reduction.failure
     base = failure.cell
     fates: dict[bool, list[tuple[float, str]]] = {True: [], False: []}
-    for result in (each for each in evidence.neighbours if each.status.is_fault or _passes(each, failure)):
+    for result in (each for each in evidence.neighbours if each.status.is_fault or each.clears(failure)):
         cell = result.cell
         if cell.arch != base.arch:
             change = (99.0, str(cell.arch))
@@ -214,8 +218,21 @@ def _not_run(evidence: Evidence) -> list[str]:
         "" if reduction.original.ran else f'Nothing ran on a GPU, so "passes" means that {passing}',
         "Triton's latest source was not tried" if not reduction.original.cell.release.python else "",
         "The tracker was not searched for duplicates",
-        *evidence.not_run,
-        *(without_paths(note) for note in reduction.notes),
+        *map(note_words, evidence.not_run),
+        *(without_paths(note_words(note)) for note in reduction.notes),
         "" if reduction.minimal else "Reduction was stopped by its time limit",
     ]
     return [f"{gap[0].upper()}{gap[1:]}." for gap in gaps if gap]
+
+
+def _environment(environment: Environment) -> dict[str, str]:
+    origin = "a build of the reporter's own" if environment.release.python else "the released wheel"
+    return {
+        "Triton": f"{environment.release.version} ({origin})",
+        "GPU": f"{environment.gpu or 'none was used'}; compiled for {environment.arch}",
+        "ptxas": environment.ptxas,
+        "Python": environment.python,
+        **({"PyTorch": environment.torch} if environment.torch else {}),
+        "System": environment.system,
+        "Made with": f"passlab {__version__}",
+    }

@@ -5,14 +5,21 @@ from __future__ import annotations
 import dataclasses
 import json
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 from passlab.layout import conversion, shared_access
 from passlab.layout.survey import Movement, Side
+from passlab.model.codec import decode
+from passlab.model.files import claim, starts_with
 from passlab.model.launch import Location
-from passlab.model.outcome import Result, Sweep
+from passlab.model.migration import stored_depth, stored_symptom
+from passlab.model.outcome import RecordedFailure, Result, Sweep
 from passlab.model.remedy import Remedy
-from passlab.report.explanation import explain
+from passlab.model.status import Depth, Status
+from passlab.model.worded import Symptom
+from passlab.report.records import CellReport, cell_report, repro_report
+from passlab.report.wording.changes import advice_for
 from passlab.report.words import short_path
 
 SCHEMA = 1
@@ -23,62 +30,52 @@ def dumps(content: dict[str, Any]) -> str:
     return json.dumps({"schema": SCHEMA, **content}, indent=2) + "\n"
 
 
+def claim_json(path: Path) -> None:
+    claim(path, starts_with(MARKER))
+
+
 def location_json(location: Location | None) -> dict[str, Any] | None:
     return {"file": short_path(location.file), "line": location.line} if location else None
 
 
-def result_json(result: Result) -> dict[str, Any]:
-    cell, launch = result.cell, result.cell.launch
-    return {
-        "kernel": cell.kernel,
-        "triton": cell.release.version,
-        "arch": str(cell.arch),
-        "num_warps": cell.num_warps,
-        "num_stages": cell.num_stages,
-        "status": result.status.value,
-        "pass": result.guilty,
-        "message": result.message,
-        "location": location_json(result.location),
-        "ran": result.ran,
-        "verified": result.verified,
-        "reason": result.reason,
-        "route": result.route,
-        "python": cell.release.python,
-        "num_ctas": launch and launch.num_ctas,
-        "constants": launch and launch.constants,
-        "config": launch and launch.config,
-        "shared_bytes": result.binary and result.binary.shared,
-        "stopped_in": result.step and str(result.step),
-        "ending": result.ending,
-        "confirmed": result.confirmed,
-        "ir": result.saved_ir,
-        "ir_after": result.saved_output,
-        "picture": result.error and list(result.error.picture),
-        "patches": sorted({each.patch for each in result.diagnoses if each.mended}),
-        "explanation": explain(result),
-    }
+def result_json(row: CellReport) -> dict[str, Any]:
+    fields = {name.removesuffix("_"): value for name, value in dataclasses.asdict(row).items()}
+    return {**fields, "location": location_json(row.location)}
+
+
+def read_failure(row: dict[str, Any]) -> RecordedFailure:
+    """From a row that any release wrote. Raises ValueError, KeyError or TypeError where it is no such row."""
+    status, guilty, message = Status(row["status"]), decode(str | None, row["pass"]), decode(str | None, row["message"])
+    symptom = stored_symptom(status, message, decode(Symptom | None, row.get("symptom")))
+    stated = Depth(row["checked_through"]) if row.get("checked_through") else None
+    depth = stored_depth(status, bool(row.get("ran")), row.get("verified"), stated)
+    return RecordedFailure(status, guilty, message, symptom, depth)
 
 
 def sweep_json(sweep: Sweep, remedies: Sequence[Remedy] | None = None) -> str:
+    report = repro_report(sweep)
     return dumps(
         {
-            "results": [result_json(result) for result in sweep.results],
-            "partial": sweep.partial,
-            "interrupted": sweep.interrupted,
-            "gpu": sweep.gpu,
-            "notes": list(sweep.notes),
+            "results": [result_json(row) for row in report.results],
+            "partial": report.partial,
+            "interrupted": report.interrupted,
+            "gpu": report.gpu,
+            "notes": report.notes,
             **({} if remedies is None else {"fixes": [_remedy_json(each) for each in remedies]}),
         }
     )
 
 
 def _remedy_json(remedy: Remedy) -> dict[str, Any]:
-    first = result_json(remedy.failures[0])
+    first = result_json(cell_report(remedy.failures[0]))
     return {
         **{name: first[name] for name in ("kernel", "triton", "status", "pass", "message")},
         "archs": sorted({str(each.cell.arch) for each in remedy.failures}),
-        "ways": [{**dataclasses.asdict(way), "same_release": way.same_release} for way in remedy.ways],
-        "did_not_help": list(remedy.failed),
+        "ways": [
+            {**advice_for(each.change)._asdict(), "verified": each.verified, "same_release": each.same_release}
+            for each in remedy.workarounds
+        ],
+        "did_not_help": [advice_for(change).description for change in remedy.did_not_help],
     }
 
 
@@ -107,5 +104,9 @@ def movements_json(cells: Sequence[tuple[Result, Sequence[Movement]]]) -> str:
         return {**what, **sides, "cost": each.cost, "conflict_ways": each.ways}
 
     return dumps(
-        {"results": [{**result_json(result), "movements": list(map(movement, found))} for result, found in cells]}
+        {
+            "results": [
+                {**result_json(cell_report(result)), "movements": list(map(movement, found))} for result, found in cells
+            ]
+        }
     )

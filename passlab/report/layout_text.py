@@ -9,7 +9,9 @@ from dataclasses import dataclass
 
 from passlab.layout import LinearLayout, conversion, holders, tensor_view
 from passlab.layout.survey import Movement, Side, describe_access, describe_conversion
-from passlab.model.outcome import Result, Status
+from passlab.model.outcome import Result
+from passlab.model.status import Status
+from passlab.report.wording.problems import message_of
 from passlab.report.words import counted, listing, place, printable
 
 _COLOURS = (153, 223, 157, 218, 189, 229, 159, 216, 147, 193, 225, 152, 222, 117, 181, 151)
@@ -60,35 +62,37 @@ def bases(layout: LinearLayout, indent: str = "  ") -> list[str]:
 def show(side: Side, by: str, bits: int, width: int, coloured: bool) -> str:
     layout = side.layout
     assert layout
-    copies = len(holders(layout)[0])
-    held = [f"Every element is held in {copies} places."] if copies > 1 else []
     head = f"{side.name} on {'x'.join(map(str, layout.out_dims.values()))}"
-    return "\n".join([head, *bases(layout), *held, "", picture(layout, by, bits, width, coloured)]) + "\n"
+    return "\n".join([head, *bases(layout), *copy_lines(side), "", picture(layout, by, bits, width, coloured)]) + "\n"
+
+
+def copy_lines(side: Side) -> list[str]:
+    assert side.layout
+    copies = len(holders(side.layout)[0])
+    return [f"Every element is held in {copies} places."] if copies > 1 else []
 
 
 def convert(source: Side, destination: Side, bits: int) -> str:
     a, b = source.layout, destination.layout
     assert a and b
     lines = [f"from {source.name}", *bases(a), f"to {destination.name}", *bases(b), ""]
-    if "offset" in a.in_dims or "offset" in b.in_dims:
-        loading = "offset" in a.in_dims
-        registers, shared = (b, a) if loading else (a, b)
-        plain, best = (
-            describe_access(registers, shared, bits, each)[0] for each in (None, "ldmatrix" if loading else "stmatrix")
-        )
-        return (
-            "\n".join([*lines, f"Cost: {plain}.", *([f"It also {best.partition(': ')[2]}."] if best != plain else [])])
-            + "\n"
-        )
-    found = conversion(a, b, bits)
-    lines.append(f"Cost: {describe_conversion(a, b, bits)[0]}.")
-    if found.moves:
-        lines.append(
-            f"Data moves between {listing(name + 's' for name in found.moves)}. {_example(a, b, found.moves[-1])}"
-        )
-    if found.swizzle:
-        lines += ["The best swizzle for the buffer:", *bases(found.swizzle)]
+    lines += cost_lines(source, destination, bits)
+    if "offset" not in (*a.in_dims, *b.in_dims) and (swizzle := conversion(a, b, bits).swizzle):
+        lines += ["The best swizzle for the buffer:", *bases(swizzle)]
     return "\n".join(lines) + "\n"
+
+
+def cost_lines(source: Side, destination: Side, bits: int) -> list[str]:
+    a, b = source.layout, destination.layout
+    assert a and b
+    if "offset" in (*a.in_dims, *b.in_dims):
+        registers, shared, matrix = (b, a, "ldmatrix") if "offset" in a.in_dims else (a, b, "stmatrix")
+        plain, best = (describe_access(registers, shared, bits, each)[0] for each in (None, matrix))
+        return [f"Cost: {plain}.", *([f"It also {best.partition(': ')[2]}."] if best != plain else [])]
+    lines = [f"Cost: {describe_conversion(a, b, bits)[0]}."]
+    if moves := conversion(a, b, bits).moves:
+        lines.append(f"Data moves between {listing(name + 's' for name in moves)}. {_example(a, b, moves[-1])}")
+    return lines
 
 
 def _example(source: LinearLayout, destination: LinearLayout, name: str) -> str:
@@ -151,7 +155,7 @@ def _distance(a: Surveyed, b: Surveyed) -> tuple[bool, int]:
 def _cell(surveyed: Surveyed) -> list[str]:
     result = surveyed.result
     if result.status is not Status.OK:
-        return [f"{name_of(surveyed)}: no TTGIR; {result.status.value}: {result.message}"]
+        return [f"{name_of(surveyed)}: no TTGIR; {result.status.value}: {message_of(result)}"]
     conversions = sum(each.op == "convert_layout" for each in surveyed.movements)
     conflicts = sum((each.ways or 1) > 1 for each in surveyed.movements)
     accesses = counted(len(surveyed.movements) - conversions, "shared-memory access")

@@ -9,8 +9,11 @@ from collections.abc import Sequence
 from passlab.ir.text import read_header
 from passlab.model.cases import minor_ranges
 from passlab.model.cell import version_tuple
-from passlab.model.outcome import Result, Status
+from passlab.model.outcome import Result
 from passlab.model.reduction import Reduction
+from passlab.model.status import Status
+from passlab.report.wording.problems import message_of
+from passlab.report.words import first_line
 
 
 def replay_flags(reduction: Reduction, seconds: float) -> list[str]:
@@ -50,5 +53,8 @@ def _feature(result: Result, newest: str) -> str:
 
 def _excerpt(result: Result) -> str:
     """The start of the message, up to any type or number that a change to the case would alter."""
-    message = (result.message or "").splitlines()[0]
-    return re.split(r"'?tensor<|%|(?<=after) \d", message)[0][:120].strip() or "error"
+    message = first_line(message_of(result))
+    return (
+        re.split(r"'?tensor<|%| \d" if result.status is Status.TIMEOUT else r"'?tensor<|%", message)[0][:120].strip()
+        or "error"
+    )

@@ -7,7 +7,9 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from passlab.model.cell import Cell, Release
-from passlab.model.outcome import Result, Status
+from passlab.model.outcome import Result
+from passlab.model.reasons import Unjudged
+from passlab.model.status import Status
 from passlab.model.target import Target
 from passlab.report.words import any_count, follows, listing, release_ranges
 
@@ -40,10 +42,19 @@ def releases_of(results: Sequence[Result]) -> list[Release]:
     return sorted({result.cell.release for result in results}, key=lambda each: (each.order, each.python or ""))
 
 
+def judging_was_tried(result: Result) -> bool:
+    return result.reason not in (Unjudged.NOT_ASKED, Unjudged.NO_GPU)
+
+
 def _settings(cell: Cell) -> dict[str, object]:
-    parameters = cell.launch.parameters if cell.launch else ()
-    constants = {f".{each.name}": each.constant or (each.type, each.divisible) for each in parameters}
-    return {"release": cell.release, "arch": cell.arch, "warps": cell.num_warps, "stages": cell.num_stages, **constants}
+    launch = cell.launch and cell.launch.identity
+    return {
+        "launch": launch,
+        "release": cell.release,
+        "arch": cell.arch,
+        "warps": cell.num_warps,
+        "stages": cell.num_stages,
+    }
 
 
 def _neighbours(group: FailureGroup, results: Sequence[Result], axis: str) -> list[Result]:
@@ -51,32 +62,18 @@ def _neighbours(group: FailureGroup, results: Sequence[Result], axis: str) -> li
 
     def rest(cell: Cell) -> tuple[object, ...]:
         ignored = (axis, "stages") if axis == "release" else (axis,)
-        return cell.kernel, *(item for item in _settings(cell).items() if item[0] not in ignored)
+        return tuple(value for name, value in _settings(cell).items() if name not in ignored)
 
     wanted = {rest(result.cell) for result in group.results}
     # A cell that only compiled says nothing about a failure that shows in running.
-    comparable = (each for each in results if _was_tested(each, group.first))
+    comparable = (each for each in results if each.status is not Status.OK or each.clears(group.first))
     return [result for result in comparable if rest(result.cell) in wanted]
-
-
-def _was_tested(result: Result, failure: Result) -> bool:
-    if result.status is not Status.OK:
-        return True
-    return (result.ran or not failure.ran) and (bool(result.verified) or failure.status is not Status.WRONG_RESULT)
 
 
 def fails_everywhere(group: FailureGroup, results: Sequence[Result]) -> bool:
     """Whether every cell of the same launch that ran went wrong too."""
-    first = group.first.cell
-    same = [
-        each
-        for each in results
-        if each.ran
-        and each.cell.launch
-        and first.launch
-        and each.cell.kernel == first.kernel
-        and each.cell.launch.parameters == first.launch.parameters
-    ]
+    launch = _settings(group.first.cell)["launch"]
+    same = [each for each in results if each.ran and _settings(each.cell)["launch"] == launch]
     return bool(same) and all(each.status is group.first.status for each in same)
 
 
@@ -102,12 +99,12 @@ def where_it_fails(group: FailureGroup, results: Sequence[Result]) -> str:
     on = listing(str(arch) for arch in _values(group.results, archs))
     tried = releases_of(results)
     clauses = [f"fails with {options} on {on} in {release_ranges(releases_of(group.results), tried)}"]
-    ways = [
+    passes = [
         *([f"with {any_count(good, 'warp')}"] if (good := passing(group, results, "warps", warps)) else []),
         *([f"with {any_count(good_stages, 'stage')}"] if good_stages else []),
         *(f"on {arch}" for arch in passing(group, results, "arch", archs)),
     ]
-    clauses += [f"passes {', or '.join(ways)}"] if ways else []
+    clauses += [f"passes {', or '.join(passes)}"] if passes else []
     return "; ".join(clauses + _history(group, results, tried))
 
 

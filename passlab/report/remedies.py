@@ -1,42 +1,46 @@
-"""Ways round failures, for the terminal."""
+"""Workarounds, for the terminal."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
 
-from passlab.model.outcome import Status, Sweep
+from passlab.model.notes import PartialCapture
+from passlab.model.outcome import Sweep
+from passlab.model.problems import KnownMiscompile
 from passlab.model.remedy import Remedy
+from passlab.model.status import Status
 from passlab.report.explanation import explain
-from passlab.report.words import counted, listing, printable
+from passlab.report.meaning import judging_was_tried
+from passlab.report.wording.changes import advice_for
+from passlab.report.wording.notes import note_lines
+from passlab.report.wording.problems import message_of
+from passlab.report.words import counted, first_line, listing, printable
 
 
 def render(sweep: Sweep, remedies: Sequence[Remedy]) -> str:
     blocks = [_remedy(each) for each in remedies]
     compiled = sum(result.status is Status.OK for result in sweep.results)
     if not remedies:
-        unjudged = all(result.verified is None and "not run" in (result.reason or "") for result in sweep.results)
-        hint = " Results were not judged; --verify does that." * unjudged
+        hint = "" if any(map(judging_was_tried, sweep.results)) else " Results were not judged; --verify does that."
         blocks.append([f"Nothing to fix: {counted(compiled, 'cell')} compiled, of {len(sweep.results)}.{hint}"])
-    elif any(way.verified is None for each in remedies for way in each.ways):
-        blocks.append(["Ways that are not marked as verified were compiled and not run, and none was timed."])
-    blocks.append([f"Note: {note}." for note in sweep.notes if "partial" in note])
+    elif any(workaround.verified is None for each in remedies for workaround in each.workarounds):
+        blocks.append(["Workarounds that are not marked as verified were compiled and not run, and none was timed."])
+    blocks.append(note_lines(note for note in sweep.notes if isinstance(note, PartialCapture)))
     return printable("\n\n".join("\n".join(block) for block in blocks if block)) + "\n"
 
 
 def _remedy(remedy: Remedy) -> list[str]:
     first = remedy.failures[0]
-    archs = listing(dict.fromkeys(str(each.cell.arch) for each in remedy.failures))
+    archs = listing(dict.fromkeys(each.cell.arch for each in remedy.failures))
     what = first.status.value + (f" in {first.guilty}" if first.guilty else "")
-    lines = [
-        f"{first.cell.kernel} on {first.cell.release}, {archs}: {what}",
-        f"  {(first.message or '').splitlines()[0]}",
-    ]
-    if (why := explain(first)) and why not in lines[1]:
+    lines = [f"{first.cell.kernel} on {first.cell.release}, {archs}: {what}", f"  {first_line(message_of(first))}"]
+    if (why := explain(first)) and not isinstance(first.message, KnownMiscompile):  # That message is the explanation.
         lines.append(f"  why: {why}")
-    for number, way in enumerate(remedy.ways, 1):
-        lines += [f"  {number}. {way.description}{' (verified)' * bool(way.verified)}", f"       {way.line}"]
-    if not any(way.same_release for way in remedy.ways):
-        where = f" on {first.cell.release}" if remedy.ways else ", on this release or another"
-        lines.append(f"  No way round was found{where}; {counted(len(remedy.failed), 'change')} did not help.")
+    for number, workaround in enumerate(remedy.workarounds, 1):
+        advice, mark = advice_for(workaround.change), " (verified)" if workaround.verified else ""
+        lines += [f"  {number}. {advice.description}{mark}", f"       {advice.line}"]
+    if not any(each.same_release for each in remedy.workarounds):
+        where = f" on {first.cell.release}" if remedy.workarounds else ", on this release or another"
+        lines.append(f"  No workaround was found{where}; {counted(len(remedy.did_not_help), 'change')} did not help.")
         lines.append("  The kernel itself must change: `passlab reduce` shows which part of it is the trigger.")
     return lines

@@ -8,12 +8,21 @@ import shlex
 import string
 from collections.abc import Callable, Sequence
 
+from passlab.model.cell import Cell, Release
 from passlab.model.launch import Launch
-from passlab.model.outcome import Result, Status, Sweep
+from passlab.model.notes import BundleWritten
+from passlab.model.outcome import Result, Sweep
+from passlab.model.problems import ScriptStopped
+from passlab.model.status import Status
 from passlab.model.target import Target
 from passlab.report import meaning
 from passlab.report.explanation import explain
 from passlab.report.meaning import FailureGroup
+from passlab.report.wording.defects import defect_words
+from passlab.report.wording.notes import note_lines
+from passlab.report.wording.problems import message_of
+from passlab.report.wording.reasons import reason_words
+from passlab.report.wording.stops import frame_lines
 from passlab.report.words import counted, place, printable, release_ranges, short_path
 
 Paint = Callable[[str, str], str]
@@ -38,13 +47,11 @@ def render(sweep: Sweep, paint: Paint = plain) -> str:
     else:
         blocks = [_matrix(kernel, sweep.results, marks, paint) for kernel in _kernels(sweep.results)]
     blocks += [_failure(letter, group, sweep.results, paint) for letter, group in zip(letters, groups)]
-    blocks.append(
-        [*(printable(f"Note: {note}.") for note in sweep.notes), *_patching(sweep), *_running(sweep), _totals(sweep)]
-    )
+    blocks.append([*map(printable, note_lines(sweep.notes)), *_patching(sweep), *_running(sweep), _totals(sweep)])
     faults = [(letter, group) for letter, group in zip(letters, groups) if group.first.status.is_fault]
     if sweep.generated:
         advice = "To write the reports, run this with --json ran.json, then the campaign's command with --ran ran.json."
-        blocks.append([advice] * bool(faults))
+        blocks.append([advice] if faults else [])
     else:
         blocks.append([line for letter, group in faults for line in _conclusion(letter, group, sweep, paint)])
         blocks.append(_next_steps(sweep, [group for _, group in faults]))
@@ -129,7 +136,9 @@ def _failure(letter: str, group: FailureGroup, everything: Sequence[Result], pai
         releases = release_ranges(meaning.releases_of(group.results), meaning.releases_of(everything))
         head = f"rejected by {releases}"
     head += f" ({first.ending})" if first.ending and first.ending.startswith("SIG") else ""
-    lines = (first.message or "").splitlines()[:6]
+    lines = (message_of(first) or "").splitlines()[:6]
+    if isinstance(first.message, ScriptStopped):
+        lines += frame_lines(first.message.stop.frames[:-1])  # The last is its location.
     if location := next((result.location for result in group.results if result.location), None):
         source = linecache.getline(location.file, location.line).strip()
         lines.append(f"at {place(location)}" + (f": {source}" if source else ""))
@@ -160,15 +169,15 @@ def _patching(sweep: Sweep) -> list[str]:
     for result in (each for each in sweep.results if each.status is Status.OK):
         for defect in (each for each in result.diagnoses if each.silent and not each.mended):
             where = f" at {place(defect.location)}" if defect.location else ""
-            lines.append(f"Warning: {result.cell} has a known miscompile{where}: {defect.reason}. --patch repairs it.")
+            what = defect_words(defect.reason)
+            lines.append(f"Warning: {result.cell} has a known miscompile{where}: {what}. --patch repairs it.")
     return [printable(line) for line in dict.fromkeys(lines)]
 
 
 def _running(sweep: Sweep) -> list[str]:
     if not any(result.binary for result in sweep.results):
         return []
-    judged = any(each.verified is not None or (each.reason or "").startswith("undecided") for each in sweep.results)
-    if not sweep.gpu and not judged:
+    if not sweep.gpu and not any(map(meaning.judging_was_tried, sweep.results)):
         return ["Binaries were not run on a GPU, so wrong results and GPU faults would not show; --verify finds some."]
     lines = ["In the matrix, `pass` ran and was verified, `ran` ran but was not verified, and `ok` only compiled."]
     lines = lines if sweep.gpu else ["Binaries were not run on a GPU."]
@@ -177,7 +186,7 @@ def _running(sweep: Sweep) -> list[str]:
         how = "through their PTX, assembled by the driver," if through_ptx else "natively"
         lines.append(f"{arch} cells ran {how} on {sweep.gpu}.")
     reasons = collections.Counter(
-        (each.verified, f"{each.reason}{f' at {place(each.location)}' if each.location else ''}")
+        (each.verified, f"{reason_words(each.reason)}{f' at {place(each.location)}' if each.location else ''}")
         for each in sweep.results
         if each.status is Status.OK
     )
@@ -207,11 +216,13 @@ def _conclusion(letter: str, group: FailureGroup, sweep: Sweep, paint: Paint) ->
 _SMALLER = "use smaller blocks, or fewer stages or warps."
 
 
-def cell_flags(result: Result) -> list[str]:
-    cell = result.cell
-    release = cell.release.python or cell.release.version
+def release_flags(release: Release) -> list[str]:
+    return ["--triton", release.python or release.version]
+
+
+def _cell_flags(cell: Cell) -> list[str]:
     swept = ["--stages", str(cell.num_stages)] if cell.launch and cell.num_stages != cell.launch.num_stages else []
-    return ["--triton", release, "--arch", str(cell.arch), "--warps", str(cell.num_warps), *swept]
+    return ["--arch", str(cell.arch), "--warps", str(cell.num_warps), *swept]
 
 
 def command(verb: str, sweep: Sweep, *flags: str) -> str:
@@ -222,32 +233,26 @@ def command(verb: str, sweep: Sweep, *flags: str) -> str:
 
 
 def _next_steps(sweep: Sweep, faults: list[FailureGroup]) -> list[str]:
-    steps = []
-    worst = next((group.first for group in faults if group.first.status is not Status.OUT_OF_RESOURCES), None)
-    if worst and worst.saved_ir and worst.step and worst.step.flag:
-        replay = shlex.join(["passlab", "opt", short_path(worst.saved_ir), *cell_flags(worst)[:2], worst.step.flag])
-        steps.append(("replay the pass alone", printable(replay)))
-    if worst and len(meaning.releases_of(sweep.results)) < 3:
-        steps.append(
-            (
-                "see which releases fail",
-                command(
-                    "repro", sweep, "--triton", "all", *cell_flags(worst)[2:], *["--verify"] * (worst.verified is False)
-                ),
-            )
-        )
-    verify = ["--verify"] if worst and worst.status in (Status.WRONG_RESULT, Status.GPU_FAULT) else []
-    if worst:
-        steps.append(("find a way round", command("fix", sweep, *cell_flags(worst), *verify)))
-    if worst and (worst.guilty or not worst.ran):
-        steps.append(
-            ("shrink it and write the report", command("report", sweep, *cell_flags(worst), *verify, "-o", "report"))
-        )
-    if (
-        not faults
-        and not sweep.gpu
-        and not any("passlab run" in note for note in sweep.notes)
-        and any(result.binary for result in sweep.results)
-    ):
-        steps.append(("take it to a GPU", command("repro", sweep, "--bundle", "case.bundle") + "  # then: passlab run"))
-    return [f"To {purpose}:\n  {line}" for purpose, line in steps]
+    steps = {}
+    if worst := next((group.first for group in faults if group.first.status.is_bug), None):
+        steps = _steps_for_a_bug(sweep, worst)
+    is_bundled = any(isinstance(note, BundleWritten) for note in sweep.notes)
+    if not (faults or sweep.gpu or is_bundled) and any(result.binary for result in sweep.results):
+        steps["take it to a GPU"] = command("repro", sweep, "--bundle", "case.bundle") + "  # then: passlab run"
+    return [f"To {purpose}:\n  {line}" for purpose, line in steps.items()]
+
+
+def _steps_for_a_bug(sweep: Sweep, bug: Result) -> dict[str, str]:
+    steps = {}
+    release, cell = release_flags(bug.cell.release), _cell_flags(bug.cell)
+    verify = ["--verify"] if bug.status.shows_in_running else []
+    if bug.saved_ir and bug.step and bug.step.flag:
+        replay = ["passlab", "opt", short_path(bug.saved_ir), *release, bug.step.flag]
+        steps["replay the pass alone"] = printable(shlex.join(replay))
+    if len(meaning.releases_of(sweep.results)) < 3:
+        judged = verify if bug.verified is False else []
+        steps["see which releases fail"] = command("repro", sweep, "--triton", "all", *cell, *judged)
+    steps["find a workaround"] = command("fix", sweep, *release, *cell, *verify)
+    if bug.guilty or not bug.ran:
+        steps["shrink it and write the report"] = command("report", sweep, *release, *cell, *verify, "-o", "report")
+    return steps

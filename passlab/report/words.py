@@ -53,3 +53,12 @@ def place(location: Location) -> str:
 def printable(text: str) -> str:
     """Users' text must not drive the terminal."""
     return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]", "?", text)
+
+
+def at_line(location: Location | None) -> str:
+    """As in " at case.py:4"; or nothing."""
+    return f" at {os.path.basename(location.file)}:{location.line}" if location else ""
+
+
+def first_line(text: str | None) -> str:
+    return (text or "").partition("\n")[0]

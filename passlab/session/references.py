@@ -11,7 +11,8 @@ from dataclasses import dataclass
 from passlab.ir.parser import parse
 from passlab.ir.scan import MalformedIr
 from passlab.model.codec import digest
-from passlab.model.difference import Difference
+from passlab.model.difference import Mismatch
+from passlab.model.doubts import Doubt, UnreadableIr
 from passlab.model.launch import Call, Launch
 from passlab.reference.evaluate import Evaluation, Task, difference, evaluate
 from passlab.reference.numbers import Undecidable
@@ -24,15 +25,12 @@ _KEPT = 8  # Evaluations hold their buffers.
 class Comparison:
     """How some IR or some run fares against the reference."""
 
-    wrong: tuple[str, Difference] | None = None
-    undecided: Undecidable | None = None
+    mismatch: Mismatch | None = None
+    doubt: Doubt | None = None
 
     @property
     def right(self) -> bool:
-        return not (self.wrong or self.undecided)
-
-    def __str__(self) -> str:
-        return f"in {self.wrong[0]}, {self.wrong[1]}" if self.wrong else str(self.undecided or "")
+        return self.mismatch is None and self.doubt is None
 
 
 class References:
@@ -50,7 +48,7 @@ class References:
         try:
             module = self.module(ir)
         except MalformedIr as error:
-            raise Undecidable(str(error)) from None
+            raise Undecidable(UnreadableIr(str(error))) from None
         return Task(module, launch, call, self.lab.blobs.get, self.lab.limits.compile_seconds)
 
     def reference(self, ir: str, launch: Launch, call: Call) -> Evaluation:
@@ -69,8 +67,8 @@ class References:
             raise found
         return found
 
-    def judge_ir(self, reference: Evaluation, ir: str) -> Comparison:
-        def judge() -> Comparison:
+    def compare_ir(self, reference: Evaluation, ir: str) -> Comparison:
+        def compare() -> Comparison:
             task = reference.task
             try:
                 other = evaluate(self._task(ir, task.launch, task.call), reference.programs)
@@ -80,15 +78,15 @@ class References:
                     )
                 return Comparison(difference(reference, other.contents))
             except Undecidable as error:
-                return Comparison(undecided=error)
+                return Comparison(doubt=error.doubt)
 
-        return self.lab.once(("judged", ir, digest(_inputs(reference.task.call))), judge)
+        return self.lab.once(("compared", ir, digest(_inputs(reference.task.call))), compare)
 
-    def judge_run(self, reference: Evaluation, outputs: tuple[str, ...]) -> Comparison:
+    def compare_run(self, reference: Evaluation, outputs: tuple[str, ...]) -> Comparison:
         try:
             return Comparison(difference(reference, lambda index: self.lab.blobs.get(outputs[index])))
         except Undecidable as error:
-            return Comparison(undecided=error)
+            return Comparison(doubt=error.doubt)
 
 
 def _inputs(call: Call) -> object:

@@ -8,14 +8,15 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from passlab.model.codec import decode
 from passlab.model.compiled import Binary, Diagnosis, Step
 from passlab.model.findings import Expression
 from passlab.model.jobs import CompileJob
-from passlab.model.launch import Location
+from passlab.model.messages import Finished, FrontEndSaw, Made, MayLower, Raised, StepBegun, YesOrNo
+from passlab.model.problems import StillCompiling
 from passlab.model.program import Fact
-from passlab.model.wire import Message
-from passlab.toolchain import signature
+from passlab.model.transcript import Printed
+from passlab.model.wire import expect
+from passlab.toolchain.compiler_output import Cause, ptx_location, read_cause
 from passlab.toolchain.lab import Lab
 from passlab.toolchain.process import Ended, Process
 
@@ -30,15 +31,22 @@ class Attempt:
     expressions: tuple[Expression, ...] = ()
     binary: Binary | None = None
     ending: str | None = None  # None where it did all that was asked.
-    cause: signature.Cause | None = None
-    exception: str = ""
-    log: str = ""
-    valid_input: bool = True
-    seconds: float = 0.0
+    cause: Cause | None = None
+    raised: Raised | None = None
+    log: str = ""  # The failing step's standard error.
+    printed: Printed = Printed()  # By all steps. It is read only for a transcript.
 
     @property
     def step(self) -> Step:
         return self.steps[-1]
+
+    @property
+    def exception(self) -> str:
+        return self.raised.text if self.raised else ""
+
+    @property
+    def valid_input(self) -> bool:
+        return self.raised is None or self.raised.valid_input
 
 
 def attempt(
@@ -55,55 +63,62 @@ def attempt(
     With `in_place` the server itself compiles, and after a failure it is of no more use.
     """
     job = dataclasses.replace(job, memory_bytes=lab.limits.memory_bytes, share=should_lower is not None)
-    result = Attempt()
     with lab.slots if own_slot else contextlib.nullcontext(), _start(server, job, in_place) as process:
-        started = time.monotonic()
-        deadline = started + (seconds or lab.limits.compile_seconds)
-        log_start, location = 0, None
-        try:
-            while "done" not in (event := process.receive(deadline)) and "error" not in event:
-                log_start = event.get("log_at", log_start)
-                _note(result, event)
-                if "share" in event and should_lower:
-                    process.send({"go": should_lower(event["share"])})
-            result.binary = event.get("done") and decode(Binary, event["done"])
-            if "error" in event:
-                result.ending, result.exception = "exception", event["error"]["text"]
-                result.valid_input = event["valid_input"]
-                location = event["error"]["location"] and decode(Location, event["error"]["location"])
-        except Ended as ended:
-            result.ending = ended.how
-        result.seconds = time.monotonic() - started
-        if result.ending:
-            result.steps = result.steps or [Step("frontend", 0)]
-            result.log = process.log(log_start)
-            result.cause = _cause(lab, result, location)
+        result = follow_compile(lab, process, seconds or lab.limits.compile_seconds, should_lower)
+        if lab.transcript and not in_place:
+            result.printed = printed_by(process, result)
     return result
 
 
 def _start(server: Process, job: CompileJob, in_place: bool) -> contextlib.AbstractContextManager[Process]:
     if not in_place:
-        return server.fork("compile", job=job)
-    server.send({"do": "compile", "job": job})
+        return server.fork(job)
+    server.send(job)
     return contextlib.nullcontext(server)
 
 
-def _note(result: Attempt, event: Message) -> None:
-    if "step" in event:
-        result.steps.append(decode(Step, event["step"]))
-        result.input = event["input"] or result.input
-    elif "diagnosis" in event:
-        result.diagnoses.append(decode(Diagnosis, event["diagnosis"]))
-    elif "expressions" in event:
-        result.expressions = decode(tuple[Expression, ...], event["expressions"])
-    elif "facts" in event:
-        result.facts = decode(dict[str, Fact], event["facts"])
-    elif "made" in event:
-        result.made[event["made"]] = event["blob"]
+def follow_compile(
+    lab: Lab, process: Process, seconds: float, should_lower: Callable[[str], bool] | None = None
+) -> Attempt:
+    """Listens to a process that has been given a job, until that ends in one way or another."""
+    result, deadline, log_start = Attempt(), time.monotonic() + seconds, 0
+    try:
+        while True:
+            match event := process.receive(deadline):
+                case StepBegun():
+                    result.steps.append(event.step)
+                    result.input, log_start = event.input or result.input, event.log_at
+                case Made():
+                    result.made[event.stage] = event.blob
+                case FrontEndSaw():
+                    result.facts, result.expressions = event.facts, event.expressions
+                case Diagnosis():
+                    result.diagnoses.append(event)
+                case MayLower() if should_lower:
+                    process.send(YesOrNo(should_lower(event.key)))
+                case Raised():
+                    result.ending, result.raised = "exception", event
+                    break
+                case _:
+                    result.binary = expect(Finished, event).binary
+                    return result
+    except Ended as ended:
+        result.ending = ended.how
+    result.steps = result.steps or [Step("frontend", 0)]
+    result.log = process.log(log_start)
+    result.cause = _cause(lab, result, seconds)
+    return result
 
 
-def _cause(lab: Lab, result: Attempt, location: Location | None) -> signature.Cause:
-    cause = signature.read_cause(result.log, result.ending or "", result.exception)
-    if result.step.stage == "cubin":
-        location = signature.ptx_location(lab.blobs.text(result.made["ptx"]), result.exception)
-    return dataclasses.replace(cause, location=cause.location or location)
+def printed_by(process: Process, result: Attempt) -> Printed:
+    printed = process.printed()
+    return dataclasses.replace(printed, stderr=printed.stderr + result.raised.traceback) if result.raised else printed
+
+
+def _cause(lab: Lab, failed: Attempt, seconds: float) -> Cause:
+    cause = read_cause(failed.log, failed.ending or "", failed.exception)
+    location = failed.raised.location if failed.raised else None
+    if failed.step.stage == "cubin":
+        location = ptx_location(lab.blobs.text(failed.made["ptx"]), failed.exception)
+    problem = StillCompiling(seconds) if failed.ending == "timeout" else cause.problem
+    return dataclasses.replace(cause, problem=problem, location=cause.location or location)

@@ -5,22 +5,21 @@ from __future__ import annotations
 import logging
 import os
 import socket
-from collections.abc import Callable
 from concurrent.futures import Future
 from typing import Any, TypeVar
 
-from passlab.model.errors import Error, InternalError, PasslabError
-from passlab.model.version import __version__
+from passlab.model.errors import InternalError, PasslabError
+from passlab.model.jobs import Limits
+from passlab.model.transcript import Transcript
 from passlab.toolchain.farm import Farm, perform
-from passlab.toolchain.lab import Limits
 
 T = TypeVar("T")
 _RETRIES = 5
 
 
 class Cluster(Farm):
-    def __init__(self, limits: Limits, address: str, most: int | None) -> None:
-        super().__init__(limits)
+    def __init__(self, limits: Limits, transcript: Transcript | None, address: str, most: int | None) -> None:
+        super().__init__(limits, transcript)
         os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
         try:
             import ray
@@ -34,18 +33,16 @@ class Cluster(Farm):
         except (ConnectionError, RuntimeError, ValueError, ray.exceptions.RayError) as error:
             raise PasslabError(f"cannot join the Ray cluster at {address}: {str(error).splitlines()[0]}") from None
         self._ray: Any = ray
-        self._perform = ray.remote(num_cpus=1, max_retries=_RETRIES)(perform)
+        self._remote = ray.remote(num_cpus=1, max_retries=_RETRIES)(perform)
         self.width = most or max(int(ray.cluster_resources().get("CPU", 1)), 1)
 
-    def submit(self, job: Callable[..., T], *arguments: Any) -> Future[T]:
-        return self._perform.remote(self._for_a_job, __version__, job, *arguments).future()
+    def _perform(self, *arguments: Any) -> Future[Any]:
+        return self._remote.remote(*arguments).future()
 
-    def result(self, future: Future[T]) -> T:
+    def _wait(self, future: Future[T]) -> T:
         try:
             return future.result()
         except self._ray.exceptions.RayTaskError as error:
-            if isinstance(error.cause, Error):
-                raise error.cause from None
             raise InternalError(f"on a node, which must have this passlab installed: {error.cause!r}") from None
         except self._ray.exceptions.RayError as error:
             raise PasslabError(f"the Ray cluster lost a job: {str(error).splitlines()[0]}") from None

@@ -14,14 +14,17 @@ import multiprocessing
 import os
 import signal
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
-from typing import Any, TypeVar
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
 
-from passlab.model.errors import PasslabError
+from passlab.model.errors import Error, PasslabError
+from passlab.model.jobs import Limits
+from passlab.model.transcript import Entry, Transcript
 from passlab.model.version import __version__
-from passlab.toolchain.lab import Lab, Limits
+from passlab.toolchain.lab import Lab
 
 T = TypeVar("T")
 U = TypeVar("U")
@@ -36,35 +39,56 @@ def _close_labs() -> None:
 atexit.register(_close_labs)
 
 
-def perform(limits: Limits, version: str, job: Callable[..., T], *arguments: Any) -> T:
+@dataclass(frozen=True)
+class Performed(Generic[T]):
+    outcome: T | Error
+    entries: Sequence[Entry] = ()  # For the transcript, which is with the parent.
+
+
+def perform(limits: Limits, version: str, verbose: bool, job: Callable[..., T], *arguments: Any) -> Performed[T]:
     if version != __version__:
-        raise PasslabError(f"a node has passlab {__version__}, and this machine {version}")
+        return Performed(PasslabError(f"a node has passlab {__version__}, and this machine {version}"))
     if limits not in _labs:
         _close_labs()
         _labs[limits] = Lab(limits)
+    lab, entries = _labs[limits], list[Entry]()
+    lab.transcript = entries.append if verbose else None
     try:
-        result = job(_labs[limits], *arguments)
-    except BaseException:
+        outcome = job(lab, *arguments)
+    except BaseException as error:
         _close_labs()
+        if isinstance(error, Error):
+            return Performed(error, entries)
         raise
-    _labs[limits].forget()
-    return result
+    lab.forget()
+    return Performed(outcome, entries)
 
 
 class Farm:
     width: int  # Jobs at a time.
 
-    def __init__(self, limits: Limits) -> None:
+    def __init__(self, limits: Limits, transcript: Transcript | None) -> None:
         self.limits = limits  # For the jobs that are submitted next.
+        self.transcript = transcript
 
-    @property
-    def _for_a_job(self) -> Limits:
-        return dataclasses.replace(self.limits, jobs=1)
+    def submit(self, job: Callable[..., T], *arguments: Any) -> Future[Performed[T]]:
+        one_core = dataclasses.replace(self.limits, jobs=1)
+        return self._perform(one_core, __version__, self.transcript is not None, job, *arguments)
 
-    def submit(self, job: Callable[..., T], *arguments: Any) -> Future[T]:
+    def result(self, future: Future[Performed[T]]) -> T:
+        performed = self._wait(future)
+        if self.transcript:
+            for entry in performed.entries:
+                self.transcript(entry)
+        if isinstance(performed.outcome, Error):
+            raise performed.outcome
+        return performed.outcome
+
+    def _perform(self, *arguments: Any) -> Future[Any]:
+        """Has `perform` called with them, somewhere."""
         raise NotImplementedError
 
-    def result(self, future: Future[T]) -> T:
+    def _wait(self, future: Future[T]) -> T:
         raise NotImplementedError
 
     def close(self) -> None:
@@ -72,7 +96,7 @@ class Farm:
 
     def map(self, job: Callable[[Lab, U], T], items: Iterable[U]) -> Iterator[T]:
         """In order. Items are taken only as there is room for them."""
-        waiting, begun = iter(items), collections.deque[Future[T]]()
+        waiting, begun = iter(items), collections.deque[Future[Performed[T]]]()
         while True:
             running = [future for future in begun if not future.done()]
             begun.extend(self.submit(job, item) for item in itertools.islice(waiting, self.width - len(running)))
@@ -85,16 +109,16 @@ class Farm:
 
 
 class LocalFarm(Farm):
-    def __init__(self, limits: Limits) -> None:
-        super().__init__(limits)
+    def __init__(self, limits: Limits, transcript: Transcript | None) -> None:
+        super().__init__(limits, transcript)
         self.width = limits.jobs
         self._pool = ProcessPoolExecutor(self.width, multiprocessing.get_context("spawn"), _follow_parent)
 
-    def submit(self, job: Callable[..., T], *arguments: Any) -> Future[T]:
+    def _perform(self, *arguments: Any) -> Future[Any]:
         with _survived():
-            return self._pool.submit(perform, self._for_a_job, __version__, job, *arguments)
+            return self._pool.submit(perform, *arguments)
 
-    def result(self, future: Future[T]) -> T:
+    def _wait(self, future: Future[T]) -> T:
         with _survived():
             return future.result()
 

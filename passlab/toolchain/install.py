@@ -11,26 +11,37 @@ import re
 import shutil
 import subprocess
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 from passlab.model.errors import PasslabError
+from passlab.model.transcript import Printed, ToolRan, Transcript
+from passlab.toolchain.progress import Progress
 from passlab.toolchain.releases import releases_folder
 
 _NO_ROOM = ("No space left", "Disk quota exceeded", "File too large")
 _NO_NETWORK = r"NewConnectionError|ConnectTimeout|ReadTimeout|ProxyError|SSLError|Connection\w*Error|timed out"
 
 
-class Unavailable(PasslabError):
+class CannotFetch(PasslabError):
+    def __init__(self, version: str, cause: str, advice: str = "") -> None:
+        super().__init__(version, cause, advice)
+        self.version, self.cause, self.advice = version, cause, advice
+
+    def __str__(self) -> str:
+        return "; ".join(filter(None, [f"cannot fetch Triton {self.version}: {self.cause}", self.advice]))
+
+
+class Unavailable(CannotFetch):
     """The index has no wheel of that release for this Python."""
 
 
-def ensure(version: str, tell: Callable[[str], None] = lambda text: None) -> Path:
+def ensure(version: str, progress: Progress = Progress(), transcript: Transcript | None = None) -> Path:
     home = releases_folder() / version
     if not (home / "triton").is_dir():
-        with _locked(version, tell) as draft:
+        with _locked(version, progress) as draft:
             if not (home / "triton").is_dir():
-                _fetch(version, draft, tell)
+                _fetch(version, draft, progress, transcript)
                 shutil.rmtree(home, ignore_errors=True)
                 (draft / "site").rename(home)
     return home
@@ -40,12 +51,12 @@ def remove(version: str) -> None:
     home = releases_folder() / version
     if not home.is_dir():
         raise PasslabError(f"Triton {version} is not in the cache; `passlab toolchain list` shows what is")
-    with _locked(version, lambda text: None) as draft:
+    with _locked(version, Progress()) as draft:
         home.rename(draft / "site")
 
 
 @contextlib.contextmanager
-def _locked(version: str, tell: Callable[[str], None]) -> Iterator[Path]:
+def _locked(version: str, progress: Progress) -> Iterator[Path]:
     """Yields an empty folder that only this process uses."""
     import filelock
 
@@ -57,7 +68,7 @@ def _locked(version: str, tell: Callable[[str], None]) -> Iterator[Path]:
         try:
             lock.acquire(timeout=0)
         except filelock.Timeout:
-            tell(f"waiting for another passlab to install Triton {version}")
+            progress.announce(f"waiting for another passlab to install Triton {version}")
             lock.acquire()
         try:
             shutil.rmtree(draft, ignore_errors=True)  # Left by an install that was killed.
@@ -70,7 +81,7 @@ def _locked(version: str, tell: Callable[[str], None]) -> Iterator[Path]:
         raise PasslabError(f"cannot write to {folder}: {error.strerror}; PASSLAB_CACHE moves the cache") from None
 
 
-def _fetch(version: str, draft: Path, tell: Callable[[str], None]) -> None:
+def _fetch(version: str, draft: Path, progress: Progress, transcript: Transcript | None) -> None:
     flags = "--no-deps --no-compile --no-user --no-input --only-binary=:all: --disable-pip-version-check --retries=2"
     command = [
         sys.executable,
@@ -82,7 +93,7 @@ def _fetch(version: str, draft: Path, tell: Callable[[str], None]) -> None:
         f"{draft}/site",
         f"triton=={version}",
     ]
-    tell(f"fetching Triton {version}")
+    progress.announce(f"fetching Triton {version}")
     log = draft / "pip.log"
     with log.open("wb") as output:
         pip = subprocess.Popen(command, env=_environment(draft), stdin=subprocess.DEVNULL, stdout=output, stderr=output)
@@ -90,12 +101,15 @@ def _fetch(version: str, draft: Path, tell: Callable[[str], None]) -> None:
         while pip.poll() is None:
             with contextlib.suppress(subprocess.TimeoutExpired):
                 pip.wait(0.5)
-            tell(f"fetching Triton {version}: {size_of(draft) >> 20} MB")
+            progress.say(f"fetching Triton {version}: {size_of(draft) >> 20} MB")
     finally:
         pip.kill()
         pip.wait()
+    printed = log.read_text(errors="replace")
+    if transcript:
+        transcript(ToolRan(tuple(command), Printed(printed)))
     if pip.returncode or not (draft / "site" / "triton").is_dir():
-        raise _explain(version, log.read_text(errors="replace"), shutil.disk_usage(draft).free)
+        raise _explain(version, printed, shutil.disk_usage(draft).free)
 
 
 def _environment(draft: Path) -> dict[str, str]:
@@ -115,14 +129,15 @@ def size_of(folder: Path) -> int:
     return total
 
 
-def _explain(version: str, log: str, free: int) -> PasslabError:
-    start = f"cannot fetch Triton {version}"
+def _explain(version: str, log: str, free: int) -> CannotFetch:
     if any(sign in log for sign in _NO_ROOM) or free < 1 << 20:
-        return PasslabError(f"{start}: no space left in {releases_folder()} (it takes up to 1.3 GB); see PASSLAB_CACHE")
+        return CannotFetch(
+            version, f"no space left in {releases_folder()} (it takes up to 1.3 GB)", "see PASSLAB_CACHE"
+        )
     if re.search(_NO_NETWORK, log):
-        return PasslabError(f"{start}: the package index cannot be reached; check the network and pip's settings")
+        return CannotFetch(version, "the package index cannot be reached", "check the network and pip's settings")
     if listed := re.search(r"from versions: ([^)]*)", log):
         python = ".".join(map(str, sys.version_info[:2]))
         offered = ", ".join(each for each in listed[1].split(", ") if each[0] >= "3") or "none"
-        return Unavailable(f"{start}: the index has no such release for Python {python} here (it has: {offered})")
-    return PasslabError(f"{start}: {(log.strip().splitlines() or ['pip failed'])[-1]}")
+        return Unavailable(version, f"the index has no such release for Python {python} here (it has: {offered})")
+    return CannotFetch(version, (log.strip().splitlines() or ["pip failed"])[-1])

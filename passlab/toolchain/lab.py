@@ -18,14 +18,27 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from passlab.model.cell import Release
-from passlab.model.codec import decode
 from passlab.model.errors import Cancelled, PasslabError
 from passlab.model.files import Blobs
+from passlab.model.jobs import Limits
+from passlab.model.messages import (
+    DeviceFound,
+    Errand,
+    FindPtxas,
+    HoldRelease,
+    KnowsArch,
+    Prepare,
+    Ptxas,
+    ReleaseHeld,
+    YesOrNo,
+)
 from passlab.model.processes import kill_session
 from passlab.model.target import DEFAULT_ARCHS, Device, Target
-from passlab.model.wire import Channel
+from passlab.model.transcript import Transcript
+from passlab.model.wire import Channel, expect
 from passlab.toolchain import install
 from passlab.toolchain.process import Ended, Process
+from passlab.toolchain.progress import Progress
 from passlab.toolchain.releases import Toolchain
 
 T = TypeVar("T")
@@ -36,58 +49,47 @@ _UNSET = ("MLIR_ENABLE_DUMP", "LLVM_IR_ENABLE_DUMP", "TRITON_REPRODUCER_PATH", "
 
 
 @dataclass(frozen=True)
-class Limits:
-    jobs: int = field(default_factory=lambda: len(os.sched_getaffinity(0)))
-    compile_seconds: float = 120.0
-    script_seconds: float = 60.0
-    memory_bytes: int = 8 << 30
-    run_seconds: float | None = None  # For a replayed call, if not as long as for a compile.
-
-
-class Progress:
-    """Told how the work is going, from any thread. This one keeps quiet."""
-
-    def say(self, text: str) -> None:
-        pass
-
-    def count(self, planned: int = 0, done: int = 0) -> None:
-        pass
-
-    def close(self) -> None:
-        pass
-
-
-@dataclass(frozen=True)
 class Host:
     """A warm process that has imported one release."""
 
     process: Process
     release: Release
+    site: str | None  # The folder of a release in passlab's cache.
     folder: Path
     python: str
     torch: str | None
     torch_has_cuda: bool
     _known: dict[Target, bool] = field(default_factory=dict)
+    _assemblers: dict[Target, Ptxas] = field(default_factory=dict)
 
     def knows(self, arch: Target) -> bool:
+        if arch in DEFAULT_ARCHS and not self.release.python:  # Every released wheel does.
+            return True
         if arch not in self._known:
-            asked = self.release.python or arch not in DEFAULT_ARCHS
-            self._known[arch] = not asked or self.process.request({"do": "knows", "arch": arch})["knows"]
+            self._known[arch] = self.process.request(KnowsArch(arch), YesOrNo).yes
         return self._known[arch]
 
-    def ptxas(self, arch: Target) -> tuple[str, str]:
-        """The path and version of the assembler that this release uses for `arch`."""
-        answer = self.process.request({"do": "ptxas", "arch": arch})
-        return answer["path"], answer["version"]
+    def require(self, arch: Target) -> None:
+        if not self.knows(arch):
+            raise PasslabError(f"unknown architecture {arch}: Triton {self.release} does not know it")
+
+    def ptxas(self, arch: Target) -> Ptxas:
+        """The assembler that this release uses for `arch`."""
+        if arch not in self._assemblers:
+            self._assemblers[arch] = self.process.request(FindPtxas(arch), Ptxas)
+        return self._assemblers[arch]
 
 
 class Lab:
     """Use it in a `with` block. Leaving the block, for any reason, ends every worker."""
 
-    def __init__(self, limits: Limits | None = None, progress: Progress | None = None) -> None:
+    def __init__(
+        self, limits: Limits | None = None, progress: Progress | None = None, transcript: Transcript | None = None
+    ) -> None:
+        self.transcript = transcript  # None unless the user wants to see everything.
         self.limits, self.progress = limits or Limits(), progress or Progress()
         self.scratch = Path(tempfile.mkdtemp(prefix="passlab-"))
-        self.blobs = Blobs(self.scratch / "blobs")
+        self.blobs = Blobs.in_scratch(self.scratch)
         self.slots = threading.Semaphore(self.limits.jobs)  # Held by whatever keeps a core busy.
         self._closing = threading.Event()
         self._started: list[subprocess.Popen[bytes]] = []
@@ -169,7 +171,7 @@ class Lab:
             if self._closing.is_set():
                 raise Cancelled
             log = self.scratch / f"log{len(self._started)}"
-            command = [*under, python or sys.executable, str(_BOOT), str(theirs.fileno())]
+            command = [*under, python or sys.executable, str(_BOOT), str(theirs.fileno()), str(self.scratch)]
             with log.open("wb") as output:
                 root = self._spawn(command, output, theirs)
             self._started.append(root)
@@ -180,8 +182,7 @@ class Lab:
             kill_session(root.pid)
             return root.wait()
 
-        common = {"blobs": str(self.blobs.folder), "scratch": str(self.scratch)}
-        return Process(Channel(ours), root.pid, log, reap, self._closing, common)
+        return Process(Channel(ours, self.scratch), root.pid, log, reap, self._closing)
 
     def _spawn(self, command: list[str], output: Any, connection: socket.socket) -> subprocess.Popen[bytes]:
         environment = {name: value for name, value in os.environ.items() if name not in _UNSET}
@@ -202,7 +203,7 @@ class Lab:
     def _root(self, python: str | None, torch: bool) -> Process:
         def make() -> Process:
             root = self.start(python)
-            root.send({"do": "torch" if torch else "nothing"})
+            root.send(Prepare(torch))
             try:
                 root.receive(time.monotonic() + 300)
             except Ended as ended:
@@ -216,20 +217,20 @@ class Lab:
 
     def fetch(self, toolchain: Toolchain) -> None:
         if toolchain.version:
-            install.ensure(toolchain.version, self.progress.say)
+            install.ensure(toolchain.version, self.progress, self.transcript)
 
     @contextlib.contextmanager
     def open_host(self, toolchain: Toolchain, torch: bool = True) -> Iterator[Host]:
         """Scripts need `torch`; IR does not."""
         self.fetch(toolchain)
-        site = toolchain.site and str(toolchain.site)
-        with self._root(toolchain.python, torch).fork("release", site=site) as process:
+        site = str(toolchain.site) if toolchain.site else None
+        with self._root(toolchain.python, torch).fork(HoldRelease(site)) as process:
             try:
-                facts = process.receive()
+                held = expect(ReleaseHeld, process.receive())
             except Ended as ended:
                 raise PasslabError(f"importing Triton ended with {ended.how}: {process.last_words()}") from None
-            release = Release(toolchain.version or facts["version"], toolchain.python)
-            yield Host(process, release, Path(facts["folder"]), facts["python"], facts["torch"], facts["has_cuda"])
+            release = Release(toolchain.version or held.version, toolchain.python)
+            yield Host(process, release, site, Path(held.folder), held.python, held.torch, held.torch_has_cuda)
 
     def host(self, toolchain: Toolchain, torch: bool = True) -> Host:
         """The same, kept until the lab stops."""
@@ -240,18 +241,17 @@ class Lab:
 
         return self.once(("host", toolchain, torch), make, lasting=True)[1]
 
-    def gpu_worker(self, task: str) -> Process:
+    def gpu_worker(self, task: Errand) -> Process:
         return self._root(None, torch=False).fork(task)
 
     def gpu(self) -> Device | None:
         def find() -> Device | None:
             if not (os.path.exists("/dev/nvidiactl") or os.path.exists("/dev/dxg")):
                 return None
-            with self.gpu_worker("device") as process:
+            with self.gpu_worker(Errand.DESCRIBE_DEVICE) as process:
                 try:
-                    found = process.receive(time.monotonic() + 60)["device"]
+                    return expect(DeviceFound, process.receive(time.monotonic() + 60)).device
                 except Ended:
                     return None
-            return found and decode(Device, found)
 
         return self.once("gpu", find, lasting=True)

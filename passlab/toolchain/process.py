@@ -11,12 +11,15 @@ import threading
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import TypeVar
 
 from passlab.model.errors import Cancelled, InternalError, PasslabError
+from passlab.model.messages import Fork, Forked, Message, Reap, Reaped, Task, TaskFailed
 from passlab.model.processes import has_ended
-from passlab.model.wire import Channel, Message
+from passlab.model.transcript import Printed
+from passlab.model.wire import Channel, expect
 
+T = TypeVar("T")
 _LOG_LIMIT = 1 << 18
 
 
@@ -36,10 +39,9 @@ class Process:
         log: Path,
         reap: Callable[[], int],
         closing: threading.Event,
-        common: Message,
     ) -> None:
         self.channel, self.pid, self.log_path = channel, pid, log
-        self._reap, self._closing, self._common = reap, closing, common
+        self._reap, self._closing = reap, closing
         self._status: int | None = None
         self._lock = threading.Lock()
         self._children = 0
@@ -56,7 +58,7 @@ class Process:
 
     def send(self, message: Message) -> None:
         with contextlib.suppress(OSError):  # If it has died, the next `receive` says how.
-            self.channel.send({**self._common, **message})
+            self.channel.send(message)
 
     def receive(self, deadline: float | None = None) -> Message:
         """`deadline` is a reading of `time.monotonic`."""
@@ -65,10 +67,8 @@ class Process:
             message = self.channel.receive()
         except (EOFError, OSError, ValueError):
             raise Ended(_describe(self.end())) from None
-        if "refusal" in message:
-            raise PasslabError(message["refusal"])
-        if "internal" in message:
-            raise InternalError(message["internal"])
+        if isinstance(message, TaskFailed):
+            raise (InternalError if message.internal else PasslabError)(message.message)
         return message
 
     def _wait(self, deadline: float | None) -> None:
@@ -83,28 +83,28 @@ class Process:
                 self.end()
                 raise Ended("timeout")
 
-    def request(self, message: Message, passing: socket.socket | None = None) -> Message:
+    def request(self, message: Message, reply: type[T], passing: socket.socket | None = None) -> T:
         """For a process that is serving. Its death is never a verdict."""
         with self._lock:
             try:
                 with contextlib.suppress(OSError):
-                    self.channel.send({**self._common, **message}, passing)
-                return self.receive()
+                    self.channel.send(message, passing)
+                return expect(reply, self.receive())
             except Ended as ended:
                 raise PasslabError(f"a worker process ended unexpectedly ({ended.how}) {self.last_words()}") from None
 
-    def fork(self, task: str, **request: Any) -> Process:
+    def fork(self, task: Task) -> Process:
         with self._lock:
             self._children += 1
             log = self.log_path.with_name(f"{self.log_path.name}.{self._children}")
         ours, theirs = socket.socketpair()
         with theirs:
-            pid = self.request({"fork": task, "log": str(log), **request}, theirs)["pid"]
+            pid = self.request(Fork(task, str(log)), Forked, theirs).pid
 
         def reap() -> int:
-            return self.request({"reap": pid})["status"]
+            return self.request(Reap(pid), Reaped).status
 
-        return Process(Channel(ours), pid, log, reap, self._closing, self._common)
+        return Process(Channel(ours, self.channel.scratch), pid, log, reap, self._closing)
 
     def end(self) -> int:
         """Kills the process and what it started, if they still run, and returns how it ended."""
@@ -115,18 +115,11 @@ class Process:
         return self._status
 
     def log(self, start: int = 0) -> str:
-        """What it wrote to standard error. Of a flood, the two ends."""
-        try:
-            with self.log_path.open("rb") as file:
-                size = os.fstat(file.fileno()).st_size
-                file.seek(start)
-                data = file.read(_LOG_LIMIT)
-                if size > start + _LOG_LIMIT:
-                    file.seek(max(size - _LOG_LIMIT, start + _LOG_LIMIT))
-                    data += file.read(_LOG_LIMIT)
-        except FileNotFoundError:
-            return ""
-        return data.decode(errors="replace")
+        """What it wrote to standard error."""
+        return _two_ends(self.log_path, start)
+
+    def printed(self) -> Printed:
+        return Printed(_two_ends(Path(f"{self.log_path}.out")), self.log())
 
     def last_words(self) -> str:
         return (self.log().strip().splitlines() or [""])[-1][:300]
@@ -134,3 +127,19 @@ class Process:
 
 def _describe(status: int) -> str:
     return signal.Signals(-status).name if status < 0 else f"exit {status}"
+
+
+def _two_ends(path: Path, start: int = 0) -> str:
+    """Of a flood, the middle is left out."""
+    try:
+        with path.open("rb") as file:
+            left_out = os.fstat(file.fileno()).st_size - start - 2 * _LOG_LIMIT
+            file.seek(start)
+            data = file.read(_LOG_LIMIT)
+            if left_out > 0:
+                file.seek(left_out, os.SEEK_CUR)
+                data += b"\n[... %d bytes ...]\n" % left_out
+            data += file.read(_LOG_LIMIT)
+    except FileNotFoundError:
+        return ""
+    return data.decode(errors="replace")

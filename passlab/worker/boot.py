@@ -1,4 +1,4 @@
-"""Starts a worker under any Python: `python boot.py FD`.
+"""Starts a worker under any Python: `python boot.py FD SCRATCH`.
 
 It loads passlab by path, so that the parent's other packages stay out of this interpreter's sight.
 """
@@ -17,4 +17,4 @@ if __name__ == "__main__":
 
     from passlab.worker.server import start
 
-    start(int(sys.argv[1]))
+    start(int(sys.argv[1]), sys.argv[2])

@@ -14,28 +14,34 @@ import sys
 from typing import Any
 
 from passlab.model.cell import version_tuple
-from passlab.model.codec import decode
 from passlab.model.errors import PasslabError
+from passlab.model.messages import (
+    FindPtxas,
+    HoldRelease,
+    KnowsArch,
+    Prepare,
+    Ptxas,
+    Ready,
+    ReleaseHeld,
+    YesOrNo,
+)
 from passlab.model.target import SM_90, Target
-from passlab.model.wire import Channel, Message
+from passlab.model.wire import Channel
 from passlab.worker.server import serve
 
 
-def load_torch(channel: Channel, request: Message) -> None:
-    """Runs in the root, so that one import serves every release. A script that needs no torch may go without."""
-    with contextlib.suppress(ImportError):
-        importlib.import_module("passlab.worker.capture.pretend")
-    gc.freeze()  # Or each fork's collector would visit torch's objects, and so copy their pages.
-    channel.send({})
+def prepare(channel: Channel, task: Prepare) -> None:
+    """Runs in the root, so that one import of torch serves every release. A script that needs none may go without."""
+    if task.torch:
+        with contextlib.suppress(ImportError):
+            importlib.import_module("passlab.worker.capture.pretend")
+        gc.freeze()  # Or each fork's collector would visit torch's objects, and so copy their pages.
+    channel.send(Ready())
 
 
-def load_nothing(channel: Channel, request: Message) -> None:
-    channel.send({})
-
-
-def hold_release(channel: Channel, request: Message) -> None:
-    if request["site"]:
-        sys.path.insert(0, request["site"])
+def hold_release(channel: Channel, task: HoldRelease) -> None:
+    if task.site:
+        sys.path.insert(0, task.site)
     try:
         import triton
         import triton.language.extra.cuda
@@ -48,14 +54,14 @@ def hold_release(channel: Channel, request: Message) -> None:
     for module in ("compile.job", "compile.opt", "capture.script"):
         importlib.import_module(f"passlab.worker.{module}")
     torch = sys.modules.get("torch")
-    facts = {
-        "version": triton.__version__,
-        "folder": os.path.dirname(triton.__file__),
-        "python": sys.version.split()[0],
-        "torch": torch and str(torch.__version__),
-        "has_cuda": bool(torch and torch.version.cuda),
-    }
-    channel.send(facts)
+    held = ReleaseHeld(
+        version=str(triton.__version__),
+        folder=os.path.dirname(triton.__file__),
+        python=sys.version.split()[0],
+        torch=str(torch.__version__) if torch else None,
+        torch_has_cuda=bool(torch and torch.version.cuda),
+    )
+    channel.send(held)
     serve(channel)
 
 
@@ -118,18 +124,18 @@ def ptxas_path(arch: Target) -> str:
     return tool[0] if isinstance(tool, tuple) else tool.path
 
 
-def answer_knows(channel: Channel, request: Message) -> None:
+def answer_knows(channel: Channel, task: KnowsArch) -> None:
     """A release knows an architecture if the ptxas that it would use for it does."""
-    arch = decode(Target, request["arch"])
+    arch = task.arch
     listing = subprocess.run([ptxas_path(arch), "--help"], capture_output=True, text=True, check=False).stdout
-    channel.send({"knows": re.search(rf"'{arch}a?'", listing) is not None})
+    channel.send(YesOrNo(re.search(rf"'{arch}a?'", listing) is not None))
 
 
-def answer_ptxas(channel: Channel, request: Message) -> None:
-    path = ptxas_path(decode(Target, request["arch"]))
+def answer_ptxas(channel: Channel, task: FindPtxas) -> None:
+    path = ptxas_path(task.arch)
     banner = subprocess.run([path, "--version"], capture_output=True, text=True, check=False).stdout
     found = re.search(r"V(\d[\d.]+)", banner)
-    channel.send({"path": path, "version": found[1] if found else "unknown"})
+    channel.send(Ptxas(path, found[1] if found else "unknown"))
 
 
 def tool_path(name: str) -> str:

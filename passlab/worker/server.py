@@ -16,83 +16,105 @@ import socket
 import sys
 import traceback
 from collections.abc import Callable
+from pathlib import Path
 from typing import NoReturn
 
 from passlab.model.errors import PasslabError
+from passlab.model.jobs import CaptureJob, CompileJob, ExtractJob, OptJob, ReplayJob
+from passlab.model.messages import (
+    Errand,
+    FindPtxas,
+    Fork,
+    Forked,
+    HoldRelease,
+    KnowsArch,
+    Message,
+    Prepare,
+    Reap,
+    Reaped,
+    Task,
+    TaskFailed,
+)
 from passlab.model.processes import kill_session
-from passlab.model.wire import Channel, Message
+from passlab.model.wire import Channel
 
-_TASKS = {
-    "torch": "passlab.worker.release:load_torch",
-    "nothing": "passlab.worker.release:load_nothing",
-    "knows": "passlab.worker.release:answer_knows",
-    "ptxas": "passlab.worker.release:answer_ptxas",
-    "release": "passlab.worker.release:hold_release",
-    "capture": "passlab.worker.capture.script:capture",
-    "compile": "passlab.worker.compile.job:compile_job",
-    "extract": "passlab.worker.capture.extract:extract",
-    "opt": "passlab.worker.compile.opt:run_passes",
-    "passes": "passlab.worker.compile.opt:list_passes",
-    "device": "passlab.worker.gpu.replay:describe_device",
-    "replay": "passlab.worker.gpu.replay:replay_calls",
+# Each is imported when first needed, since most need Triton, which a root does not have.
+_HANDLERS: dict[object, str] = {
+    Prepare: "release:prepare",
+    KnowsArch: "release:answer_knows",
+    FindPtxas: "release:answer_ptxas",
+    HoldRelease: "release:hold_release",
+    CaptureJob: "capture.script:capture",
+    CompileJob: "compile.job:compile_job",
+    ExtractJob: "capture.extract:extract",
+    OptJob: "compile.opt:run_passes",
+    ReplayJob: "gpu.replay:replay_call",
+    Errand.LIST_PASSES: "compile.opt:list_passes",
+    Errand.DESCRIBE_DEVICE: "gpu.replay:describe_device",
+    Errand.SERVE: "server:serve_tasks",
 }
 _exit = os._exit  # Capture replaces `os._exit` for the script's sake.
 
 
-def start(descriptor: int) -> NoReturn:
+def start(descriptor: int, scratch: str) -> NoReturn:
     """The root's life. When the parent goes, however it goes, so does every process below."""
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     try:
         with contextlib.suppress(EOFError, ConnectionError):
-            serve(Channel(socket.socket(fileno=descriptor)))
+            serve(Channel(socket.socket(fileno=descriptor), Path(scratch)))
     finally:
         kill_session(os.getpid())
     _exit(0)
 
 
 def serve(channel: Channel) -> Message:
-    """Forks and reaps on request, until the parent says to resume; returns what it said."""
+    """Forks, reaps and performs tasks on request. Returns the first message that is no request."""
     while True:
-        request = channel.receive()
-        if "fork" in request:
-            channel.send({"pid": _fork(channel, request)})
-        elif "reap" in request:
-            channel.send({"status": _reap(request["reap"])})
-        elif "do" in request:
-            _perform(request["do"], channel, request)
+        message = channel.receive()
+        if isinstance(message, Fork):
+            channel.send(Forked(_fork(channel, message)))
+        elif isinstance(message, Reap):
+            channel.send(Reaped(_reap(message.pid)))
+        elif isinstance(message, Task):
+            _perform(channel, message)
         else:
-            return request
+            return message
 
 
-def _task(name: str) -> Callable[[Channel, Message], None]:
-    module, function = _TASKS[name].split(":")
-    return getattr(importlib.import_module(module), function)
+def serve_tasks(channel: Channel, errand: Errand) -> None:
+    serve(channel)
 
 
-def _perform(task: str, channel: Channel, request: Message) -> None:
+def _handler(task: Task) -> Callable[[Channel, Task], None]:
+    module, function = _HANDLERS[task if isinstance(task, Errand) else type(task)].split(":")
+    return getattr(importlib.import_module(f"passlab.worker.{module}"), function)
+
+
+def _perform(channel: Channel, task: Task) -> None:
     try:
-        _task(task)(channel, request)
+        _handler(task)(channel, task)
     except (EOFError, ConnectionError):
         raise
     except PasslabError as error:
-        channel.send({"refusal": str(error)})
+        channel.send(TaskFailed(str(error), internal=False))
     except Exception:  # A process boundary: whatever gets here is passlab's own fault.
-        channel.send({"internal": traceback.format_exc()})
+        channel.send(TaskFailed(traceback.format_exc(), internal=True))
 
 
-def _fork(channel: Channel, request: Message) -> int:
+def _fork(channel: Channel, request: Fork) -> int:
+    child_channel = channel.take_passed()
     flush()
     pid = os.fork()
     if pid:
         with contextlib.suppress(OSError):
             os.setpgid(pid, pid)
-        request["socket"].close()
+        child_channel.close()
         return pid
     try:
         os.setpgid(0, 0)  # ptxas joins this group, so one signal ends both.
         channel.close()
-        _redirect(request["log"])
-        _perform(request["fork"], Channel(request["socket"]), request)
+        _redirect(request.log)
+        _perform(child_channel, request.task)
         flush()
     finally:
         _exit(0)

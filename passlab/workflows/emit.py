@@ -2,21 +2,21 @@
 
 from __future__ import annotations
 
-import dataclasses
 import subprocess
 from dataclasses import dataclass
 
 from passlab.ir.text import without_locations
-from passlab.judge.compiling import Judge, classify
+from passlab.judge.compiling import compile_to_stage
+from passlab.model.capture import Stop
 from passlab.model.cell import Cell
 from passlab.model.errors import PasslabError
-from passlab.model.jobs import STAGES, Script
-from passlab.model.outcome import Result, Status
-from passlab.session.axes import Axes, archs_of, fetch_all
-from passlab.session.session import Session, open_session, shown
-from passlab.session.subject import Subject
-from passlab.toolchain.attempt import attempt
-from passlab.toolchain.lab import Lab
+from passlab.model.outcome import Result
+from passlab.model.target import Target
+from passlab.report.wording.stops import frame_lines, stop_words
+from passlab.report.words import at_line
+from passlab.session.axes import Axes, fetch_all, for_each_release_and_arch
+from passlab.session.session import Session, Subject, open_session
+from passlab.toolchain.lab import Host, Lab
 
 
 @dataclass(frozen=True)
@@ -29,38 +29,29 @@ def emit(
     lab: Lab, subject: Subject, axes: Axes, stage: str, kernel: str | None, locations: bool, generic: bool = False
 ) -> list[Emitted]:
     """Compiling stops at `stage`, so the stages before a failure can be seen."""
-    emitted: list[Emitted] = []
-    why_none = f"{subject.path} launches no Triton kernel" + (f" named {kernel}" if kernel else "")
-    for toolchain in fetch_all(lab, axes, {}):
-        with lab.open_host(toolchain, torch=isinstance(subject, Script)) as host:
-            for arch in archs_of(subject, axes):
-                if not host.knows(arch):
-                    raise PasslabError(f"unknown architecture {arch}: Triton {host.release} does not know it")
-                with open_session(lab, host, subject, arch, policy=axes.policy) as session:
-                    cells = [cell for cell in session.cells(axes) if kernel in (None, cell.kernel)]
-                    emitted += lab.map(lambda cell: _emit(session, cell, stage, locations, generic), cells)
-                    if stop := session.capture.stop:
-                        why_none = f"{subject.path} stopped{shown(stop.location)}: {stop.message.splitlines()[0]}"
-    if not emitted:
-        raise PasslabError(why_none)
-    return emitted
+
+    def in_session(host: Host, arch: Target) -> tuple[list[Emitted], Stop | None]:
+        host.require(arch)
+        with open_session(lab, host, subject, arch, axes.policy) as session:
+            cells = [cell for cell in session.cells(axes.variants()) if kernel in (None, cell.kernel)]
+            return lab.map(lambda cell: _emit(session, cell, stage, locations, generic), cells), session.capture.stop
+
+    toolchains, archs = fetch_all(lab, axes).toolchains, axes.archs_for(subject)
+    sessions = for_each_release_and_arch(lab, toolchains, archs, in_session, torch=subject.has_source)
+    if emitted := [each for of_session, _ in sessions for each in of_session]:
+        return emitted
+    if stop := next((stop for _, stop in reversed(sessions) if stop), None):
+        cause = f"{subject.path} stopped{at_line(stop.location)}: {stop_words(stop)}"
+        raise PasslabError("\n".join([cause, *frame_lines(stop.frames)]))
+    raise PasslabError(f"{subject.path} launches no Triton kernel" + (f" named {kernel}" if kernel else ""))
 
 
 def _emit(session: Session, cell: Cell, stage: str, locations: bool, generic: bool) -> Emitted:
-    lab, made = session.lab, "cubin" if stage == "sass" else stage
-    if refused := Judge(session).refusal(cell):
-        return Emitted(refused, None)
-    job = dataclasses.replace(session.job(cell), last_stage=made, keep=(made, "frontend"), passes=(), generic=generic)
-    compiled = attempt(lab, session.server, job)
-    if compiled.cause:
-        return Emitted(classify(cell, compiled, lab.limits.compile_seconds), None)
-    if made not in compiled.made and not (made == "ttgir" and STAGES.index(job.first_stage) > 1):
-        return Emitted(Result(cell, Status.REJECTED, f"it has no {stage} stage: it starts from TTGIR"), None)
-    blob = compiled.made.get(made, compiled.made["frontend"])
-    text = _disassemble(session, blob) if stage == "sass" else lab.blobs.text(blob)
-    return Emitted(
-        Result(cell, Status.OK), text if locations or not stage.startswith("tt") else without_locations(text)
-    )
+    result, blob = compile_to_stage(session, cell, "cubin" if stage == "sass" else stage, generic)
+    if blob is None:
+        return Emitted(result, None)
+    text = _disassemble(session, blob) if stage == "sass" else session.lab.blobs.text(blob)
+    return Emitted(result, without_locations(text) if stage in ("ttir", "ttgir") and not locations else text)
 
 
 def _disassemble(session: Session, cubin: str) -> str:

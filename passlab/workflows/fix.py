@@ -1,144 +1,141 @@
-"""`passlab fix`: tries every way round each failure. A way counts only if it cures all the cells that fail alike."""
+"""`passlab fix`: tries workarounds for each failure. One counts only if it clears all the cells that fail alike."""
 
 from __future__ import annotations
 
 import dataclasses
+import functools
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any
 
-from passlab.judge.compiling import Judge
-from passlab.judge.ladder import settle, verdict_like
+from passlab.judge.ladder import judge_cell, judge_counterpart
+from passlab.judge.restating import with_known_miscompile
 from passlab.model.cell import Cell, version_tuple
-from passlab.model.errors import PasslabError
-from passlab.model.jobs import OPTIONAL_PASSES, Policy, Script
-from passlab.model.outcome import Result, Status, Sweep
-from passlab.model.remedy import Remedy, Workaround
+from passlab.model.compiled import DISABLE_PTXAS_OPT
+from passlab.model.errors import InternalError, PasslabError
+from passlab.model.jobs import OPTIONAL_PASSES, Policy
+from passlab.model.outcome import Result, Sweep
+from passlab.model.problems import Suspect, WrongBinary
+from passlab.model.remedy import (
+    ApplyPatches,
+    Change,
+    ChangeRelease,
+    DisablePtxasOptimiser,
+    ExcludeConfigs,
+    Remedy,
+    SetOption,
+    SkipPass,
+    Workaround,
+)
+from passlab.model.status import Status
+from passlab.model.target import SM_90, Target
 from passlab.patches import patches_for
-from passlab.report.words import listing
-from passlab.session.axes import Axes, available
-from passlab.session.session import Session, counterpart, open_session
-from passlab.session.subject import Subject
+from passlab.report.wording.changes import advice_for
+from passlab.session.axes import Axes, fetch_available, for_each_release_and_arch
+from passlab.session.session import Session, Subject, open_session
 from passlab.toolchain import releases
-from passlab.toolchain.attempt import attempt
-from passlab.toolchain.lab import Lab
+from passlab.toolchain.lab import Host, Lab
 from passlab.toolchain.releases import toolchain_for
-from passlab.workflows.repro import Choices, repro
+from passlab.workflows.repro import find_failures
 
 _VALUES = {"num_warps": (1, 2, 4, 8, 16, 32), "num_stages": (1, 2, 3, 4, 5), "num_ctas": (1, 2, 4)}
-_CALL = "import passlab; passlab.apply_patches({})"
-
-
-@dataclass(frozen=True)
-class _Trial:
-    way: Workaround
-    policy: Policy = Policy()
-    options: dict[str, int] = dataclasses.field(default_factory=dict)
-    environment: dict[str, str] = dataclasses.field(default_factory=dict)
+# Against a time-out each failed try costs the whole limit, so only the likeliest are made.
+_LIKELY_QUICKER = (SetOption("num_warps", 16), SetOption("num_warps", 32), SetOption("num_stages", 1))
 
 
 def fix(lab: Lab, subject: Subject, axes: Axes, verify: bool = False) -> tuple[Sweep, list[Remedy]]:
-    sweep = repro(lab, subject, axes, Choices(use_gpu=verify, explain=False, verify=verify))
-    if sweep.interrupted:
-        raise KeyboardInterrupt
+    sweep = find_failures(lab, subject, axes, verify)
     groups: dict[object, list[Result]] = {}
-    for result in map(_with_silent_defects, sweep.results):
+    for result in map(with_known_miscompile, sweep.results):
         if result.status.is_fault:
-            cell = result.cell
-            kind = result.status if result.status is Status.OUT_OF_RESOURCES else result.signature
-            groups.setdefault((cell.kernel, cell.release, kind), []).append(result)
+            kind = result.signature if result.status.is_bug else result.status
+            groups.setdefault((result.cell.kernel, result.cell.release, kind), []).append(result)
     return sweep, [_remedy(lab, subject, failures, sweep, verify) for failures in groups.values()]
 
 
-def _with_silent_defects(result: Result) -> Result:
-    """A cell that compiles, but holds a known miscompile, needs a way round too."""
-    silent = [each for each in result.diagnoses if each.silent and not each.mended]
-    if result.status is not Status.OK or not silent:
-        return result
-    message = f"known miscompile, found in the IR and not by running: {silent[0].reason}"
-    return dataclasses.replace(result, status=Status.WRONG_RESULT, message=message, location=silent[0].location)
-
-
-def _cured(result: Result, failure: Result) -> bool:
-    """A failure that was seen in results is cured only where results are seen to be right."""
-    tested = {Status.WRONG_RESULT: result.verified or failure.verified is None, Status.GPU_FAULT: result.ran}
-    return _with_silent_defects(result).status is Status.OK and bool(tested.get(failure.status, True))
+def _helps(result: Result, failure: Result) -> bool:
+    """A known miscompile in the place of a failure is no help."""
+    return with_known_miscompile(result).clears(failure)
 
 
 def _remedy(lab: Lab, subject: Subject, failures: list[Result], sweep: Sweep, verify: bool) -> Remedy:
-    host = lab.host(toolchain_for(failures[0].cell.release), torch=isinstance(subject, Script))
-    working: list[_Trial] | None = None
-    for arch in dict.fromkeys(each.cell.arch for each in failures):
+    """What has failed on one architecture is not tried on the next."""
+    host = lab.host(toolchain_for(failures[0].cell.release), torch=subject.has_source)
+    changes: list[Change] = []
+    working: list[Workaround] = []
+    for position, (arch, failing) in enumerate(_by_arch(failures).items()):
         with open_session(lab, host, subject, arch, fill=verify) as session:
-            cells = [each for each in failures if each.cell.arch == arch]
-            if working is None:
-                working = trials = list(_trials(session, failures))
-            working = _those_that_work(session, cells, working)
-    assert working is not None
-    lines = {trial.way.line for trial in working}
-    ways = list(_nearest_first([trial.way for trial in working]))
-    ways += [*_other_releases(lab, subject, failures, verify), *_exclusion(failures, sweep)]
-    return Remedy(
-        tuple(failures), tuple(ways), tuple(each.way.description for each in trials if each.way.line not in lines)
-    )
+            if position == 0:
+                changes = list(_changes_to_try(session, failures[0]))
+                working = [Workaround(change, verified=True) for change in changes]
+            tried = lab.map(functools.partial(_try, session, failing), working)
+            working = list(filter(None, tried))
+    did_not_help = [change for change in changes if all(change != each.change for each in working)]
+    others = [*_other_releases(lab, subject, failures, verify), *_exclusion(failures, sweep)]
+    return Remedy(tuple(failures), (*_nearest_values(working), *others), tuple(did_not_help))
+
+
+def _by_arch(failures: Sequence[Result]) -> dict[Target, list[Result]]:
+    grouped: dict[Target, list[Result]] = {}
+    for failure in failures:
+        grouped.setdefault(failure.cell.arch, []).append(failure)
+    return grouped
 
 
 def _here(session: Session, cell: Cell) -> Cell:
     """The cell as this session captured it."""
-    launch = counterpart(session, cell)
-    if launch is None:
-        raise PasslabError(
-            f"the script reaches this launch of {cell.kernel} only on a GPU, so no way round can be tried"
-        )
-    return session.cell(launch, cell.num_warps, cell.num_stages)
+    if here := session.counterpart(cell):
+        return here
+    raise PasslabError(f"the script reaches this launch of {cell.kernel} only on a GPU, so no workaround can be tried")
 
 
-def _those_that_work(session: Session, failures: Sequence[Result], trials: list[_Trial]) -> list[_Trial]:
-    judge = Judge(session, explain=False)
-
-    def tried(trial: _Trial) -> _Trial | None:
-        session.lab.progress.say(f"{failures[0].cell.kernel}: trying to {trial.way.description}")
-        results = []
-        for failure in failures:
-            cell = _here(session, failure.cell)
-            job = session.job(cell)
-            changes: dict[str, Any] = {"policy": trial.policy, "options": {**job.options, **trial.options}}
-            results.append(settle(judge, cell, dataclasses.replace(job, environment=trial.environment, **changes)))
-            if not _cured(results[-1], failure):
-                return None
-        return dataclasses.replace(trial, way=dataclasses.replace(trial.way, verified=_verified(results)))
-
-    return list(filter(None, session.lab.map(tried, trials)))
+def _try(session: Session, failures: Sequence[Result], so_far: Workaround) -> Workaround | None:
+    """It stays verified for as long as every cell is."""
+    session.lab.progress.say(f"{failures[0].cell.kernel}: trying to {advice_for(so_far.change).description}")
+    verified = so_far.verified
+    for failure in failures:
+        result = judge_cell(*_changed(session, _here(session, failure.cell), so_far.change))
+        if not _helps(result, failure):
+            return None
+        verified = verified and result.verified
+    return Workaround(so_far.change, verified)
 
 
-def _verified(results: Sequence[Result]) -> bool | None:
-    return True if all(result.verified for result in results) else None
+def _changed(session: Session, cell: Cell, change: Change) -> tuple[Session, Cell]:
+    match change:
+        case ApplyPatches():
+            return dataclasses.replace(session, policy=Policy(patch=True)), cell
+        case SkipPass(name):
+            return dataclasses.replace(session, policy=Policy(skip=(name,))), cell
+        case DisablePtxasOptimiser():
+            return dataclasses.replace(session, environment={DISABLE_PTXAS_OPT: "1"}), cell
+        case SetOption(name, value):
+            return session, cell.with_option(name, value)
+    raise InternalError(f"{change} cannot be made within a session")
 
 
-def _trials(session: Session, failures: list[Result]) -> Iterator[_Trial]:
-    first = failures[0]
-    cell, slow = first.cell, first.status is Status.TIMEOUT  # Then each failed try costs the whole time limit.
-    assert cell.launch
-    if patches_for(version_tuple(cell.release.version)) and first.diagnoses:
-        names = listing(dict.fromkeys(each.patch for each in first.diagnoses))
-        yield _Trial(Workaround("patch", f"apply the {names} patch", _CALL.format("")), Policy(patch=True))
-    if not isinstance(session.subject, Script) and session.subject.header.num_warps:
+def _changes_to_try(session: Session, failure: Result) -> Iterator[Change]:
+    if patches_for(version_tuple(failure.cell.release.version)) and failure.diagnoses:
+        yield ApplyPatches(tuple(dict.fromkeys(each.patch for each in failure.diagnoses)))
+    if session.subject.own_warps:
         return  # TTGIR has its options built in, and its optional passes behind it.
-    used = {"num_warps": cell.num_warps or 4, "num_stages": cell.num_stages or 1, "num_ctas": cell.launch.num_ctas}
-    for name, values in _VALUES.items():
-        if name == "num_ctas" and ((cell.arch.capability < 90 and used[name] == 1) or slow):
-            continue
-        for value in sorted(values, key=lambda value: (abs(math.log(value / used[name])), value)):
-            worthwhile = not slow or (name, value) in (("num_warps", 16), ("num_warps", 32), ("num_stages", 1))
-            if value != used[name] and worthwhile:
-                yield _Trial(Workaround(name, f"use {name}={value}", f"{name}={value}"), options={name: value})
-    if first.guilty == "ptxas" and first.status is Status.WRONG_RESULT and "no optimisation" in (first.message or ""):
-        line = 'import os; os.environ["DISABLE_PTXAS_OPT"] = "1"'
-        yield _Trial(Workaround("ptxas", "turn off ptxas's optimiser", line), environment={"DISABLE_PTXAS_OPT": "1"})
-    for name in _passes_to_try(session, first):
-        line = _CALL.format(f'skip_passes=["{name}"], repairs=False')
-        yield _Trial(Workaround("skip_pass", f"leave out {name}", line), Policy(skip=(name,)))
+    slow = failure.status is Status.TIMEOUT
+    yield from (change for change in _other_options(failure.cell) if not slow or change in _LIKELY_QUICKER)
+    wrong = failure.message
+    right_with = wrong.assemblers if isinstance(wrong, WrongBinary) and wrong.suspect is Suspect.PTXAS else ()
+    if any(assembler.is_unoptimised for assembler in right_with):
+        yield DisablePtxasOptimiser()
+    yield from map(SkipPass, _passes_to_try(session, failure))
+
+
+def _other_options(cell: Cell) -> Iterator[SetOption]:
+    """For each option, the values nearest to the cell's own come first."""
+    assert cell.launch
+    used = {"num_warps": cell.num_warps or 4, "num_stages": cell.num_stages or 1}
+    if cell.arch >= SM_90 or cell.launch.num_ctas > 1:
+        used["num_ctas"] = cell.launch.num_ctas
+    for name, own in used.items():
+        by_distance = sorted((abs(math.log(value / own)), value) for value in _VALUES[name] if value != own)
+        yield from (SetOption(name, value) for _, value in by_distance)
 
 
 def _passes_to_try(session: Session, failure: Result) -> list[str]:
@@ -146,62 +143,62 @@ def _passes_to_try(session: Session, failure: Result) -> list[str]:
     guilty = failure.step and failure.step.name
     if failure.status is Status.TIMEOUT:
         return [name for name in OPTIONAL_PASSES if name == guilty]
-    job = dataclasses.replace(session.job(_here(session, failure.cell)), last_stage="ttgir")
-    ran = {step.name for step in attempt(session.lab, session.server, job).steps}
+    ran = {step.name for step in session.compile(session.job(_here(session, failure.cell), last_stage="ttgir")).steps}
     return sorted((name for name in OPTIONAL_PASSES if name in ran), key=lambda name: name != guilty)
 
 
-def _nearest_first(ways: list[Workaround]) -> Iterator[Workaround]:
+def _nearest_values(working: list[Workaround]) -> Iterator[Workaround]:
     """Of the values of one option that work, the nearest stands for the rest."""
-    for index, way in enumerate(ways):
-        same = [each for each in ways if each.kind == way.kind] if way.kind in _VALUES else [way]
-        if same[0] is ways[index]:
-            others = listing((each.line.partition("=")[2] for each in same[1:]), "or")
-            yield dataclasses.replace(way, description=way.description + (f" (or {others})" if others else ""))
+    options = [each.change for each in working if isinstance(each.change, SetOption)]
+    for workaround in working:
+        change = workaround.change
+        if not isinstance(change, SetOption):
+            yield workaround
+            continue
+        nearest, *others = (each.value for each in options if each.name == change.name)
+        if change.value == nearest:
+            yield Workaround(SetOption(change.name, nearest, tuple(others)), workaround.verified)
 
 
 def _other_releases(lab: Lab, subject: Subject, failures: list[Result], verify: bool) -> Iterator[Workaround]:
     """The nearest good release in each direction."""
-    here = version_tuple(failures[0].cell.release.version)
+    here, by_arch = version_tuple(failures[0].cell.release.version), _by_arch(failures)
     later = [version for version in releases.ALL if version_tuple(version) > here]
     earlier = [version for version in reversed(releases.ALL) if version_tuple(version) < here]
     if failures[0].status is Status.TIMEOUT:
         later, earlier = later[-1:], earlier[:1]
 
-    def tried(version: str) -> list[Result]:
-        lab.progress.say(f"{failures[0].cell.kernel}: trying Triton {version}")
-        for toolchain in available(lab, [version], {}):
-            with lab.open_host(toolchain, torch=isinstance(subject, Script)) as host:
-                sessions = (open_session(lab, host, subject, each.cell.arch, fill=verify) for each in failures)
-                return [verdict_like(host, session, each.cell) for session, each in zip(sessions, failures)]
-        return []
+    def try_failures(host: Host, arch: Target) -> list[tuple[Result, Result]]:
+        return [
+            (judge_counterpart(host, arch, open_session(lab, host, subject, arch, fill=verify), failure.cell), failure)
+            for failure in by_arch[arch]
+        ]
 
-    def nearest(search: tuple[str, list[str]]) -> Workaround | None:
-        verb, versions = search
+    def nearest(versions: list[str]) -> Workaround | None:
         for version in versions:
-            if (results := tried(version)) and all(map(_cured, results, failures)):
-                return Workaround(
-                    "release", f"{verb} to Triton {version}", f"pip install triton=={version}", _verified(results)
-                )
+            lab.progress.say(f"{failures[0].cell.kernel}: trying Triton {version}")
+            toolchains = fetch_available(lab, [version]).toolchains
+            tried = for_each_release_and_arch(lab, toolchains, list(by_arch), try_failures, torch=subject.has_source)
+            pairs = [pair for on_arch in tried for pair in on_arch]
+            if pairs and all(_helps(result, failure) for result, failure in pairs):
+                verified = True if all(result.verified for result, _ in pairs) else None
+                return Workaround(ChangeRelease(version, is_newer=versions is later), verified)
         return None
 
-    yield from filter(None, lab.map(nearest, [("upgrade", later), ("go back", earlier)]))
+    yield from filter(None, lab.map(nearest, [later, earlier]))
 
 
 def _exclusion(failures: list[Result], sweep: Sweep) -> Iterator[Workaround]:
     """Leaves the autotuner the configs that work, if each architecture has one."""
     first = failures[0].cell
-    tuned = [each for each in sweep.results if each.cell.launch and each.cell.launch.config]
-    tuned = [each for each in tuned if (each.cell.kernel, each.cell.release) == (first.kernel, first.release)]
-    config = {id(each): each.cell.launch.config or "" for each in tuned if each.cell.launch}
-    bad = dict.fromkeys(config[id(each)] for each in tuned if not _cured(each, failures[0]))
-    spare = {each.cell.arch for each in tuned if config[id(each)] not in bad}
-    as_written = all(each.cell.launch and each.cell.launch.num_warps == each.cell.num_warps for each in tuned)
-    if bad and as_written and spare >= {each.cell.arch for each in failures}:
-        listed = ", ".join(f"dict({each})" for each in bad)
-        keep = f"[c for c in configs if not any(bad.items() <= c.all_kwargs().items() for bad in [{listed}])]"
-        yield Workaround(
-            "exclude_configs",
-            f"exclude {len(bad)} of {len(set(config.values()))} autotune configs",
-            f"configs = {keep}",
-        )
+    by_config: dict[str, list[Result]] = {}
+    for result in sweep.results:
+        cell, launch = result.cell, result.cell.launch
+        if launch and launch.config and (cell.kernel, cell.release) == (first.kernel, first.release):
+            if launch.num_warps != cell.num_warps:
+                return  # --warps has replaced what the configs say.
+            by_config.setdefault(launch.config, []).append(result)
+    bad = [config for config, results in by_config.items() if not all(_helps(each, failures[0]) for each in results)]
+    served = {each.cell.arch for config, results in by_config.items() if config not in bad for each in results}
+    if bad and served >= {each.cell.arch for each in failures}:
+        yield Workaround(ExcludeConfigs(tuple(bad), total=len(by_config)))

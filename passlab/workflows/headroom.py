@@ -7,6 +7,8 @@ from collections.abc import Callable
 
 from passlab.model.errors import PasslabError
 from passlab.model.findings import CheckReport, Headroom
+from passlab.model.questions import HeadroomStop
+from passlab.report.wording.questions import headroom_stop_words
 
 LARGEST = 1 << 34
 
@@ -22,24 +24,27 @@ def headroom(check_at: Callable[[int], CheckReport], start: int, step: int = 1) 
     report = check_at(value)
     while not _overflows(report):
         safe, value = value, 2 * value
+        if value > LARGEST:
+            return _stopped(report, safe, None, HeadroomStop(value, None))
         try:
-            if value > LARGEST:
-                raise PasslabError("no larger value is tried")
             report = _as_complete(check_at(value), report)
         except PasslabError as error:
-            return dataclasses.replace(report, headroom=Headroom(safe, None, f"at {value}, {error}"))
+            return _stopped(report, safe, None, HeadroomStop(value, str(error)))
     low = safe or 0
     while (middle := (low + value) // 2 // step * step) > low:
         try:
             tried = _as_complete(check_at(middle), report)
         except PasslabError as error:
-            stopped = f"at {middle}, {error}; if the size must be a multiple of something, give that as its step"
-            return dataclasses.replace(report, headroom=Headroom(safe, value, stopped))
+            return _stopped(report, safe, value, HeadroomStop(middle, str(error), bisecting=True))
         if _overflows(tried):
             value, report = middle, tried
         else:
             low = safe = middle
     return dataclasses.replace(report, headroom=Headroom(safe, value))
+
+
+def _stopped(report: CheckReport, safe: int | None, overflowing: int | None, stop: HeadroomStop) -> CheckReport:
+    return dataclasses.replace(report, headroom=Headroom(safe, overflowing, headroom_stop_words(stop)))
 
 
 def _overflows(report: CheckReport) -> bool:

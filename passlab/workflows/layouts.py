@@ -6,10 +6,9 @@ import dataclasses
 
 from passlab.ir.parser import parse
 from passlab.layout.survey import survey
-from passlab.model.jobs import Script
 from passlab.report.layout_text import Surveyed
 from passlab.session.axes import Axes
-from passlab.session.subject import Subject
+from passlab.session.session import Subject
 from passlab.toolchain.lab import Lab
 from passlab.workflows.emit import emit
 
@@ -18,12 +17,6 @@ def survey_cells(lab: Lab, subject: Subject, axes: Axes, kernel: str | None) -> 
     found = []
     for each in emit(lab, subject, axes, "ttgir", kernel, locations=True, generic=True):
         movements = survey(parse(each.text), each.result.cell.arch.capability) if each.text else []
-        if not isinstance(subject, Script):  # Lines of the file itself are known by its bare name.
-            movements = [
-                dataclasses.replace(one, location=dataclasses.replace(one.location, file=subject.path))
-                if one.location and subject.path.endswith("/" + one.location.file)
-                else one
-                for one in movements
-            ]
-        found.append(Surveyed(each.result, tuple(movements)))
+        placed = (dataclasses.replace(one, location=subject.in_users_terms(one.location)) for one in movements)
+        found.append(Surveyed(each.result, tuple(placed)))
     return found

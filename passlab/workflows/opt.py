@@ -3,15 +3,21 @@
 from __future__ import annotations
 
 import re
-import time
 from dataclasses import dataclass
+from pathlib import Path
 
 from passlab.ir.expectations import unmet_expectations
 from passlab.ir.text import without_aliases, without_locations
+from passlab.model.cases import SeenFailure
 from passlab.model.flags import OptFlags
-from passlab.toolchain import signature
+from passlab.model.jobs import OptJob
+from passlab.model.messages import BoundPasses, Errand
+from passlab.model.problems import StillCompiling
+from passlab.model.transcript import PassesRan
+from passlab.report.wording.problems import problem_words
+from passlab.toolchain.attempt import follow_compile, printed_by
+from passlab.toolchain.compiler_output import diagnostics, is_boilerplate, shorten
 from passlab.toolchain.lab import Host, Lab
-from passlab.toolchain.process import Ended
 
 SPLIT = "// -----"
 
@@ -21,54 +27,44 @@ class Optimised:
     output: str
     errors: str
     failed: bool
+    failures: tuple[SeenFailure, ...] = ()  # Of passes or the parser, where they were not expected.
 
 
-def run_opt(lab: Lab, host: Host, text: str, name: str, flags: OptFlags) -> Optimised:
+def run_opt(lab: Lab, host: Host, text: str, file: str, flags: OptFlags) -> Optimised:
     """Each part of a split file runs in its own fork, so a crash in one does not hide the others."""
     parts, line = [], 0
     for part in re.split(rf"{SPLIT}(?!-)", text) if flags.split else [text]:
         parts.append("\n" * line + part)  # So that diagnostics have the file's own line numbers.
         line += part.count("\n")
-    done = lab.map(lambda part: _run_part(lab, host, part, name, flags), parts)
+    done = lab.map(lambda part: _run_part(lab, host, part, file, flags), parts)
     output = f"\n{SPLIT}\n".join(each.output for each in done)
-    return Optimised(output, "".join(each.errors for each in done), any(each.failed for each in done))
+    failures = tuple(failure for each in done for failure in each.failures)
+    return Optimised(output, "".join(each.errors for each in done), any(each.failed for each in done), failures)
 
 
-def _run_part(lab: Lab, host: Host, text: str, name: str, flags: OptFlags) -> Optimised:
-    request = {
-        "ir": lab.blobs.put(text),
-        "name": name,
-        "passes": flags.passes,
-        "patch": flags.patch,
-        "generic": flags.generic,
-        "allow_unregistered": flags.allow_unregistered,
-        "remarks": flags.verify_diagnostics,
-        "memory_bytes": lab.limits.memory_bytes,
-    }
-    running, ending = None, "exception"
-    with lab.slots, host.process.fork("opt", **request) as process:
-        deadline = time.monotonic() + lab.limits.compile_seconds
-        try:
-            while "running" in (event := process.receive(deadline)):
-                running = event["running"]
-        except Ended as ended:
-            event, ending = {"failed": ""}, ended.how
-        log = process.log()
-    output = _printed(lab.blobs.text(event["output"]), flags) if "output" in event else ""
-    cause = signature.read_cause(log, ending, event["failed"]) if "failed" in event else None
+def _run_part(lab: Lab, host: Host, text: str, file: str, flags: OptFlags) -> Optimised:
+    name = "<stdin>" if file == "-" else Path(file).name
+    with lab.slots, host.process.fork(OptJob(lab.blobs.put(text), name, flags, lab.limits.memory_bytes)) as process:
+        ran, log = follow_compile(lab, process, lab.limits.compile_seconds), process.log()
+        if lab.transcript:
+            lab.transcript(PassesRan(file, host.release, flags, printed_by(process, ran)))
+    output = _printed(lab.blobs.text(ran.made["passes"]), flags) if "passes" in ran.made else ""
+    cause = ran.cause
     if flags.verify_diagnostics and not (cause and cause.crashed):
-        seen = [each for each in signature.diagnostics(log) if not signature.is_boilerplate(each)]
+        seen = [each for each in diagnostics(log) if not is_boilerplate(each)]
         problems = unmet_expectations(text, [(each.kind, each.line, each.text) for each in seen], flags.only_expected)
         if problems or seen or not cause:
             return Optimised(output, "".join(f"{name}:{problem}\n" for problem in problems), bool(problems))
     if cause is None:
         return Optimised(output, log, False)
-    what = f"--{running}" if running else "parsing"
-    message = f"still running after {lab.limits.compile_seconds:g} s" if ending == "timeout" else cause.message
-    if running is None and flags.allow_unregistered and "allowUnregisteredDialects" in log and not cause.crashed:
+    guilty, message = ran.step.name, problem_words(cause.problem)
+    if isinstance(cause.problem, StillCompiling):
+        message = f"still running after {cause.problem.seconds:g} s"
+    elif guilty is None and flags.allow_unregistered and "allowUnregisteredDialects" in log and not cause.crashed:
         message = "-allow-unregistered-dialect is not bound by wheels before 3.7"
-    summary = f"passlab opt: {what} failed on Triton {host.release}: {message}\n"
-    return Optimised("", f"{signature.shorten(log)}\n".lstrip() + summary, True)
+    summary = f"passlab opt: {f'--{guilty}' if guilty else 'parsing'} failed on Triton {host.release}: {message}\n"
+    failure = SeenFailure((guilty,) if guilty else (), message, in_compiling=True)
+    return Optimised("", f"{shorten(log)}\n".lstrip() + summary, True, (failure,))
 
 
 def _printed(text: str, flags: OptFlags) -> str:
@@ -76,5 +72,5 @@ def _printed(text: str, flags: OptFlags) -> str:
     return without_aliases(text) if flags.local_scope else text
 
 
-def list_passes(host: Host) -> dict[str, list[str]]:
-    return host.process.request({"do": "passes"})["passes"]
+def list_passes(host: Host) -> dict[str, tuple[str, ...]]:
+    return host.process.request(Errand.LIST_PASSES, BoundPasses).options

@@ -1,36 +1,38 @@
-"""`passlab run`, which needs only a bundle."""
+"""`passlab run`: takes a bundle's results up the last rung of the ladder. It needs no script and no Triton."""
 
 from __future__ import annotations
 
 import dataclasses
 from pathlib import Path
 
-from passlab.judge.device.runs import judge_on_gpu
+from passlab.judge.device.runner import Runner
+from passlab.judge.ladder import Ladder
+from passlab.judge.options import JudgeOptions
+from passlab.judge.restating import before_running
 from passlab.model.bundle import read_bundle
 from passlab.model.errors import PasslabError
-from passlab.model.outcome import Result, Status, Sweep
+from passlab.model.outcome import Sweep
+from passlab.model.transcript import FailedEarlier, UsersFile
+from passlab.report.wording.reasons import reason_words
 from passlab.toolchain.lab import Lab
 
 
-def run_bundle(lab: Lab, path: Path) -> Sweep:
+def run_bundle(lab: Lab, path: Path, runner: Runner | None) -> Sweep:
     sweep = read_bundle(path, lab.blobs)
-    gpu = lab.gpu()
-    if gpu is None:
+    if runner is None:
         raise PasslabError(f"{path} is whole, but this machine has no NVIDIA GPU to run it on")
-    results = {result.cell.key: _as_compiled(result) for result in sweep.results}
+    if lab.transcript:
+        for failed in (result for result in sweep.results if result.ending):
+            lab.transcript(FailedEarlier(UsersFile(sweep.subject, sweep.arguments), failed))
+    ladder = Ladder(lab, JudgeOptions(run=True), runner, lab.progress)
+    ladder.results.update({result.cell.key: before_running(result) for result in sweep.results})
     interrupted = False
     try:
-        judge_on_gpu(lab, gpu, results)
+        ladder.finish()
     except KeyboardInterrupt:
         interrupted = True
-    if not interrupted and not any(result.ran or result.status.is_fault for result in results.values()):
-        reasons = {result.reason for result in results.values() if result.binary}
-        raise PasslabError(f"nothing in {path} can run here. " + "; ".join(sorted(filter(None, reasons))))
-    return dataclasses.replace(sweep, results=tuple(results.values()), gpu=gpu.name, interrupted=interrupted)
-
-
-def _as_compiled(result: Result) -> Result:
-    """Forgets a run on the machine that wrote the bundle."""
-    if result.ran and not result.step:
-        return Result(result.cell, Status.OK, binary=result.binary)
-    return dataclasses.replace(result, saved_ir=None, saved_output=None, ran=False, route=None)
+    results = tuple(ladder.results.values())
+    if not interrupted and not any(result.ran or result.status.is_fault for result in results):
+        reasons = {reason_words(result.reason) for result in results if result.binary}
+        raise PasslabError(f"nothing in {path} can run here. " + "; ".join(sorted(reasons)))
+    return dataclasses.replace(sweep, results=results, gpu=runner.device.name, interrupted=interrupted)

@@ -18,8 +18,8 @@ from passlab.model.bundle import read_bundle
 from passlab.model.campaign import Batch
 from passlab.model.cell import Release
 from passlab.model.files import Blobs
-from passlab.model.outcome import Status
 from passlab.model.seed import Seed
+from passlab.model.status import Status
 from passlab.model.target import SM_90
 from passlab.report import terminal
 from passlab.toolchain.lab import Lab

@@ -5,8 +5,8 @@ import random
 
 from passlab.model.campaign import Hit, Plan, Reach, Triaged, Tried
 from passlab.model.cell import Release
-from passlab.model.outcome import Status
 from passlab.model.program import Program
+from passlab.model.status import Status
 from passlab.model.target import DEFAULT_ARCHS, SM_90
 from passlab.workflows.fuzz.groups import HitGroup, same_bug
 from passlab.workflows.fuzz.planner import Planner

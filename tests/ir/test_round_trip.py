@@ -12,10 +12,10 @@ from passlab.ir.parser import parse
 from passlab.ir.printer import to_text
 from passlab.ir.scan import MalformedIr
 from passlab.ir.text import without_locations
-from passlab.model.jobs import CompileJob, Script
+from passlab.model.jobs import CompileJob
 from passlab.model.target import SM_90
-from passlab.session.axes import Axes
-from passlab.session.session import open_session
+from passlab.session.script import ScriptFile
+from passlab.session.session import Variant, open_session
 from passlab.toolchain.attempt import attempt
 from passlab.toolchain.lab import Lab
 from passlab.toolchain.releases import ALL, resolve
@@ -69,8 +69,8 @@ def test_triton_reads_back_the_same_module(version):
             return lab.blobs.text(done.made["frontend"]) if not done.cause else None
 
         for script in SCRIPTS:
-            with open_session(lab, host, Script(str(script)), SM_90) as session:
-                cells = [cell for cell in session.cells(Axes(())) if not cell.launch.refusal]
+            with open_session(lab, host, ScriptFile(str(script)), SM_90) as session:
+                cells = [cell for cell in session.cells([Variant()]) if not cell.launch.refusal]
                 for blob in (blob for cell in cells[:1] for blob in modules(lab, session, cell)):
                     if (generic := printed(blob, True)) is None:
                         continue  # The release cannot read its own output.

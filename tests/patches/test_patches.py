@@ -136,4 +136,4 @@ def test_fix_names_the_config_to_exclude():
 
 def test_fix_says_when_there_is_no_way():
     ran = passlab("fix", KERNELS / "fp8_recode.py", "--triton", NEW, "--arch", "sm_90")
-    assert ran.status == 1 and "No way round was found, on this release or another" in ran.out
+    assert ran.status == 1 and "No workaround was found, on this release or another" in ran.out

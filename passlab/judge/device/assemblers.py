@@ -10,7 +10,7 @@ import subprocess
 import uuid
 from pathlib import Path
 
-from passlab.model.compiled import Alternative, Binary
+from passlab.model.compiled import DISABLE_PTXAS_OPT, Alternative, Binary
 from passlab.toolchain import releases
 from passlab.toolchain.lab import Lab
 
@@ -41,22 +41,21 @@ def with_alternatives(lab: Lab, binary: Binary, thorough: bool = True) -> Binary
     """Its own ptxas without optimisation; and if `thorough`, every other version that accepts the PTX."""
     if binary.alternatives or not binary.ptxas_path or not Path(binary.ptxas_path).exists():
         return binary
-    ways = [("no optimisation", "DISABLE_PTXAS_OPT=1", [binary.ptxas_path, "--opt-level", "0"])]
+    assemblers = [("no optimisation", f"{DISABLE_PTXAS_OPT}=1", [binary.ptxas_path, "--opt-level", "0"])]
     for version, (path, origin) in other_assemblers(lab).items() if thorough else ():
         if version != binary.ptxas:
-            ways.append((f"ptxas {version}", f"TRITON_PTXAS_PATH set to {origin}", [path]))
+            assemblers.append((f"ptxas {version}", f"TRITON_PTXAS_PATH set to {origin}", [path]))
     found = []
-    for name, setting, command in ways:
+    for name, setting, command in assemblers:
         if cubin := lab.once(("assembled", binary.ptx, *command), functools.partial(_assemble, lab, binary, command)):
             found.append(Alternative(name, setting, cubin))
     return dataclasses.replace(binary, alternatives=tuple(found))
 
 
 def _assemble(lab: Lab, binary: Binary, command: list[str]) -> str | None:
-    target = re.search(r"\.target (sm_\w+)", lab.blobs.text(binary.ptx))
     output = lab.scratch / f"{uuid.uuid4().hex}.cubin"
     flags = [
-        f"--gpu-name={target[1] if target else ''}",
+        gpu_name_flag(lab.blobs.text(binary.ptx)),
         *([] if binary.fuses else ["--fmad=false"]),
         "-o",
         str(output),
@@ -72,3 +71,8 @@ def _assemble(lab: Lab, binary: Binary, command: list[str]) -> str | None:
     except (subprocess.SubprocessError, OSError):
         return None
     return lab.blobs.put(output.read_bytes())
+
+
+def gpu_name_flag(ptx: str) -> str:
+    target = re.search(r"\.target (sm_\w+)", ptx)
+    return f"--gpu-name={target[1] if target else ''}"

@@ -1,4 +1,4 @@
-"""Runs recorded calls on the GPU, away from the script that made them."""
+"""The real GPU as a runner."""
 
 from __future__ import annotations
 
@@ -8,102 +8,91 @@ import os
 import re
 import shutil
 import time
-from collections.abc import Iterator
+from dataclasses import dataclass
 
-from passlab.model.codec import decode, digest
+from passlab.judge.device.runner import Runner
+from passlab.model.codec import digest
 from passlab.model.jobs import Replayed, ReplayJob
-from passlab.model.launch import Call, Location
-from passlab.model.outcome import Result
+from passlab.model.launch import Location
+from passlab.model.messages import Errand
+from passlab.model.obstacles import BadAccess, WorkerEnded
+from passlab.model.status import Depth
+from passlab.model.target import Device
+from passlab.model.transcript import Sanitized
+from passlab.model.wire import expect
 from passlab.toolchain.lab import Lab
 from passlab.toolchain.process import Ended, Process
 
-REPEATS = 3
 _JOBS_FOR_A_WORKER = 500  # It never unloads a binary.
 _SET_UP_SECONDS = 120  # Beyond the kernel's own time: a context, assembling PTX, copies.
 
 
-class Replayer:
-    """Keeps one GPU worker until a fault poisons it."""
+def find_runner(lab: Lab) -> Runner | None:
+    """The device that this machine has, if any."""
+    gpu = lab.gpu()
+    return lab.once("gpu runner", lambda: GpuRunner(lab, gpu), lasting=True) if gpu else None
 
-    def __init__(self, lab: Lab) -> None:
-        self.lab = lab
-        self._worker: Process | None = None
-        self._seen: dict[str, Replayed] = {}
-        self._served = 0
 
-    @classmethod
-    @contextlib.contextmanager
-    def borrow(cls, lab: Lab) -> Iterator[Replayer]:
-        """A CUDA context takes longer to make than most cases take to run, so the lab keeps those that are idle."""
-        idle: list[Replayer] = lab.once("replayers", list, lasting=True)
+@dataclass
+class _Worker:
+    process: Process
+    served: int = 0
+
+
+class GpuRunner:
+    """A CUDA context takes longer to make than most cases take to run, so a worker is kept until a fault poisons it."""
+
+    checks_through = Depth.BINARY
+    runs_scripts = True
+
+    def __init__(self, lab: Lab, device: Device) -> None:
+        self.lab, self.device = lab, device
+        self._idle: list[_Worker] = []
+
+    def run(self, job: ReplayJob) -> Replayed:
         try:
-            replayer = idle.pop()
+            worker = self._idle.pop()
         except IndexError:
-            replayer = cls(lab)
-        yield replayer
-        replayer._seen.clear()
-        idle.append(replayer)
-
-    def job(self, result: Result, call: Call, repeats: int = REPEATS) -> ReplayJob:
-        assert result.binary and result.cell.launch
-        parameters = result.cell.launch.parameters
-        seconds = self.lab.limits.run_seconds or self.lab.limits.compile_seconds
-        return ReplayJob(result.binary, result.cell.arch, parameters, call, repeats, seconds)
-
-    def run(self, result: Result, call: Call, repeats: int = REPEATS) -> Replayed:
-        job = self.job(result, call, repeats)
-        key = digest(job)
-        if key not in self._seen:
-            self._seen[key] = self._run(job)
-        return self._seen[key]
-
-    def _run(self, job: ReplayJob) -> Replayed:
-        self._worker = self._worker or self.lab.gpu_worker("replay")
-        self._worker.send({"job": job})
-        try:
-            replayed = decode(Replayed, self._worker.receive(_deadline(job))["replayed"])
-        except Ended as ended:
-            replayed = Replayed(not_run=f"the GPU worker ended with {ended.how}")
-        self._served += 1
-        if replayed.fault or replayed.not_run or self._served % _JOBS_FOR_A_WORKER == 0:
-            self.close()
+            worker = _Worker(self.lab.gpu_worker(Errand.SERVE))
+        with contextlib.ExitStack() as ending:
+            ending.enter_context(worker.process)
+            replayed = _replay(worker.process, job)
+            worker.served += 1
+            if not (replayed.fault or replayed.not_run) and worker.served < _JOBS_FOR_A_WORKER:
+                ending.pop_all()
+                self._idle.append(worker)
         return replayed
 
-    def close(self) -> None:
-        if self._worker:
-            with self._worker:
-                self._worker = None
-
-    def fault_line(self, result: Result, call: Call) -> tuple[str, Location] | None:
-        """What compute-sanitizer says of a faulting call, if it is installed and can tell."""
+    def locate_fault(self, job: ReplayJob) -> BadAccess | None:
         home = os.environ.get("CUDA_HOME", "/usr/local/cuda")
         sanitizer = shutil.which("compute-sanitizer") or shutil.which("compute-sanitizer", path=f"{home}/bin")
-        if sanitizer is None or result.binary is None or not call.has_data:
+        if sanitizer is None:
             return None
-        job = dataclasses.replace(self.job(result, call, repeats=1), margins=False)
+        job = dataclasses.replace(job, margins=False)
         report = self.lab.scratch / f"sanitizer-{digest(job)}"
         if not report.exists():
             report.touch()
             with self.lab.start(under=[sanitizer, "--print-limit", "1", "--log-file", str(report)]) as process:
-                process.send({"do": "replay"})
-                process.send({"job": job})
-                try:
-                    process.receive(_deadline(job))
-                except Ended:
-                    return None
+                _replay(process, job)
                 process.channel.close()
-        return read_sanitizer(report.read_text(errors="replace"), self.lab.blobs.text(result.binary.ptx))
+            if self.lab.transcript:
+                self.lab.transcript(Sanitized(report.read_text(errors="replace")))
+        return read_sanitizer(report.read_text(errors="replace"), self.lab.blobs.text(job.binary.ptx))
 
 
-def _deadline(job: ReplayJob) -> float:
-    return time.monotonic() + job.repeats * job.hang_seconds + _SET_UP_SECONDS
+def _replay(worker: Process, job: ReplayJob) -> Replayed:
+    worker.send(job)
+    try:
+        return expect(Replayed, worker.receive(time.monotonic() + job.repeats * job.hang_seconds + _SET_UP_SECONDS))
+    except Ended as ended:
+        return Replayed(not_run=WorkerEnded(ended.how))
 
 
-def read_sanitizer(report: str, ptx: str) -> tuple[str, Location] | None:
-    """It names a file without its folder, which the PTX still has."""
+def read_sanitizer(report: str, ptx: str) -> BadAccess | None:
+    """The access that compute-sanitizer objects to. It names a file without its folder, which the PTX still has."""
     found = re.search(r"^=+ (.+)\n=+ +at .*? in (.+):(\d+)$", report, re.M)
     if found is None:
         return None
     files = ("/".join(filter(None, parts)) for parts in re.findall(r'\.file\s+\d+ "(.*?)"(?: "(.*)")?', ptx))
     file = next((path for path in files if path.endswith("/" + found[2])), found[2])
-    return found[1].strip(), Location(file, int(found[3]))
+    return BadAccess(found[1].strip(), Location(file, int(found[3])))

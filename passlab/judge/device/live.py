@@ -4,21 +4,32 @@ from __future__ import annotations
 
 import dataclasses
 import itertools
-from collections.abc import Callable
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from passlab.judge.compiling import Compiler
+from passlab.judge.options import JudgeOptions
 from passlab.model.capture import Capture, Stop
 from passlab.model.cell import Cell, CellKey
-from passlab.model.codec import decode
-from passlab.model.jobs import CaptureJob, Script
+from passlab.model.jobs import CaptureJob
 from passlab.model.launch import Call, Launch
-from passlab.model.outcome import Result, Status
-from passlab.model.wire import Message
-from passlab.session.axes import Axes
-from passlab.session.session import Session, device_for, follow, shown
+from passlab.model.messages import Built, GaveUp, LaunchFaulted, Launching, LaunchRan, Message, MoreConfigs, NeedsBinary
+from passlab.model.obstacles import Fault, Obstacle, WorkerEnded
+from passlab.model.outcome import Result
+from passlab.model.status import Status
+from passlab.model.wire import expect
+from passlab.session.script import device_for, follow
+from passlab.session.session import Session, Variant
 from passlab.toolchain.process import Ended
 
-KEEP_BYTES = 2 << 30  # Calls with more memory than this are run, but not kept for comparison.
+_KEEP_BYTES = 2 << 30  # Calls with more memory than this are run, but not kept for comparison.
+
+
+@dataclass(frozen=True)
+class ScriptFault:
+    cell: CellKey
+    call: Call
+    fault: Fault
 
 
 @dataclass
@@ -27,69 +38,95 @@ class ScriptRun:
     # The arguments that the script checks: by the check that failed if one did, else by any.
     checked: dict[CellKey, set[str]] = field(default_factory=dict)
     failed_check: Stop | None = None
-    fault: tuple[CellKey, str, Call] | None = None
-    problem: str | None = None  # Why it did not reach its end, if for neither of those.
+    fault: ScriptFault | None = None
+    cut_short: Stop | Obstacle | None = None  # Why it did not reach its end, if for neither of those.
     more_configs: bool = False
 
     @property
     def passed(self) -> bool:
-        return not (self.failed_check or self.fault or self.problem)
+        return not (self.failed_check or self.fault or self.cut_short)
 
+    def note_end(self, stop: Stop | None, dry: Capture, cells: Mapping[str, CellKey]) -> None:
+        """Only the `dry` run, with no GPU, can see what each check reads. `cells` are by the key of their launch."""
+        if stop and not self._is_check(stop, dry):
+            self.cut_short = stop
+            return
+        self.failed_check, origins = stop, dry.checked_origins
+        if stop:
+            place = f"{stop.location.file}:{stop.location.line}" if stop.location else ""
+            origins = dry.checks.get(place) or dry.checks.get("", ())
+        for launch, _, argument in (origin.partition(":") for origin in origins):
+            if launch in cells:
+                self.checked.setdefault(cells[launch], set()).add(argument)
 
-class _Over(Exception):
-    pass
+    def _is_check(self, stop: Stop, dry: Capture) -> bool:
+        """An error that also came with no GPU, before any output was read, is about something else."""
+        if not (stop.deliberate and self.ran and dry.checks):
+            return False
+        if dry.stop is None:
+            return True
+        return dry.stop.by_check if dry.stop.location == stop.location else stop.exception == "AssertionError"
 
 
 def run_script(
-    session: Session,
-    axes: Axes,
-    results: dict[CellKey, Result],
-    judge: Callable[[Session, Cell], Result],
+    session: Session, variants: Sequence[Variant], results: dict[CellKey, Result], options: JudgeOptions
 ) -> list[ScriptRun]:
     """Gives `results` the real calls of each launch, and a row for any launch that only a real run reaches."""
     runs = []
     has_checks = bool(session.capture.checks)
-    for variant in axes.variants():
+    for variant in variants:
         for pick in itertools.count():
-            runs.append(_LiveRun(session, variant, results, judge).run(pick))
+            runs.append(_LiveRun(session, variant, results, options).run(pick))
             if not (runs[-1].more_configs and has_checks):
                 break
     return runs
 
 
+class _Over(Exception):
+    """The script cannot go on."""
+
+
 class _LiveRun:
-    def __init__(
-        self,
-        dry: Session,
-        variant: tuple[int | None, int | None],
-        results: dict[CellKey, Result],
-        judge: Callable[[Session, Cell], Result],
-    ) -> None:
+    def __init__(self, dry: Session, variant: Variant, results: dict[CellKey, Result], options: JudgeOptions) -> None:
         self.dry = self.live = dry
-        self.variant, self.results, self.judge = variant, results, judge
+        self.variant, self.results, self.options = variant, results, options
         self.cells = {launch.key: dry.cell(launch, *variant).key for launch in dry.capture.launches}
         self.outcome = ScriptRun()
 
     def run(self, pick: int) -> ScriptRun:
         dry, limits = self.dry, self.dry.lab.limits
-        assert isinstance(dry.subject, Script)
+        device = device_for(dry.lab, dry.arch)
         job = CaptureJob(
-            dry.subject,
-            device_for(dry.lab, dry.arch),
-            KEEP_BYTES,
-            live=True,
-            pick=pick,
-            hang_seconds=limits.compile_seconds,
+            dry.subject.script, device, _KEEP_BYTES, live=True, pick=pick, hang_seconds=limits.compile_seconds
         )
-        with dry.host.process.fork("capture", job=job) as process:
+        with dry.host.process.fork(job) as process:
             self.live = dataclasses.replace(dry, server=process)
             try:
-                self.conclude(follow(self.live, self.answer, limits.script_seconds + limits.compile_seconds))
+                capture = follow(self.live, self.answer, limits.script_seconds + limits.compile_seconds, on_gpu=True)
+                self.outcome.note_end(capture.stop, dry.capture, self.cells)
             except Ended as ended:
-                self.outcome.problem = f"the script ended with {ended.how} on the GPU"
+                self.outcome.cut_short = WorkerEnded(ended.how)
             except _Over:
                 pass
         return self.outcome
+
+    def answer(self, event: Message) -> Message | None:
+        match event:
+            case NeedsBinary(launch):
+                return self.build(self.note(launch))
+            case Launching(launch):
+                self.note(launch)
+            case LaunchRan(key):
+                self.outcome.ran.append(self.cells[key])
+            case MoreConfigs():
+                self.outcome.more_configs = True
+            case LaunchFaulted(key, call, fault):
+                self.outcome.fault = ScriptFault(self.cells[key], call, fault)
+                raise _Over
+            case _:
+                self.outcome.cut_short = expect(GaveUp, event).obstacle
+                raise _Over
+        return None
 
     def note(self, launch: Launch) -> Cell:
         """The launch as the real run makes it, with real inputs, takes the place of the one captured without."""
@@ -99,49 +136,11 @@ class _LiveRun:
             self.results[cell.key] = dataclasses.replace(self.results[cell.key], cell=cell)
         return cell
 
-    def answer(self, event: Message) -> Message | None:
-        if "build" in event:
-            cell = self.note(decode(Launch, event["build"]))
-            if cell.key not in self.results:
-                self.results[cell.key] = self.judge(self.live, cell)
-            result = self.results[cell.key]
-            binary = result.binary if result.status is Status.OK else None
-            stages = {"ttir": binary.ttir, "ptx": binary.ptx, "cubin": binary.cubin} if binary else {}
-            return {"binary": binary, "stages": stages}
-        if "launch" in event:
-            self.note(decode(Launch, event["launch"]))
-        elif "ran" in event:
-            self.outcome.ran.append(self.cells[event["ran"]])
-        elif "more_configs" in event:
-            self.outcome.more_configs = True
-        elif "fault" in event and not event["refused"]:
-            self.outcome.fault = (self.cells[event["key"]], event["fault"], decode(Call, event["call"]))
-            raise _Over
-        else:
-            self.outcome.problem = event.get("gave_up") or f"CUDA refused a launch: {event['fault']}"
-            raise _Over
-        return None
-
-    def conclude(self, capture: Capture) -> None:
-        stop, checks = capture.stop, self.dry.capture.checks
-        if stop and not self.is_check(stop):
-            self.outcome.problem = f"the script stopped{shown(stop.location)}: {stop.message.splitlines()[0]}"
-            return
-        if stop:
-            self.outcome.failed_check = stop
-            place = stop.location and f"{stop.location.file}:{stop.location.line}"
-            origins = checks.get(place or "") or checks.get("", ())
-        else:
-            origins = tuple(origin for place, read in checks.items() if place for origin in read)
-        for key, _, name in (origin.partition(":") for origin in origins):
-            if key in self.cells:
-                self.outcome.checked.setdefault(self.cells[key], set()).add(name)
-
-    def is_check(self, stop: Stop) -> bool:
-        """An error that also came with no GPU, before any output was read, is about something else."""
-        dry = self.dry.capture
-        if not (stop.deliberate and self.outcome.ran and dry.checks):
-            return False
-        if dry.stop is None or dry.stop.location == stop.location:
-            return dry.stop is None or dry.stop.by_check
-        return stop.message.startswith("AssertionError")
+    def build(self, cell: Cell) -> Built:
+        if cell.key not in self.results:
+            self.results[cell.key] = Compiler(self.live, self.options).compile(cell)
+        result = self.results[cell.key]
+        if result.status is not Status.OK or (binary := result.binary) is None:
+            return Built(None, {})
+        stages = {"ttir": binary.ttir, "ptx": binary.ptx, "cubin": binary.cubin}
+        return Built(binary, {stage: blob for stage, blob in stages.items() if blob})

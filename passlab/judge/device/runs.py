@@ -1,4 +1,9 @@
-"""Turns what happened on the GPU into verdicts."""
+"""The last rung: runs binaries, and draws each cell's result from what happened.
+
+A run can be judged in three ways. The reference evaluator comes first (`blame`). Where it cannot tell, the cells of a
+call are compared with each other (`agreement`). And a script that ran on the device has its own checks (`live`). A
+fault outranks all three, and nothing that follows from inputs which were never computed is held against a cell.
+"""
 
 from __future__ import annotations
 
@@ -6,170 +11,203 @@ import dataclasses
 from collections.abc import Sequence
 from typing import Any
 
-from passlab.judge.device import agreement
-from passlab.judge.device.agreement import Opinion, Site
+from passlab.judge.device.agreement import by_agreement
 from passlab.judge.device.blame import by_reference
-from passlab.judge.device.gpu import Replayer
+from passlab.judge.device.calls import SharedCall, share_calls
 from passlab.judge.device.live import ScriptRun
+from passlab.judge.device.opinions import Opinion, Right, Unsure, Wrong
+from passlab.judge.device.runner import Replayer
+from passlab.judge.options import JudgeOptions
+from passlab.judge.passes import is_exact
+from passlab.model.capture import Stop
 from passlab.model.cell import CellKey
 from passlab.model.launch import Call
-from passlab.model.outcome import Result, Status
-from passlab.model.target import Device, route
-from passlab.session.session import shown
-from passlab.toolchain.lab import Lab
+from passlab.model.obstacles import CannotRun, Fault, Hang, Obstacle, WrongDevice
+from passlab.model.outcome import Result
+from passlab.model.problems import CheckFails, Faulted
+from passlab.model.reasons import FaultsOnlyApart, Judged, NotRun, Reason, RunAgrees, UncomputedInputs, Unjudged
+from passlab.model.status import Depth, Status
+from passlab.model.target import route
+from passlab.toolchain.progress import Progress
 
 
-def judge_on_gpu(
-    lab: Lab, gpu: Device, results: dict[CellKey, Result], runs: Sequence[ScriptRun] = (), find_lines: bool = True
+def judge_runs(
+    replayer: Replayer,
+    results: dict[CellKey, Result],
+    script_runs: Sequence[ScriptRun],
+    options: JudgeOptions,
+    progress: Progress,
 ) -> None:
     """Updates `results` in place, so that an interruption keeps what is known."""
-    with Replayer.borrow(lab) as replayer:
-        _Judge(gpu, results, runs, replayer, find_lines).judge()
+    runs = _Runs(replayer, results, options)
+    calls = share_calls(replayer.lab.blobs, [result for result in list(results.values()) if runs.admit(result)])
+    progress.count(planned=len(calls))
+    for shared in calls:
+        progress.say(f"running {shared.results[0].cell.kernel} on the GPU")
+        runs.replay(shared)
+        progress.count(done=1)
+    for script_run in script_runs:
+        runs.note_script_run(script_run, calls)
+    for shared in calls:
+        if shared.finished or not script_runs:  # Else the script's own runs speak for this call.
+            runs.gather_opinions(shared)
+    for key in runs.opinions:
+        runs.conclude(key)
+    for script_run in script_runs:
+        if script_run.failed_check:
+            runs.blame_failed_check(script_run, script_run.failed_check)
 
 
-class _Judge:
-    def __init__(
-        self,
-        gpu: Device,
-        results: dict[CellKey, Result],
-        runs: Sequence[ScriptRun],
-        replayer: Replayer,
-        find_lines: bool,
-    ) -> None:
-        self.lab, self.gpu, self.results, self.runs = replayer.lab, gpu, results, runs
-        self.replayer, self.find_lines = replayer, find_lines
-        self.written: dict[CellKey, set[str]] = {}
+class _Runs:
+    def __init__(self, replayer: Replayer, results: dict[CellKey, Result], options: JudgeOptions) -> None:
+        self.replayer, self.runner, self.results, self.options = replayer, replayer.runner, results, options
+        self.executed: set[CellKey] = set()
+        self.ran_in_script: set[CellKey] = set()
+        self.trusted: set[CellKey] = set()  # They wrote what a script checked, and it passed.
+        self.written: dict[CellKey, set[str]] = {}  # The arguments that each changed, where it was replayed.
         self.opinions: dict[CellKey, list[Opinion]] = {}
 
-    def update(self, key: CellKey, **changes: Any) -> None:
-        if changes.get("ran"):
-            changes["route"] = route(key[1], self.gpu.arch)
-        self.results[key] = dataclasses.replace(self.results[key], **changes)
+    # What happened.
 
-    def judge(self) -> None:
-        sites = agreement.find_sites(self.lab, filter(self.can_run, list(self.results.values())))
-        self.lab.progress.count(planned=len(sites))
-        for site in sites:
-            self.lab.progress.say(f"running {site.results[0].cell.kernel} on the GPU")
-            agreement.run_site(site, self.replayer)
-            for key, run in site.runs.items():
-                if run.outputs:
-                    self.written.setdefault(key, set()).update(site.written(key))
-                    self.update(key, ran=True)
-            self.lab.progress.count(done=1)
-        for script_run in self.runs:
-            self.note_script_run(script_run, sites)
-        trusted = {key for run in self.runs if run.passed for key in self.checked_outputs(run)}
-        for site in sites:
-            self.note_site(site, trusted)
-        for key, opinions in self.opinions.items():
-            self.conclude(key, opinions, key in trusted)
-        for script_run in self.runs:
-            self.blame_failed_check(script_run, trusted)
-
-    def can_run(self, result: Result) -> bool:
-        if result.status not in (Status.OK, Status.WRONG_RESULT) or not result.binary or not result.cell.launch:
+    def admit(self, result: Result) -> bool:
+        """Whether a cell is to run. One with wrong TTGIR is, since the device has the last word."""
+        binary, launch, device = result.binary, result.cell.launch, self.runner.device
+        if result.status not in (Status.OK, Status.WRONG_RESULT) or not binary or not launch:
             return False
-        reason = None
-        if route(result.cell.arch, self.gpu.arch) is None:
-            reason = f"not run: this GPU is {self.gpu.arch} and cannot run {result.cell.arch} code"
-        elif self.gpu.shared_bytes and result.binary.shared > self.gpu.shared_bytes:
-            reason = "not run: it needs more shared memory than this GPU has"
-        elif not result.cell.launch.calls:
-            reason = "not run: the kernel is compiled but never launched with arguments"
-        if reason and result.verified is None:
-            self.update(result.cell.key, reason=reason)
-        return reason is None
+        obstacle: Obstacle
+        if route(result.cell.arch, device.arch) is None:
+            obstacle = WrongDevice(device.arch, result.cell.arch)
+        elif device.shared_bytes and binary.shared > device.shared_bytes:
+            obstacle = CannotRun.TOO_MUCH_SHARED_MEMORY
+        elif not launch.calls:
+            obstacle = CannotRun.NEVER_CALLED
+        else:
+            return not self.options.generated or is_exact(self.replayer.lab, result)
+        if result.verified is None:
+            self._update(result.cell.key, reason=NotRun(obstacle))
+        return False
 
-    def checked_outputs(self, run: ScriptRun) -> list[CellKey]:
-        """The cells that wrote something which the script checked. A check may read a kernel's inputs too."""
-        return [
-            key for key in run.ran if run.checked.get(key, set()) & self.written.get(key, run.checked.get(key, set()))
-        ]
+    def replay(self, shared: SharedCall) -> None:
+        shared.run(self.replayer)
+        for key in (result.cell.key for result in shared.finished):
+            self.written.setdefault(key, set()).update(shared.written_by(key))
+            self._note_executed(key)
 
-    def note_script_run(self, run: ScriptRun, sites: list[Site]) -> None:
+    def note_script_run(self, run: ScriptRun, calls: Sequence[SharedCall]) -> None:
         for key in run.ran:
-            self.update(key, ran=True)
+            self._note_executed(key)
+            self.ran_in_script.add(key)
             self.opinions.setdefault(key, [])
-        if run.fault:
-            key, message, call = run.fault
-            kept = (site.call for site in sites if key in site.runs and site.call.arguments == call.arguments)
-            self.note_fault(key, message, next(kept, call))
+        if run.passed:
+            self.trusted.update(self._checked_cells(run))
+        if faulted := run.fault:
+            recorded = (each.call for each in calls if faulted.cell in each.runs)
+            with_inputs = next((call for call in recorded if call.arguments == faulted.call.arguments), faulted.call)
+            self._convict_of_fault(faulted.cell, faulted.fault, with_inputs)
 
-    def note_fault(self, key: CellKey, message: str, call: Call) -> None:
-        if self.results[key].status is Status.GPU_FAULT:
-            return
-        found = None if "hangs" in message or not self.find_lines else self.replayer.fault_line(self.results[key], call)
-        message += f" ({found[0]})" if found else ""
-        message += f", in the call{shown(call.location)}" if call.location else ""
-        changes = {"message": message, "location": found and found[1], "reason": "it faulted"}
-        self.update(key, status=Status.GPU_FAULT, ran=True, verified=None, **changes)
+    def _checked_cells(self, run: ScriptRun) -> list[CellKey]:
+        """The cells that wrote something which the script checked. A check may read a kernel's inputs too."""
 
-    def note_site(self, site: Site, trusted: set[CellKey]) -> None:
+        def wrote_what_was_checked(key: CellKey) -> bool:
+            checked = run.checked.get(key, set())
+            return bool(checked & self.written[key] if key in self.written else checked)
+
+        return list(filter(wrote_what_was_checked, run.ran))
+
+    # What each call says.
+
+    def gather_opinions(self, shared: SharedCall) -> None:
+        true_inputs = shared.has_true_inputs(self._written_origins())
+        referenced = {each.cell.key: by_reference(shared, each, self.replayer) for each in shared.results}
+        compared = {} if all(referenced.values()) else by_agreement(shared, self.replayer, self.trusted)
+        for key, run in shared.runs.items():
+            opinions = self.opinions.setdefault(key, [])
+            if run.fault and not true_inputs:
+                opinions.append(Unsure(UncomputedInputs(run.fault)))
+            elif run.fault and key in self.ran_in_script:
+                opinions.append(Unsure(FaultsOnlyApart(run.fault)))
+            elif run.fault:
+                self._convict_of_fault(key, run.fault, shared.call)
+            elif opinion := referenced[key]:  # The reference had the same inputs, whatever they were.
+                opinions.append(opinion)
+            elif isinstance(compared.get(key), Wrong) and not true_inputs:
+                opinions.append(Unsure(UncomputedInputs(fault=None)))
+            elif key in compared:
+                opinions.append(compared[key])
+            else:
+                opinions.append(Unsure(NotRun(run.not_run) if run.not_run else Unjudged.NOTHING_CHECKS))
+
+    def _written_origins(self) -> set[str]:
         launches = {key: result.cell.launch for key, result in self.results.items() if result.cell.launch}
-        written = {f"{launches[key].key}:{name}" for key, names in self.written.items() for name in names}
-        if self.runs and not any(site.runs[key].outputs for key in site.runs):
-            return  # The script's own runs speak for this call.
-        true_inputs = agreement.has_true_inputs(site, written)
-        judged = {each.cell.key: by_reference(site, each, self.replayer) for each in site.results}
-        opinions = {} if all(judged.values()) else agreement.weigh(site, self.replayer, trusted)
-        opinions |= {key: opinion for key, opinion in judged.items() if opinion}
-        ran_in_script = {key for run in self.runs for key in run.ran}
-        for key, run in site.runs.items():
-            opinion = opinions.get(key) or Opinion(None, f"not run: {run.not_run}")
-            if run.fault and true_inputs and key not in ran_in_script:
-                self.note_fault(key, run.fault, site.call)
-            elif run.fault and true_inputs:
-                opinion = Opinion(None, f"ran in the script, but not apart from it: {run.fault}")
-            elif not true_inputs and (run.fault or (opinion.right is False and not judged[key])):
-                what = run.fault or "cells differ"
-                opinion = Opinion(None, f"{what}, but on inputs that were never computed, so it is not judged")
-            self.opinions.setdefault(key, []).append(opinion)
+        return {f"{launches[key].key}:{name}" for key, names in self.written.items() for name in names}
 
-    def conclude(self, key: CellKey, opinions: list[Opinion], passed_check: bool) -> None:
-        result = self.results[key]
-        wrong = next((each for each in opinions if each.right is False), None)
-        open_question = next((each for each in opinions if each.right is None), None)
-        if result.status is Status.WRONG_RESULT and opinions and not (wrong or open_question):
-            self.results[key] = Result(result.cell, Status.OK, binary=result.binary, ran=True, route=result.route)
-        if self.results[key].status is Status.GPU_FAULT or (
-            result.status is Status.WRONG_RESULT and not wrong and open_question
-        ):
+    # The result.
+
+    def conclude(self, key: CellKey) -> None:
+        """A cell is wrong if one call says so, and verified if all do, or if the script's own check passes."""
+        result, opinions, check_passes = self.results[key], self.opinions[key], key in self.trusted
+        wrong = [each for each in opinions if isinstance(each, Wrong)]
+        unsure = [each for each in opinions if isinstance(each, Unsure)]
+        right = [each for each in opinions if isinstance(each, Right)]
+        if result.status is Status.GPU_FAULT:
             return
         if wrong:
-            blame = {"guilty": wrong.guilty, "message": wrong.reason, "error": wrong.error}
-            self.update(key, status=Status.WRONG_RESULT, verified=False, reason="judged on the GPU", **blame)
-        elif opinions and not open_question:
-            self.update(
-                key, verified=True, reason=opinions[0].reason + "; the script's own check passes" * passed_check
-            )
-        elif passed_check:
-            self.update(key, verified=True, reason="the script's own check passes")
-        elif result.ran or result.verified is None:
-            self.update(
-                key,
-                verified=None,
-                reason=open_question.reason if open_question else "ran, but nothing checks its results",
-            )
+            blame = {"guilty": wrong[0].guilty, "message": wrong[0].problem, "error": wrong[0].error}
+            self._judge(key, False, Judged.WRONG_ON_DEVICE, status=Status.WRONG_RESULT, **blame)
+        elif right and not unsure:
+            if result.status is Status.WRONG_RESULT:  # The evaluator misread its TTGIR.
+                self.results[key] = Result(result.cell, Status.OK, binary=result.binary)
+                self._note_executed(key)
+            self._judge(key, True, dataclasses.replace(right[0].reason, check_passes=check_passes))
+        elif result.status is Status.WRONG_RESULT:
+            return  # Nothing here speaks against what the second rung found.
+        elif check_passes:
+            self._judge(key, True, Judged.CHECK_PASSED)
+        elif key in self.executed or result.verified is None:
+            self._update(key, verified=None, reason=unsure[0].reason if unsure else Unjudged.NOTHING_CHECKS)
 
-    def blame_failed_check(self, run: ScriptRun, trusted: set[CellKey]) -> None:
-        stop = run.failed_check
-        if stop is None:
-            return
-        suspects = self.checked_outputs(run) or run.ran
-        outliers = [key for key in run.ran if self.results[key].status is Status.WRONG_RESULT]
-        cleared = {key for key in suspects if any(each.peers & trusted for each in self.opinions[key])}
-        suspects = outliers or [key for key in suspects if key not in cleared] or suspects
-        for key in set(run.ran) - cleared - trusted - set(outliers):
+    def blame_failed_check(self, run: ScriptRun, stop: Stop) -> None:
+        """Unless a cell of the run is already known to be wrong, the last that wrote what was checked is blamed."""
+        writers = self._checked_cells(run) or run.ran
+        convicted = {key for key in run.ran if self.results[key].status is Status.WRONG_RESULT}
+        vouched_for = set(filter(self._agrees_with_a_trusted_cell, writers))
+        for key in set(run.ran) - vouched_for - self.trusted:
             if self.results[key].status is Status.OK:
-                self.update(key, verified=None, reason="the script's check failed in a run that used it")
-        detail = " ".join(stop.message.split())[:200]
-        doubt = "; an earlier launch may be the cause" if len(run.ran) > 1 and not outliers else ""
-        message = f"the script's own check fails{shown(stop.location)}{doubt}: {detail}"
-        if all(
-            self.opinions[key] and all("the reference" in each.reason for each in self.opinions[key]) for key in run.ran
-        ):
-            message += ". The reference gives the same result, so the kernel is wrong and the compiler is not"
-        for key in [] if outliers else suspects[-1:]:
-            if self.results[key].status is not Status.GPU_FAULT:
-                self.update(key, status=Status.WRONG_RESULT, message=message, verified=False, reason="checked")
+                self._update(key, verified=None, reason=Unjudged.IN_A_FAILED_RUN)
+        suspect = ([key for key in writers if key not in vouched_for] or writers)[-1]
+        if convicted or self.results[suspect].status is Status.GPU_FAULT:
+            return
+        problem = CheckFails(
+            stop,
+            earlier_launch_may_be_cause=len(run.ran) > 1,
+            reference_agrees=all(map(self._agrees_with_the_reference, run.ran)),
+        )
+        self._judge(suspect, False, Judged.CHECK_FAILED, status=Status.WRONG_RESULT, message=problem)
+
+    def _agrees_with_a_trusted_cell(self, key: CellKey) -> bool:
+        return any(each.peers & self.trusted for each in self.opinions[key] if not isinstance(each, Wrong))
+
+    def _agrees_with_the_reference(self, key: CellKey) -> bool:
+        agrees = [isinstance(each, Right) and isinstance(each.reason, RunAgrees) for each in self.opinions[key]]
+        return bool(agrees) and all(agrees)
+
+    def _convict_of_fault(self, key: CellKey, fault: Fault, call: Call) -> None:
+        if self.results[key].status is Status.GPU_FAULT:
+            return
+        can_be_located = self.options.explain and not isinstance(fault, Hang)
+        access = self.replayer.locate_fault(self.results[key], call) if can_be_located else None
+        problem = Faulted(fault, access.description if access else None, call.location)
+        self._note_executed(key)
+        location = access.location if access else None
+        self._judge(key, None, Judged.FAULTED, status=Status.GPU_FAULT, message=problem, location=location)
+
+    def _note_executed(self, key: CellKey) -> None:
+        self.executed.add(key)
+        if self.runner.checks_through is Depth.BINARY:
+            self._update(key, ran=True, route=route(key.arch, self.runner.device.arch))
+
+    def _judge(self, key: CellKey, verified: bool | None, reason: Reason, **changes: Any) -> None:
+        self._update(key, verified=verified, reason=reason, checked_through=self.runner.checks_through, **changes)
+
+    def _update(self, key: CellKey, **changes: Any) -> None:
+        self.results[key] = dataclasses.replace(self.results[key], **changes)

@@ -14,11 +14,10 @@ import textwrap
 import types
 from typing import Any
 
-from passlab.model.codec import decode
 from passlab.model.errors import PasslabError
+from passlab.model.jobs import ExtractJob
 from passlab.model.program import Program
-from passlab.model.target import Target
-from passlab.model.wire import Channel, Message
+from passlab.model.wire import Channel
 from passlab.worker import release
 from passlab.worker.capture.arguments import constants_of
 from passlab.worker.compile.sources import SOURCES
@@ -35,8 +34,8 @@ _PUBLIC = {
 _SET_BY_TRITON = {"arch", "extern_libs", "backend_name", "cluster_dims", "instrumentation_mode"}
 
 
-def extract(channel: Channel, request: Message) -> None:
-    source = SOURCES[request["launch"]]
+def extract(channel: Channel, job: ExtractJob) -> None:
+    source = SOURCES[job.launch]
     if not hasattr(source.src, "fn"):
         raise PasslabError("the script compiles a file of IR; give that file to passlab instead")
     source.restore()
@@ -45,7 +44,7 @@ def extract(channel: Channel, request: Message) -> None:
     writer.define(source.src.fn)
     names = source.src.fn.arg_names
     arguments = {".".join([names[path[0]], *map(str, path[1:])]): text for path, text in constants.items()}
-    backend = release.backend(decode(Target, request["arch"]))
+    backend = release.backend(job.arch)
     chosen, usual = (backend.parse_options(dict(given)).__dict__ for given in (source.options, {}))
     options = {
         name: writer.express(value)
@@ -55,7 +54,7 @@ def extract(channel: Channel, request: Message) -> None:
     settings = ((name, value) for name, value in os.environ.items() if re.match(r"TRITON_|DISABLE_|PTXAS_", name))
     environment = {name: value for name, value in settings if re.fullmatch(r"[\w ,=-]{1,60}", value)}  # No paths.
     program = Program(tuple(writer.imports), tuple(writer.definitions), arguments, options, environment=environment)
-    channel.send({"program": program})
+    channel.send(program)
 
 
 def _is_tritons(value: Any) -> bool:

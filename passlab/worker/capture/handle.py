@@ -7,15 +7,27 @@ import functools
 import re
 import subprocess
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
+from passlab.model.files import Blobs
+from passlab.model.jobs import CaptureJob
+from passlab.model.launch import Launch
+from passlab.model.messages import Built
 from passlab.worker import release
-
-if TYPE_CHECKING:
-    from passlab.worker.capture.recorder import Recorder
 
 # What a kernel that does not compile reports, chosen so that occupancy sums do not divide by zero.
 _SHARED_IF_UNKNOWN, _REGISTERS_IF_UNKNOWN = 1024, 32
+
+
+class Launcher(Protocol):
+    """What a handle needs of the recorder that made it."""
+
+    job: CaptureJob
+    blobs: Blobs
+
+    def build(self, key: str) -> Built: ...
+
+    def call(self, key: str, src: Any, grid: tuple[Any, ...], stream: int | None, values: Any) -> None: ...
 
 
 class Handle:
@@ -25,10 +37,9 @@ class Handle:
     n_spills = 0
     n_max_threads = 1024
 
-    def __init__(self, recorder: Recorder, key: str, src: Any, options: dict[str, Any]) -> None:
+    def __init__(self, recorder: Launcher, launch: Launch, src: Any, options: dict[str, Any]) -> None:
         self._recorder, self._options = recorder, options
-        self.hash, self.src = key, src
-        self.name = recorder.launches[key].kernel
+        self.hash, self.name, self.src = launch.key, launch.kernel, src
 
     def _init_handles(self) -> None:
         pass

@@ -7,6 +7,7 @@ import sys
 import types
 from typing import Any
 
+from passlab.model.capture import InterpreterIgnored
 from passlab.model.target import Device
 from passlab.worker import release
 from passlab.worker.capture.arguments import constant_text
@@ -134,7 +135,7 @@ def _watch_environment(recorder: Recorder) -> None:
 
     def set_variable(variables: Any, name: str, value: str) -> None:
         if name == "TRITON_INTERPRET" and value != "0":
-            recorder.notes["the script asks for Triton's interpreter; its kernels were compiled instead"] = None
+            recorder.notes[InterpreterIgnored()] = None
             return
         real(variables, name, value)
         if name == "TRITON_DEBUG":

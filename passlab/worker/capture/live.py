@@ -8,9 +8,10 @@ from typing import Any, NoReturn
 
 import torch
 
-from passlab.model.files import Blobs
 from passlab.model.jobs import CaptureJob
 from passlab.model.launch import Call
+from passlab.model.messages import GaveUp, LaunchFaulted, Launching, LaunchRan, MoreConfigs
+from passlab.model.obstacles import CannotRun, LaunchRefused, NoBinary
 from passlab.model.wire import Channel
 from passlab.worker.capture import pretend_cuda
 from passlab.worker.capture.arguments import Describer
@@ -20,8 +21,8 @@ from passlab.worker.gpu.kernel import CannotLaunch, LoadedKernel
 
 
 class LiveRecorder(Recorder):
-    def __init__(self, channel: Channel, job: CaptureJob, blobs: Blobs) -> None:
-        super().__init__(channel, job, blobs)
+    def __init__(self, channel: Channel, job: CaptureJob) -> None:
+        super().__init__(channel, job)
         self.driver = CudaDriver()
         self._kernels: dict[str, LoadedKernel] = {}
         self._announced: dict[str, int] = {}
@@ -43,31 +44,31 @@ class LiveRecorder(Recorder):
         if not all(tensor.is_cuda or tensor.is_pinned() for tensor in describer.owners):
             raise RuntimeError("a pointer argument cannot be accessed from Triton (cpu tensor?)")
         if torch.cuda.is_current_stream_capturing():
-            self._give_up(key, "the script captures a CUDA graph")
+            self._end(GaveUp(CannotRun.CUDA_GRAPH))
         torch.cuda.synchronize()  # So that a fault in torch's own work is raised as the script's.
 
     def perform(self, key: str, call: Call, describer: Describer, stream: int | None) -> None:
         launch = self.launches[key]
         if self._announced.get(key) != len(launch.calls):
             self._announced[key] = len(launch.calls)
-            self.channel.send({"launch": launch})
+            self.channel.send(Launching(launch))
         if self._probed is not None:
             self._probed.append(key)
             return
         binary = self.build(key).binary
         if binary is None:
-            self._give_up(key, f"{launch.kernel} has no binary that can run")
+            self._end(GaveUp(NoBinary(launch.kernel)))
         try:
             if key not in self._kernels:
                 self._kernels[key] = LoadedKernel(self.driver, binary, self.blobs, self.job.device.arch)
             self._kernels[key].run(launch.parameters, call, describer.addresses, self.job.hang_seconds)
         except CannotLaunch as error:
-            self._give_up(key, str(error))
+            self._end(GaveUp(error.obstacle))
         except CudaError as error:
-            self._end({"fault": str(error), "refused": not error.is_fault, "key": key, "call": call})
+            self._end(LaunchFaulted(key, call, error.fault) if error.fault else GaveUp(LaunchRefused(str(error))))
         if key not in self._ran:
             self._ran.add(key)
-            self.channel.send({"ran": key})
+            self.channel.send(LaunchRan(key))
 
     def time_config(self, tuner: Any, config: Any, try_it: Any) -> float:
         """Runs nothing. Of the configs that have a binary, the one at position `pick` is made the fastest."""
@@ -85,13 +86,10 @@ class LiveRecorder(Recorder):
         position = self._usable[id(tuner)]
         self._usable[id(tuner)] += 1
         if position > self.job.pick:
-            self.channel.send({"more_configs": True})
+            self.channel.send(MoreConfigs())
         return 0.0 if position == self.job.pick else 1.0 + position
 
-    def _give_up(self, key: str, reason: str) -> NoReturn:
-        self._end({"gave_up": reason, "key": key})
-
-    def _end(self, message: dict[str, Any]) -> NoReturn:
+    def _end(self, message: GaveUp | LaunchFaulted) -> NoReturn:
         """A fault poisons the CUDA context, and a script could catch an exception; so the process just stops."""
         self.ask(message)
         os.abort()

@@ -8,15 +8,14 @@ import os
 import re
 import sys
 import threading
-from dataclasses import dataclass
 from typing import Any
 
-from passlab.model.codec import decode, digest
-from passlab.model.compiled import Binary
-from passlab.model.files import Blobs
+from passlab.model.capture import CaptureNote, TooManyCalls
+from passlab.model.codec import digest
 from passlab.model.jobs import CaptureJob
 from passlab.model.launch import COMPUTED, SKIPPED, Buffer, Call, Launch, Location, is_computed
-from passlab.model.wire import Channel, Message
+from passlab.model.messages import Built, Message, NeedsBinary, NeedsOutputs, Outputs
+from passlab.model.wire import Channel, expect
 from passlab.worker import release
 from passlab.worker.capture import arguments
 from passlab.worker.capture.handle import Handle
@@ -29,17 +28,11 @@ MAX_FILLS = 256  # Calls of a script whose outputs are computed.
 _MOST_INDEX_BYTES = 32 << 20
 
 
-@dataclass(frozen=True)
-class Built:
-    binary: Binary | None
-    stages: dict[str, str]
-
-
 class Recorder:
-    def __init__(self, channel: Channel, job: CaptureJob, blobs: Blobs) -> None:
-        self.channel, self.job, self.blobs = channel, job, blobs
+    def __init__(self, channel: Channel, job: CaptureJob) -> None:
+        self.channel, self.job, self.blobs = channel, job, channel.blobs
         self.launches: dict[str, Launch] = {}
-        self.notes: dict[str, None] = {}
+        self.notes: dict[CaptureNote, None] = {}
         self.config: str | None = None  # The autotune config being tried.
         self.calls_begun = self._fills = 0
         self._calls_seen: set[str] = set()
@@ -54,7 +47,7 @@ class Recorder:
 
     def build(self, key: str) -> Built:
         if key not in self._built:
-            self._built[key] = decode(Built, self.ask({"build": self.launches[key]}))
+            self._built[key] = expect(Built, self.ask(NeedsBinary(self.launches[key])))
         return self._built[key]
 
     def compile(self, src: Any, target: Any = None, options: dict[str, Any] | None = None, **_: Any) -> Handle:
@@ -71,7 +64,7 @@ class Recorder:
             self.launches[key] = dataclasses.replace(
                 launch, key=key, source_key=source_key, num_ctas=settings["num_ctas"], config=self.config, **sized
             )
-        return Handle(self, key, src, settings)
+        return Handle(self, self.launches[key], src, settings)
 
     def refuse(self, function: Any, values: Any, options: dict[str, Any], error: Exception) -> Handle:
         """Triton turned the launch down before compiling. The script still goes on."""
@@ -89,7 +82,7 @@ class Recorder:
 
             for tensor in marks.tensors_in((values, options)):
                 marks.add_origins(tensor, [SKIPPED])
-        return Handle(self, key, None, sized)
+        return Handle(self, self.launches[key], None, sized)
 
     def call(self, key: str, src: Any, grid: tuple[Any, ...], stream: int | None, values: Any) -> None:
         if not hasattr(src, "fn"):  # Compiled from a file, or refused.
@@ -110,7 +103,7 @@ class Recorder:
         if identity in self._calls_seen:
             return
         if len(launch.calls) >= MAX_CALLS:
-            self.notes[f"only the first {MAX_CALLS} different calls of {launch.kernel} were recorded"] = None
+            self.notes[TooManyCalls(launch.kernel, MAX_CALLS)] = None
             return
         self._calls_seen.add(identity)
         with_data = len(launch.calls) < MAX_CALLS_WITH_DATA and sum(describer.sizes) <= self.job.keep_bytes
@@ -146,24 +139,24 @@ class Recorder:
             return
         from passlab.worker.capture import marks  # It needs torch, which only a script with tensors has.
 
-        answer = self._ask_for_outputs(key, call, describer) if self.job.fill else {}
-        for at, blob in answer.get("outputs", {}).items():
+        answer = self._ask_for_outputs(key, call, describer) if self.job.fill else Outputs()
+        for at, blob in (answer.written or {}).items():
             data = self.blobs.get(blob)
             ctypes.memmove(describer.addresses[int(at)], data, len(data))
         inherited = {origin for origin in marks.origins(describer.owners) if not is_computed(origin)}
         for name, tensor in call.tensors.items():
-            if "outputs" not in answer or str(tensor.buffer) in answer["outputs"]:
-                complete = answer.get("complete") and not inherited
+            if answer.written is None or str(tensor.buffer) in answer.written:
+                complete = answer.complete and not inherited
                 marks.add_origins(describer.owners[tensor.buffer], [f"{COMPUTED if complete else ''}{key}:{name}"])
 
-    def _ask_for_outputs(self, key: str, call: Call, describer: arguments.Describer) -> Message:
+    def _ask_for_outputs(self, key: str, call: Call, describer: arguments.Describer) -> Outputs:
         self._fills += 1
         if self._fills > MAX_FILLS or sum(describer.sizes) > self.job.keep_bytes:
-            return {}
+            return Outputs()
         places = zip(describer.addresses, describer.sizes)
         buffers = tuple(Buffer(size, self.blobs.put(self.read(address, size))) for address, size in places)
         launch = dataclasses.replace(self.launches[key], calls=(dataclasses.replace(call, buffers=buffers),))
-        return self.ask({"evaluate": launch})
+        return expect(Outputs, self.ask(NeedsOutputs(launch)))
 
     def time_config(self, tuner: Any, config: Any, try_it: Any) -> float:
         """Every config is launched once, and all tie, so the first is chosen."""

@@ -8,19 +8,19 @@ from __future__ import annotations
 import ast
 import builtins
 import dataclasses
+import io
+import linecache
 import os
 import sys
 import traceback
 import types
-from typing import Any, NoReturn
+from typing import Any, NoReturn, cast
 
-from passlab.model.capture import Capture, Stop
-from passlab.model.codec import decode
+from passlab.model.capture import Capture, Frame, Stop
 from passlab.model.errors import Error
-from passlab.model.files import Blobs
 from passlab.model.jobs import CaptureJob, Script
 from passlab.model.launch import Location, is_computed
-from passlab.model.wire import Channel, Message
+from passlab.model.wire import Channel, expect
 from passlab.worker import release
 from passlab.worker.capture import intercept
 from passlab.worker.capture.checks import GUARD, Checks, guarded
@@ -30,29 +30,32 @@ from passlab.worker.server import flush, serve
 
 # Larger tensors are not computed. Values matter to compiling only where they set a size, as index tensors do.
 _ELEMENTS_TO_COMPILE = 1 << 22
+_FRAMES_SHOWN = 3
 
 
-def capture(channel: Channel, request: Message) -> None:
-    job = decode(CaptureJob, request["job"])
+def capture(channel: Channel, job: CaptureJob) -> None:
+    cast(io.TextIOWrapper, sys.stdout).reconfigure(line_buffering=True)  # Or a crash would lose what it printed.
     checks = Checks()
     if job.live:
         from passlab.worker.capture.live import LiveRecorder
 
-        recorder: Recorder = LiveRecorder(channel, job, Blobs(request["blobs"]))
+        recorder: Recorder = LiveRecorder(channel, job)
     else:
-        recorder = Recorder(channel, job, Blobs(request["blobs"]))
+        recorder = Recorder(channel, job)
         _pretend(job, checks)
     intercept.install(recorder)
     watch = Watch(forgive=job.checking)
     while True:
-        channel.send({"capture": _captured(job, recorder, checks, watch)})
-        job = dataclasses.replace(job, script=decode(Script, serve(channel)["script"]))
+        channel.send(_captured(job, recorder, checks, watch))
+        job = dataclasses.replace(job, script=expect(Script, serve(channel)))
         recorder.launches.clear()
 
 
 def _captured(job: CaptureJob, recorder: Recorder, checks: Checks, watch: Watch) -> Capture:
     folder = os.getcwd()
     stop = _run(job, checks)
+    if stop and watch.problems and stop.exception in ("IndexError", "ValueError"):  # As Triton's autotuner raises.
+        stop = dataclasses.replace(stop, bad_key=list(watch.problems)[-1])
     os.chdir(folder)
     flush()
     seen = {name: tuple(sorted(origins)) for name, origins in checks.seen.items()}
@@ -107,7 +110,8 @@ def _run(job: CaptureJob, checks: Checks) -> Stop | None:
             raise
         return _stop(error, checks)
     except BaseException as error:  # A process boundary: the script may raise anything.
-        traceback.print_exc()
+        below_passlab = error.__traceback__ and error.__traceback__.tb_next
+        traceback.print_exception(type(error), error, below_passlab)
         return _stop(error, checks)
     finally:
         if os.getpid() != pid:  # The script forked, and its child ran off the end.
@@ -120,21 +124,33 @@ def _innermost(error: BaseException) -> str:
 
 
 def _stop(error: BaseException, checks: Checks) -> Stop:
-    frames = traceback.walk_tb(error.__traceback__)
-    users = [(frame, line) for frame, line in frames if not is_machinery(frame.f_code.co_filename)]
-    location = Location(users[-1][0].f_code.co_filename, users[-1][1]) if users else None
-    if isinstance(error, SystemExit):
-        message = f"exited with status {error.code}" if isinstance(error.code, int) else f"exited: {error.code}"
-    else:
-        message = f"{type(error).__name__}: {error}".strip(": ")
+    users = [(frame, line) for frame, line in traceback.walk_tb(error.__traceback__) if _is_users(frame)]
     # A helper that raises is often handed values that its caller read.
     origins = next(filter(None, (checks.read_by(frame) for frame, _ in reversed(users))), frozenset())
     deliberate = isinstance(error, (AssertionError, SystemExit)) or _ends_in_raise(error)
-    if location and origins and deliberate:
-        checks.note_check(location, origins)
+    code = error.code if isinstance(error, SystemExit) else None
+    stop = Stop(
+        type(error).__name__,
+        str(error),
+        frames=tuple(_described(frame, line) for frame, line in users[-_FRAMES_SHOWN:]),
+        exit_status=int(code) if isinstance(code, int) else None,
+        deliberate=deliberate,
+        by_check=bool(origins) and deliberate,
+    )
+    if stop.location and stop.by_check:
+        checks.note_check(stop.location, origins)
         if all(map(is_computed, origins)):
-            checks.failed[f"{location.file}:{location.line}"] = None
-    return Stop(message, location, deliberate, by_check=bool(origins) and deliberate)
+            checks.failed[f"{stop.location.file}:{stop.location.line}"] = None
+    return stop
+
+
+def _is_users(frame: types.FrameType) -> bool:
+    return not is_machinery(frame.f_code.co_filename)
+
+
+def _described(frame: types.FrameType, line: int) -> Frame:
+    file = frame.f_code.co_filename
+    return Frame(Location(file, line), frame.f_code.co_name, linecache.getline(file, line).strip())
 
 
 def _ends_in_raise(error: BaseException) -> bool:

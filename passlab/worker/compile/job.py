@@ -11,13 +11,14 @@ import traceback
 from pathlib import Path
 from typing import Any
 
-from passlab.model.codec import decode, digest
+from passlab.model.codec import digest
 from passlab.model.compiled import Binary, Step
 from passlab.model.errors import Error
-from passlab.model.files import Blobs
 from passlab.model.jobs import STAGES, CompileJob
+from passlab.model.launch import Location
+from passlab.model.messages import Finished, FrontEndSaw, Made, MayLower, Raised, StepBegun, YesOrNo
 from passlab.model.target import Target
-from passlab.model.wire import Channel, Message
+from passlab.model.wire import Channel, expect
 from passlab.worker import release
 from passlab.worker.compile import facts, marking, stepping
 from passlab.worker.compile.sources import SOURCES, Source
@@ -31,22 +32,24 @@ class _Enough(Exception):
     """The job asked for no more."""
 
 
-def compile_job(channel: Channel, request: Message) -> None:
-    job = decode(CompileJob, request["job"])
-    tempfile.tempdir = request["scratch"]
+def compile_job(channel: Channel, job: CompileJob) -> None:
+    tempfile.tempdir = str(channel.scratch)
     limit_memory(job.memory_bytes)
-    compilation = _Compilation(channel, job, Blobs(request["blobs"]))
+    compilation = _Compilation(channel, job)
+    ending: Finished | Raised
     try:
-        channel.send({"done": compilation.run()})
+        ending = Finished(compilation.run())
     except _Enough:
-        channel.send({"done": None})
+        ending = Finished()
     except Error:
         raise
     except Exception as error:  # A process boundary: Triton raises many types, and the parent sorts them.
         if raised_by_passlab(error):
             raise
-        flush()
-        channel.send({"error": describe_error(error, compilation.source), "valid_input": compilation.valid_input})
+        text, location = describe_error(error, compilation.source)
+        ending = Raised(text, traceback.format_exc(), location, compilation.valid_input)
+    flush()
+    channel.send(ending)
 
 
 def limit_memory(extra: int) -> None:
@@ -65,7 +68,7 @@ def raised_by_passlab(error: Exception) -> bool:
     return ours and not in_binding and not isinstance(error, MemoryError)
 
 
-def describe_error(error: BaseException, source: Source | None = None) -> Message:
+def describe_error(error: BaseException, source: Source | None) -> tuple[str, Location | None]:
     """Follows a front-end error down to its cause, keeping the innermost source line."""
     location = None
     while hasattr(error, "node") and hasattr(error, "src"):
@@ -74,15 +77,14 @@ def describe_error(error: BaseException, source: Source | None = None) -> Messag
         cause = error.__cause__ or error.__context__
         if message or cause is None:
             text = re.sub(r"^(\w+)\((['\"])(.*)\2\)$", r"\1: \3", str(message or type(error).__name__), flags=re.S)
-            return {"type": type(error).__name__, "text": text, "location": location}
+            return text, location
         error = cause
-    text = str(error)
-    return {"type": type(error).__name__, "text": f"{type(error).__name__}: {text}".strip(": "), "location": location}
+    return f"{type(error).__name__}: {error}".strip(": "), location
 
 
 class _Compilation:
-    def __init__(self, channel: Channel, job: CompileJob, blobs: Blobs) -> None:
-        self.channel, self.job, self.blobs = channel, job, blobs
+    def __init__(self, channel: Channel, job: CompileJob) -> None:
+        self.channel, self.job, self.blobs = channel, job, channel.blobs
         self.source = SOURCES[job.launch] if job.launch else None
         self.backend = release.backend(job.arch)
         self.stage = "frontend"
@@ -91,7 +93,7 @@ class _Compilation:
         self.steering = Steering(
             job.policy | self.source.policy if self.source else job.policy,
             announce=lambda each, module: self.begin(self.stage, each, module),
-            report=lambda diagnosis: channel.send({"diagnosis": diagnosis}),
+            report=channel.send,
         )
 
     def run(self) -> Binary | None:
@@ -103,10 +105,8 @@ class _Compilation:
         seen = facts.watch() if self.job.facts else None
         marked = marking.mark() if self.job.marks else None
         module = self.make_module(options)
-        if marked:
-            self.channel.send({"expressions": marked})
-        if seen:
-            self.channel.send({"facts": seen})
+        if seen or marked:
+            self.channel.send(FrontEndSaw(seen or {}, tuple(marked or ())))
         front = self.keep("frontend", module)
         if self.job.passes:
             self.stage = self.job.first_stage
@@ -123,7 +123,8 @@ class _Compilation:
             else:
                 module = self.steering.run_stage(stage, make, module, metadata)
             made[stage] = self.keep(stage, module)
-            if stage == self.job.last_stage != "cubin":
+            stops_short_of_binary = stage == self.job.last_stage and stage != "cubin"
+            if stops_short_of_binary:
                 return None
         return _binary(self.job.arch, metadata, made, front)
 
@@ -159,7 +160,7 @@ class _Compilation:
             self.valid_input = False
         flush()
         text = self.blobs.put(self.printed(module)) if wanted else None
-        self.channel.send({"step": step, "input": text, "log_at": os.fstat(2).st_size})
+        self.channel.send(StepBegun(step, log_at=os.fstat(2).st_size, input=text))
         self.steps += 1
         if self.job.last_step is not None and step.index > self.job.last_step:
             raise _Enough
@@ -168,7 +169,7 @@ class _Compilation:
         if stage not in (*self.job.keep, "ptx", "cubin"):
             return None
         blob = self.blobs.put(product if isinstance(product, (str, bytes)) else self.printed(product))
-        self.channel.send({"made": stage, "blob": blob})
+        self.channel.send(Made(stage, blob))
         return blob
 
     def printed(self, module: Any) -> str:
@@ -179,8 +180,8 @@ class _Compilation:
         later = (self.backend.make_llir, self.backend.make_ptx, self.backend.make_cubin)
         spent = () if any("num_stages" in make.__code__.co_names for make in later) else ("num_stages",)
         settings = sorted((name, repr(value)) for name, value in metadata.items() if name not in spent)
-        self.channel.send({"share": digest(module.str(), settings, self.steering.policy, dict(os.environ))})
-        if not self.channel.receive()["go"]:
+        self.channel.send(MayLower(digest(module.str(), settings, self.steering.policy, dict(os.environ))))
+        if not expect(YesOrNo, self.channel.receive()).yes:
             raise _Enough
 
 

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import ctypes
+import itertools
 import os
 import tempfile
+import traceback
 from typing import Any
 
-from passlab.model.files import Blobs
-from passlab.model.jobs import Policy
-from passlab.model.wire import Channel, Message
+from passlab.model.compiled import Step
+from passlab.model.jobs import OptJob, Policy
+from passlab.model.messages import BoundPasses, Errand, Finished, Made, Raised, StepBegun
+from passlab.model.wire import Channel
 from passlab.worker import release
 from passlab.worker.compile import bindings, stepping
 from passlab.worker.compile.job import limit_memory, raised_by_passlab
@@ -19,33 +22,40 @@ from passlab.worker.server import flush
 _ALLOW_UNREGISTERED = "_ZN4mlir11MLIRContext25allowUnregisteredDialectsEb"
 
 
-def run_passes(channel: Channel, request: Message) -> None:
-    tempfile.tempdir = request["scratch"]
-    limit_memory(request["memory_bytes"])
-    stepping.from_flags(request["passes"])  # A wrong flag is refused before the IR is read.
-    if request["remarks"]:
+def run_passes(channel: Channel, job: OptJob) -> None:
+    flags = job.flags
+    tempfile.tempdir = str(channel.scratch)
+    limit_memory(job.memory_bytes)
+    stepping.from_flags(flags.passes)  # A wrong flag is refused before the IR is read.
+    if flags.verify_diagnostics:
         os.environ["MLIR_ENABLE_DIAGNOSTICS"] = "warnings,remarks" if release.version() >= (3, 3) else "1"
-    blobs = Blobs(request["blobs"])
     context = release.new_context()
-    if request["allow_unregistered"]:
+    if flags.allow_unregistered:
         _allow_unregistered(context)
-    steering = Steering(Policy(patch=request["patch"]), lambda each, _: channel.send({"running": each and each.name}))
+    indices = itertools.count()
+
+    def announce(each: stepping.Pass | None, module: Any) -> None:
+        if each:
+            channel.send(StepBegun(Step("passes", next(indices), each.name, each.flag)))
+
     try:
-        module = stepping.parse(blobs.text(request["ir"]), context, request["name"])
-        module = steering.run_flags(request["passes"], module)
-        text = stepping.generic_form(module.str()) if request["generic"] else module.str()
+        module = stepping.parse(channel.blobs.text(job.ir), context, job.ir_name)
+        module = Steering(Policy(patch=flags.patch), announce).run_flags(flags.passes, module)
+        text = stepping.generic_form(module.str()) if flags.generic else module.str()
     except Exception as error:  # A process boundary: the cause is on standard error.
         if raised_by_passlab(error):
             raise
         flush()
-        channel.send({"failed": str(error)})
+        channel.send(Raised(str(error), traceback.format_exc()))
     else:
-        channel.send({"output": blobs.put(text)})
+        channel.send(Made("passes", channel.blobs.put(text)))
+        flush()
+        channel.send(Finished())
 
 
-def list_passes(channel: Channel, request: Message) -> None:
+def list_passes(channel: Channel, errand: Errand) -> None:
     table = bindings.table()
-    channel.send({"passes": {name: [option for option in table[name].options if option] for name in sorted(table)}})
+    channel.send(BoundPasses({name: tuple(filter(None, table[name].options)) for name in sorted(table)}))
 
 
 def _allow_unregistered(context: Any) -> None:

@@ -12,11 +12,11 @@ from collections.abc import Sequence
 from ctypes import byref, c_int, c_size_t, c_uint, c_uint64, c_void_p
 from typing import Any
 
+from passlab.model.obstacles import DeviceError, Fault, Hang
 from passlab.model.target import Device, Target
 
 _NOT_READY = 600
-_HANG = 702
-_FAULTS = (700, _HANG, 710, 714, 715, 716, 717, 718, 719)  # The kernel itself went wrong.
+_FAULTS = (700, 702, 710, 714, 715, 716, 717, 718, 719)  # The kernel itself went wrong.
 _MULTIPROCESSORS, _MAJOR, _MINOR, _SHARED_OPT_IN = 16, 75, 76, 97
 _DYNAMIC_SHARED, _NON_PORTABLE_CLUSTER = 8, 14
 _COOPERATIVE, _CLUSTER_DIMENSION = 2, 4
@@ -24,13 +24,9 @@ _PROMOTE_128B = 2
 
 
 class CudaError(Exception):
-    def __init__(self, code: int, message: str) -> None:
+    def __init__(self, message: str, fault: Fault | None) -> None:
         super().__init__(message)
-        self.code = code
-
-    @property
-    def is_fault(self) -> bool:
-        return self.code in _FAULTS
+        self.fault = fault  # None unless the kernel itself went wrong.
 
 
 class _LaunchAttribute(ctypes.Structure):
@@ -72,7 +68,8 @@ class CudaDriver:
         if code:
             text = ctypes.c_char_p()
             self._library.cuGetErrorString(code, byref(text))
-            raise CudaError(code, (text.value or b"CUDA error %d" % code).decode())
+            message = (text.value or b"CUDA error %d" % code).decode()
+            raise CudaError(message, DeviceError(message) if code in _FAULTS else None)
 
     def _attribute(self, which: int) -> int:
         value = c_int()
@@ -143,7 +140,7 @@ class CudaDriver:
         while (code := self._library.cuStreamQuery(None)) == _NOT_READY:
             waited = time.monotonic() - started
             if waited > seconds:
-                raise CudaError(_HANG, f"the kernel hangs: still running after {seconds:g} s")
+                raise CudaError("the kernel hangs", Hang(seconds))
             if waited > 0.002:
                 time.sleep(0.001)
         self._check(code)

@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from passlab.model.compiled import Binary
 from passlab.model.files import Blobs
 from passlab.model.launch import Call, Descriptor, Parameter, Scalar, Tensor
+from passlab.model.obstacles import CannotLoad, CannotPass, Obstacle, ParameterCount
 from passlab.model.target import Target, route
 from passlab.worker.gpu.driver import CudaDriver, CudaError
 
@@ -20,6 +21,10 @@ _MAP_TF32 = 11
 
 class CannotLaunch(Exception):
     """passlab or this GPU cannot run the binary, which says nothing about the kernel."""
+
+    def __init__(self, obstacle: Obstacle) -> None:
+        super().__init__(obstacle)
+        self.obstacle = obstacle
 
 
 class LoadedKernel:
@@ -34,7 +39,7 @@ class LoadedKernel:
         try:
             self.function = driver.load(image, binary.name, binary.shared, math.prod(binary.cluster))
         except CudaError as error:
-            raise CannotLaunch(f"the driver cannot load the {'PTX' if through_ptx else 'cubin'}: {error}") from None
+            raise CannotLaunch(CannotLoad(str(error), through_ptx)) from None
 
     def run(self, parameters: Sequence[Parameter], call: Call, addresses: Sequence[int], seconds: float) -> None:
         """Returns once the kernel has finished. `addresses` are those of the call's buffers."""
@@ -44,7 +49,7 @@ class LoadedKernel:
         values = list(self._values(parameters, call, addresses))
         hidden = len(self.sizes) - len(values)  # Scratch pointers: none, one or two, by release.
         if not 0 <= hidden <= 2:
-            raise CannotLaunch(f"the binary takes {len(self.sizes)} parameters and passlab has {len(values)}")
+            raise CannotLaunch(ParameterCount(taken=len(self.sizes), given=len(values)))
         scratch_size = binary.scratch * math.prod(call.grid) * math.prod(binary.cluster)
         scratch = self.driver.allocate(scratch_size) if scratch_size else 0
         packed = [_pack(value, size) for value, size in zip([*values, scratch, 0], self.sizes)]
@@ -73,7 +78,7 @@ class LoadedKernel:
                     yield from (address, *argument.shape, *argument.strides, *flags)
                 yield from (*argument.shape, *argument.strides)
             else:
-                raise CannotLaunch(f"passlab cannot pass the argument {parameter.name}")
+                raise CannotLaunch(CannotPass(parameter.name))
 
     def _tensor_map(self, descriptor: Descriptor, address: int, layout: dict[str, object]) -> bytes:
         kind, size, swizzle, box = (layout[name] for name in ("elem_type", "elem_size", "swizzle", "block_size"))

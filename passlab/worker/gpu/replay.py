@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import functools
 import hashlib
 import os
 
-from passlab.model.codec import decode
 from passlab.model.files import Blobs
 from passlab.model.jobs import Replayed, ReplayJob
-from passlab.model.wire import Channel, Message
+from passlab.model.messages import DeviceFound, Errand
+from passlab.model.obstacles import LaunchRefused
+from passlab.model.wire import Channel
 from passlab.worker.gpu.driver import CudaDriver, CudaError
 from passlab.worker.gpu.kernel import CannotLaunch, LoadedKernel
 
@@ -16,26 +18,29 @@ from passlab.worker.gpu.kernel import CannotLaunch, LoadedKernel
 _MARGIN = 4096
 
 
-def describe_device(channel: Channel, request: Message) -> None:
+def describe_device(channel: Channel, errand: Errand) -> None:
     try:
-        channel.send({"device": CudaDriver().device()})
-    except (OSError, CudaError) as error:
-        channel.send({"device": None, "why": "no CUDA driver" if isinstance(error, OSError) else str(error)})
+        device = CudaDriver().device()
+    except (OSError, CudaError):
+        device = None
+    channel.send(DeviceFound(device))
 
 
-def replay_calls(channel: Channel, request: Message) -> None:
-    """Serves jobs until one faults: that poisons the CUDA context, so the parent starts another process."""
-    driver, blobs = CudaDriver(), Blobs(request["blobs"])
-    while True:
-        job = decode(ReplayJob, channel.receive()["job"])
-        try:
-            channel.send({"replayed": _replay(driver, blobs, job)})
-        except CannotLaunch as error:
-            channel.send({"replayed": Replayed(not_run=str(error))})
-        except CudaError as error:
-            outcome = Replayed(fault=str(error)) if error.is_fault else Replayed(not_run=f"CUDA refused: {error}")
-            channel.send({"replayed": outcome})
-            os._exit(0)
+def replay_call(channel: Channel, job: ReplayJob) -> None:
+    """An error poisons the CUDA context, so this process then ends, and the parent starts another."""
+    driver = _driver()
+    try:
+        channel.send(_replay(driver, channel.blobs, job))
+    except CannotLaunch as error:
+        channel.send(Replayed(not_run=error.obstacle))
+    except CudaError as error:
+        channel.send(Replayed(fault=error.fault) if error.fault else Replayed(not_run=LaunchRefused(str(error))))
+        os._exit(0)
+
+
+@functools.cache
+def _driver() -> CudaDriver:
+    return CudaDriver()
 
 
 def _replay(driver: CudaDriver, blobs: Blobs, job: ReplayJob) -> Replayed:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import hashlib
 import itertools
@@ -11,20 +12,24 @@ from pathlib import Path
 
 from passlab.generate.programs import generate
 from passlab.judge.device.assemblers import with_alternatives
+from passlab.judge.passes import is_exact
 from passlab.model.bundle import blob_names, write_bundle
 from passlab.model.campaign import Batch, Hit, RanElsewhere
 from passlab.model.cell import Release
 from passlab.model.errors import PasslabError
 from passlab.model.files import Blobs, read_text
 from passlab.model.launch import Location
-from passlab.model.outcome import Result, Status, Sweep
+from passlab.model.outcome import Result, Sweep
 from passlab.model.seed import Seed
 from passlab.model.target import Target
+from passlab.report.json_report import read_failure
+from passlab.report.stored import in_words
 from passlab.toolchain.farm import Farm
-from passlab.toolchain.lab import Lab, Progress
+from passlab.toolchain.lab import Lab
+from passlab.toolchain.progress import Progress
 from passlab.workflows.fuzz.campaign import Campaign
 from passlab.workflows.fuzz.planner import BATCH_SIZE
-from passlab.workflows.fuzz.trial import is_exact, open_runner
+from passlab.workflows.fuzz.trial import Bench
 
 
 def _candidates(campaign: Campaign) -> Iterator[Batch]:
@@ -54,16 +59,16 @@ def bundle(campaign: Campaign, farm: Farm, progress: Progress, path: Path, most:
         progress.say(f"bundling: {min(len(results), most)} of {most} programs")
     if not results:
         raise PasslabError("no bundle was written: the campaign has no program that compiles")
-    write_bundle(path, Sweep(str(campaign.journal.folder), tuple(results[:most]), generated=True), blobs)
+    write_bundle(path, in_words(Sweep(str(campaign.journal.folder), tuple(results[:most]), generated=True)), blobs)
     return len(results[:most])
 
 
 def compile_cases(lab: Lab, batch: Batch) -> tuple[list[Result], list[bytes]]:
     """The job. Each launch has its seed where an autotuned one has its config."""
     results = []
-    with open_runner(lab, batch) as runner:
+    with contextlib.closing(Bench(lab, batch)) as bench:
         for seed in batch.seeds:
-            result = runner.compile(generate(seed, batch.originals.get(seed.original))[0])
+            result = bench.compile(generate(seed, batch.originals.get(seed.original))[0])
             if is_exact(lab, result) and result.cell.launch and result.binary:
                 name, launch = str(seed), result.cell.launch
                 calls = tuple(dataclasses.replace(call, location=None) for call in launch.calls)
@@ -90,14 +95,15 @@ def take_results(campaign: Campaign, path: Path) -> None:
         content = json.loads(text)
         rows = [row for row in content["results"] if row["ran"]]
         for row in rows:
-            seed, status = Seed.parse(row["config"] or ""), Status(row["status"])
+            seed, seen = Seed.parse(row["config"] or ""), read_failure(row)
             release = Release(row["triton"], row["python"])
             originals = campaign.batch_of(release, (seed,)).originals
             if release not in campaign.plan.releases or (seed.original and not originals):
                 raise ValueError(f"{seed} is from another campaign")
-            if status.is_fault:
+            if seen.status.is_fault:
                 program = generate(seed, originals.get(seed.original))[0]
-                hits.append(Hit(seed, release, program, status, row["pass"], row["message"], content["gpu"]))
+                failure = seen.status, seen.guilty, seen.message
+                hits.append(Hit(seed, release, program, *failure, content["gpu"], seen.symptom))
     except (ValueError, KeyError, TypeError, PasslabError) as error:
         raise PasslabError(f"{path} is not the JSON of `passlab run` for this campaign's bundle: {error}") from None
     if not rows:

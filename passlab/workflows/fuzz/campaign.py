@@ -10,7 +10,7 @@ from passlab.model.cell import Release
 from passlab.model.errors import PasslabError
 from passlab.model.seed import GENERATOR, Seed
 from passlab.workflows.fuzz.groups import HitGroup, group_of
-from passlab.workflows.fuzz.journal import Entry, Journal
+from passlab.workflows.fuzz.journal import Journal, JournalLine
 from passlab.workflows.fuzz.planner import Planner
 
 
@@ -23,20 +23,23 @@ class Campaign:
         self.fates: collections.Counter[str] = collections.Counter()
         self.seconds, self.ran, self.batches = 0.0, 0, 0
         self.imported: set[str] = set()
+        self._group_of_hit: dict[tuple[Seed, Release], str] = {}
         for entry in journal.entries():
             self._take(entry)
 
-    def record(self, entry: Entry) -> None:
+    def record(self, entry: JournalLine) -> None:
         entry = self.planner.news(entry) if isinstance(entry, Tried) else entry
         self.journal.add(entry)
         self._take(entry)
 
-    def _take(self, entry: Entry) -> None:
+    def _take(self, entry: JournalLine) -> None:
         if isinstance(entry, Original):
             self.corpus.append(entry)
             self.planner.add_original(entry)
         elif isinstance(entry, Triaged):
-            self.groups.setdefault(entry.group, HitGroup(self.seconds)).examined.append(entry)
+            # It follows its hit, since the release that wrote it may have named groups otherwise.
+            group = self._group_of_hit.get((entry.seed, entry.release), entry.group)
+            self.groups.setdefault(group, HitGroup(self.seconds)).examined.append(entry)
         else:
             if isinstance(entry, RanElsewhere):
                 self.imported.add(entry.checksum)
@@ -46,7 +49,8 @@ class Campaign:
                 self.seconds, self.batches = max(self.seconds, entry.seconds), self.batches + 1
             self.ran += entry.ran
             for hit in entry.hits:
-                self.groups.setdefault(group_of(hit), HitGroup(self.seconds)).add(hit)
+                group = self._group_of_hit[hit.seed, hit.release] = group_of(hit)
+                self.groups.setdefault(group, HitGroup(self.seconds)).add(hit)
 
     def require_generator(self) -> None:
         if self.plan.generator != GENERATOR:
@@ -96,7 +100,7 @@ class Campaign:
 def _as_bug(group: HitGroup) -> FoundBug:
     hit = group.example
     return FoundBug(
-        Triaged(group_of(hit), hit.seed, hit.release, hit.status, hit.guilty, hit.message),
+        Triaged(group_of(hit), hit.seed, hit.release, hit.status, hit.guilty, hit.message, symptom=hit.symptom),
         group.count,
         group.first_seconds,
     )

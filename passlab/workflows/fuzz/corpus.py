@@ -11,17 +11,16 @@ from passlab.model.campaign import Original, Plan
 from passlab.model.cell import Release
 from passlab.model.codec import digest
 from passlab.model.errors import PasslabError
-from passlab.model.jobs import Script
 from passlab.model.launch import Launch
-from passlab.model.outcome import Result, Status
 from passlab.model.program import Program
 from passlab.model.target import Target
 from passlab.reduce import script
 from passlab.session.programs import bare_program, open_text
-from passlab.session.session import Session, open_session
-from passlab.toolchain.attempt import attempt
+from passlab.session.script import GeneratedScript, ScriptFile
+from passlab.session.session import Session, Subject, open_session
 from passlab.toolchain.farm import Farm
-from passlab.toolchain.lab import Lab, Progress
+from passlab.toolchain.lab import Lab
+from passlab.toolchain.progress import Progress
 from passlab.toolchain.releases import toolchain_for
 
 _MOST_KERNELS = 32  # From one script.
@@ -60,16 +59,18 @@ def _originals_of(lab: Lab, job: tuple[str | int, Release, Target]) -> list[Orig
     """A shipped script comes as its position, since the package may lie elsewhere on a node."""
     source, release, arch = job
     if isinstance(source, str):
-        return originals(lab, source, release, arch)
-    found = originals(lab, shipped()[source], release, arch)
+        return originals(lab, ScriptFile(source), release, arch)
+    found = originals(lab, GeneratedScript(shipped()[source]), release, arch)
     return [dataclasses.replace(each, origin=f"kernels/{Path(each.origin).name}") for each in found]
 
 
-def originals(lab: Lab, path: str, release: Release, arch: Target) -> list[Original]:
-    with open_session(lab, lab.host(toolchain_for(release)), Script(path), arch) as session:
+def originals(lab: Lab, subject: Subject, release: Release, arch: Target) -> list[Original]:
+    with open_session(lab, lab.host(toolchain_for(release)), subject, arch) as session:
         launches = {each.kernel: each for each in reversed(session.capture.launches) if not each.refusal}
         programs = [program for each in list(launches.values())[:_MOST_KERNELS] for program in _usable(session, each)]
-    return [Original(digest(release, arch, script.render(each))[:8], path, release, arch, each) for each in programs]
+    return [
+        Original(digest(release, arch, script.render(each))[:8], subject.path, release, arch, each) for each in programs
+    ]
 
 
 def _usable(session: Session, launch: Launch) -> Iterator[Program]:
@@ -77,8 +78,7 @@ def _usable(session: Session, launch: Launch) -> Iterator[Program]:
         program = _standing_alone(session, launch)
         with open_text(session.lab, session.host, session.arch, script.render(program)) as alone:
             for each in (each for each in alone.capture.launches if not each.refusal):
-                job = dataclasses.replace(alone.job(alone.cell(each)), facts=True, last_step=0)
-                facts = attempt(session.lab, alone.server, job).facts
+                facts = alone.compile(alone.job(alone.cell(each), facts=True, last_step=0)).facts
                 sizes = [math.prod(fact.shape or ()) for fact in facts.values()]
                 if sizes and max(sizes) <= _LARGEST_TILE and "gluon" not in program.definitions[-1]:
                     yield dataclasses.replace(program, facts=facts)
@@ -87,7 +87,7 @@ def _usable(session: Session, launch: Launch) -> Iterator[Program]:
 
 
 def _standing_alone(session: Session, launch: Launch) -> Program:
-    program = bare_program(session, Result(session.cell(launch), Status.OK))
+    program = bare_program(session, session.cell(launch))
     for call in launch.calls[:1]:
         if sum(each.size for each in call.buffers) <= _MOST_BYTES and math.prod(call.grid) <= _MOST_PROGRAMS:
             return script.with_data(program, launch, call, None)

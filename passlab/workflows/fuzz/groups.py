@@ -11,32 +11,36 @@ import dataclasses
 import re
 
 from passlab.generate.novelty import OPERATORS, ingredients
-from passlab.model.campaign import Hit, Triaged
+from passlab.model.campaign import Hit, Triaged, signature_of, symptom_in
 from passlab.model.codec import digest
-from passlab.model.outcome import Status, signature
+from passlab.model.signature import ENDED_SILENTLY, PASS_CRASHED
+from passlab.model.status import Status
 
 _KEPT = 48  # Hits in a group, each with other ingredients.
 _TRIES, _TRIES_IF_VAGUE = 3, 8
+_ANY_BAD_INDEX = r"idx < size\(\)|Invalid index"  # Assertions of LLVM's containers.
 
 
-def is_vague(status: Status, message: str | None) -> bool:
-    says_nothing = re.search(r"and no message$|gave no cause\)$|idx < size\(\)|Invalid index", message or "")
-    return status in (Status.WRONG_RESULT, Status.GPU_FAULT) or bool(says_nothing)
+def is_vague(failure: Hit | Triaged) -> bool:
+    symptom = symptom_in(failure)
+    if failure.status.shows_in_running or symptom is None:
+        return failure.status.shows_in_running
+    return symptom.kind in (ENDED_SILENTLY, PASS_CRASHED) or re.search(_ANY_BAD_INDEX, symptom.quote) is not None
 
 
 def _explains(bug: Triaged, parts: frozenset[str]) -> bool:
     """Arithmetic often outlives a reduction without mattering, so it counts only where nothing else is left."""
     needed = set(bug.ingredients) - OPERATORS or set(bug.ingredients)
-    return not is_vague(bug.status, bug.message) or (parts >= needed if needed else not parts)
+    return not is_vague(bug) or (parts >= needed if needed else not parts)
 
 
 def same_bug(a: Triaged, b: Triaged) -> bool:
-    signatures = {signature(each.status, each.guilty, each.message) for each in (a, b)}
-    return len(signatures) == 1 and (_explains(a, frozenset(b.ingredients)) or _explains(b, frozenset(a.ingredients)))
+    one_explains_the_other = _explains(a, frozenset(b.ingredients)) or _explains(b, frozenset(a.ingredients))
+    return signature_of(a) == signature_of(b) and one_explains_the_other
 
 
 def group_of(hit: Hit) -> str:
-    return digest(hit.signature)[:8]
+    return digest(signature_of(hit))[:8]
 
 
 def _rank(hit: Hit) -> tuple[object, ...]:
@@ -69,10 +73,10 @@ class HitGroup:
 
     def next_hit(self) -> Hit | None:
         """What triage should look at now, if anything."""
-        if not self.count:  # Another passlab, which grouped hits otherwise, examined these.
+        if not self.count:  # Only a damaged journal has triage without its hits.
             return None
         example = self.example
-        vague = is_vague(example.status, example.message)
+        vague = is_vague(example)
         if len(self.examined) >= (1 if example.status is Status.TIMEOUT else _TRIES_IF_VAGUE if vague else _TRIES):
             return None
         seen = {(each.seed, each.release) for each in self.examined}

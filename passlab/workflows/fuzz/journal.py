@@ -16,7 +16,7 @@ from passlab.model.files import claim, starts_with, write_file
 
 NAME, FORMAT = "campaign.jsonl", 1
 _MARKER = "passlab-campaign"
-Entry = Original | Tried | RanElsewhere | Triaged
+JournalLine = Original | Tried | RanElsewhere | Triaged
 _KINDS = {kind.__name__: kind for kind in (Original, Tried, RanElsewhere, Triaged)}
 
 
@@ -54,7 +54,7 @@ class Journal:
         lines = [{_MARKER: FORMAT, "plan": encode(plan)}, *map(encode, corpus)]
         write_file(self.path, "".join(json.dumps(line) + "\n" for line in lines))
 
-    def entries(self) -> Iterator[Entry]:
+    def entries(self) -> Iterator[JournalLine]:
         """A last line with no end is one that a kill cut short; its work is done again."""
         with self.path.open("rb") as file:
             file.readline()
@@ -62,10 +62,10 @@ class Journal:
                 if line.endswith(b"\n"):
                     with self._reading(number):
                         data = json.loads(line)
-                        entry: Entry = decode(_KINDS[data[TAG]], data)  # type: ignore[assignment]
+                        entry: JournalLine = decode(_KINDS[data[TAG]], data)  # type: ignore[assignment]
                     yield entry
 
-    def add(self, entry: Entry) -> None:
+    def add(self, entry: JournalLine) -> None:
         with self.path.open("r+b") as file:
             end = file.seek(0, os.SEEK_END)
             while end and os.pread(file.fileno(), 1, end - 1) != b"\n":

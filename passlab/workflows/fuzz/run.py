@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from passlab.model.campaign import Plan, Summary
-from passlab.toolchain.farms import open_farm
 from passlab.toolchain.lab import Lab
+from passlab.toolchain.open_farm import open_farm
 from passlab.workflows.fuzz import bundles, corpus
 from passlab.workflows.fuzz.campaign import Campaign
 from passlab.workflows.fuzz.journal import Journal
@@ -40,7 +40,7 @@ def fuzz(lab: Lab, journal: Journal, plan: Plan, options: RunOptions) -> Summary
     patient = dataclasses.replace(lab.limits, run_seconds=options.timeout or _RUN_SECONDS)
     quick = dataclasses.replace(patient, compile_seconds=options.timeout or _COMPILE_SECONDS)
     progress, bundled, finished = lab.progress, 0, False
-    with open_farm(quick, options.ray, options.jobs) as farm, journal.held():
+    with open_farm(quick, lab.transcript, options.ray, options.jobs) as farm, journal.held():
         check_resumable(journal, plan)
         if (stored := journal.plan()) is None:
             journal.begin(plan, corpus.gather(plan, farm, progress))

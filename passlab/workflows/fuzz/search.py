@@ -10,8 +10,8 @@ from concurrent.futures import FIRST_COMPLETED, Future, wait
 
 from passlab.model.campaign import Tried
 from passlab.report.campaign import progress_line
-from passlab.toolchain.farm import Farm
-from passlab.toolchain.lab import Progress
+from passlab.toolchain.farm import Farm, Performed
+from passlab.toolchain.progress import Progress
 from passlab.workflows.fuzz.campaign import Campaign
 from passlab.workflows.fuzz.planner import BATCH_SIZE
 from passlab.workflows.fuzz.trial import try_batch
@@ -23,7 +23,7 @@ def search(campaign: Campaign, farm: Farm, progress: Progress, seconds: float, p
     last = math.ceil(programs / BATCH_SIZE) if programs else math.inf
     numbers = (number for number in itertools.count() if not planner.has_tried(number))
     number = next(numbers)
-    running: set[Future[Tried]] = set()
+    running: set[Future[Performed[Tried]]] = set()
     while True:
         while len(running) < farm.width and number < last and planner.can_plan(number):
             if time.monotonic() - started >= seconds:

@@ -5,30 +5,32 @@ from __future__ import annotations
 from passlab.model.campaign import Plan
 from passlab.model.cell import Release
 from passlab.model.errors import PasslabError
-from passlab.model.target import DEFAULT_ARCHS, SM_80
+from passlab.model.target import DEFAULT_ARCHS, SM_80, Target
 from passlab.report.words import listing
-from passlab.session.axes import Axes, fetch_all
-from passlab.toolchain.lab import Lab
+from passlab.session.axes import Axes, fetch_all, for_each_release_and_arch
+from passlab.toolchain.lab import Host, Lab
 from passlab.workflows.fuzz.campaign import differences
 from passlab.workflows.fuzz.journal import Journal
 
 
 def plan_for(lab: Lab, axes: Axes, seed: int, scripts: tuple[str, ...] | None) -> Plan:
-    archs, releases = axes.archs or DEFAULT_ARCHS, list[Release]()
+    archs = axes.archs or DEFAULT_ARCHS
     if min(archs) < SM_80:
         raise PasslabError(f"the generator needs {SM_80} or later, for bfloat16 and tensor cores")
-    for toolchain in fetch_all(lab, axes, {}):
-        with lab.open_host(toolchain, torch=bool(toolchain.python)) as host:
-            if toolchain.python and not host.torch:
-                raise PasslabError(
-                    f"{toolchain.python} has no torch, which generated programs need; a CPU build will do"
-                )
-            if unknown := [arch for arch in archs if not host.knows(arch)]:
-                raise PasslabError(f"Triton {host.release} does not know {unknown[0]}")
-            releases.append(host.release)
+    toolchains = fetch_all(lab, axes).toolchains
+    other_python = any(each.python for each in toolchains)  # Only then may torch be missing.
+    releases = for_each_release_and_arch(lab, toolchains, archs, _usable_release, torch=other_python)
     if not releases:
         raise PasslabError("none of the chosen releases has a wheel for this Python")
-    return Plan(seed, tuple(releases), archs, axes.warps, axes.stages, scripts)
+    return Plan(seed, tuple(dict.fromkeys(releases)), archs, axes.warps, axes.stages, scripts)
+
+
+def _usable_release(host: Host, arch: Target) -> Release:
+    if host.release.python and not host.torch:
+        raise PasslabError(f"{host.release.python} has no torch, which generated programs need; a CPU build will do")
+    if not host.knows(arch):
+        raise PasslabError(f"Triton {host.release} does not know {arch}")
+    return host.release
 
 
 def check_resumable(journal: Journal, plan: Plan) -> None:

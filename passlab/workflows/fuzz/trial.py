@@ -4,165 +4,91 @@ from __future__ import annotations
 
 import collections
 import contextlib
-import dataclasses
-import re
-from collections.abc import Iterator
 
 from passlab.generate.novelty import combinations
 from passlab.generate.programs import generate
 from passlab.ir.scan import MalformedIr
-from passlab.judge.compiling import Judge, classify
-from passlab.judge.device.runs import judge_on_gpu
-from passlab.judge.ladder import settle
-from passlab.judge.passes import with_ir
+from passlab.judge.compiling import Compiler, without_launch
+from passlab.judge.ladder import judge_only_launch
+from passlab.judge.options import JudgeOptions
 from passlab.model.campaign import LOST, UNDECIDED, VERIFIED, Batch, Hit, Reach, Tried
-from passlab.model.capture import Capture
-from passlab.model.cell import Cell
-from passlab.model.codec import decode
 from passlab.model.errors import InternalError
 from passlab.model.files import write_file
-from passlab.model.jobs import CaptureJob, Script
-from passlab.model.outcome import Result, Status
+from passlab.model.outcome import Result
 from passlab.model.program import Program
 from passlab.model.seed import Seed
+from passlab.model.status import Depth, Status
 from passlab.model.target import Target
 from passlab.reduce.script import render
-from passlab.reference.numbers import Undecidable
+from passlab.report.wording.problems import message_of
+from passlab.session.programs import SharedServer
 from passlab.session.references import References
-from passlab.session.session import KEEP_BYTES, Session, device_for, open_session
-from passlab.toolchain.attempt import attempt
+from passlab.session.script import GeneratedScript
+from passlab.session.session import open_session
 from passlab.toolchain.lab import Host, Lab
-from passlab.toolchain.process import Ended
 from passlab.toolchain.releases import toolchain_for
 
-# In Gluon the user chooses the layouts, so a pass that says this, and does not crash, has refused the program.
-_REFUSAL = re.compile(r"[Uu]nsupported|not (yet )?(supported|implemented)|NYI|only support|does not support")
+_IN_SEARCH = JudgeOptions(explain=False, generated=True)
 
 
-class Runner:
-    """Captures and compiles one program after another in one process, which is replaced when a program fails.
+class Bench:
+    """Takes one program after another up the ladder, in a process that they share until one fails."""
 
-    A fork for each would repeat Triton's and LLVM's first-use costs. Triage tries each failure again in a fresh one.
-    """
-
-    def __init__(self, lab: Lab, host: Host, arch: Target) -> None:
-        self.lab, self.host, self.arch = lab, host, arch
-        self._session: Session | None = None
+    def __init__(self, lab: Lab, batch: Batch) -> None:
+        self.lab, self.host, self.arch = lab, lab.host(toolchain_for(batch.release)), batch.arch
+        self._server = SharedServer(lab, self.host, self.arch)
         self._count = 0
 
     def close(self) -> None:
-        if self._session:
-            with self._session.server:
-                self._session = None
+        self._server.close()
 
-    def script(self, program: Program) -> Script:
+    def compile(self, program: Program) -> Result:
+        """The first rung alone."""
+        session = self._server.open(self._script(program))
+        if not session.capture.launches:
+            return without_launch(session)
+        result = Compiler(session, _IN_SEARCH).compile(session.cell(session.capture.launches[0]))
+        if result.ending:
+            self.close()
+        return result
+
+    def judge(self, program: Program, seed: Seed) -> Result:
+        """The shared process can name no pass, so a program that fails there is judged again in one of its own."""
+        script = self._script(program, seed)
+        result = judge_only_launch(self._server.open(script), _IN_SEARCH)
+        if result.ending:
+            self.close()
+        if result.status is Status.COMPILER_FAILURE:
+            with open_session(self.lab, self.host, script, self.arch) as session:
+                return judge_only_launch(session, _IN_SEARCH)
+        if result.status is Status.WRONG_RESULT and result.checked_through is Depth.TTGIR:
+            return judge_afresh(self.lab, self.host, self.arch, script, with_inputs=True)
+        return result
+
+    def _script(self, program: Program, seed: Seed | None = None) -> GeneratedScript:
         """Each gets a new name, since Python keeps source by the name of its file."""
         self._count += 1
         write_file(path := self.lab.scratch / f"program{self._count}.py", render(program))
-        return Script(str(path))
-
-    def _capture(self, program: Program) -> Session | None:
-        script = self.script(program)
-        if self._session is None:
-            job = CaptureJob(script, device_for(self.lab, self.arch), KEEP_BYTES)
-            server = self.host.process.fork("capture", job=job)
-            self._session = Session(self.lab, self.host, self.arch, script, server, Capture(()))
-        else:
-            self._session.server.send({"script": script})
-        try:
-            capture = decode(Capture, self._session.server.receive(self.lab.script_deadline())["capture"])
-        except Ended:
-            self.close()
-            return None
-        return dataclasses.replace(self._session, capture=capture)
-
-    def compile(self, program: Program) -> Result:
-        """A binary comes with the IR that it is judged by, if Triton can read that back.
-
-        A failure is compiled again: pass by pass, and with no reading back, which is no part of a user's compile.
-        """
-        result = self._compile(program, first=True)
-        return self._compile(program, first=False) if result.status is Status.COMPILER_FAILURE else result
-
-    def _compile(self, program: Program, first: bool) -> Result:
-        session = self._capture(program)
-        if session is None:
-            return Result(Cell(self.host.release, self.arch, None), Status.REJECTED, "the script ended early")
-        if refused := _refusal(session):
-            return refused
-        cell = session.cell(session.capture.launches[0])
-        job = session.job(cell)
-        job = dataclasses.replace(job, keep=("frontend", "ttgir"), generic=True, whole=True) if first else job
-        compiled = attempt(self.lab, session.server, job, in_place=True)
-        result = classify(cell, compiled, self.lab.limits.compile_seconds)
-        if compiled.cause:
-            self.close()
-            is_gluon = any(step.stage == "glir" for step in compiled.steps)
-            if is_gluon and not compiled.cause.crashed and _REFUSAL.search(compiled.cause.message):
-                return dataclasses.replace(result, status=Status.REJECTED)
-        return with_ir(session, result, compiled) if first and result.status is Status.OK else result
+        return GeneratedScript(str(path), seed=seed)
 
 
-@contextlib.contextmanager
-def open_runner(lab: Lab, batch: Batch) -> Iterator[Runner]:
-    with contextlib.closing(Runner(lab, lab.host(toolchain_for(batch.release)), batch.arch)) as runner:
-        yield runner
+def judge_afresh(lab: Lab, host: Host, arch: Target, script: GeneratedScript, with_inputs: bool) -> Result:
+    """The result in a fresh process, as `passlab repro` gives it."""
+    with open_session(lab, host, script, arch, fill=with_inputs) as session:
+        return judge_only_launch(session, JudgeOptions(explain=not with_inputs, save_to=lab.scratch))
 
 
-def is_exact(lab: Lab, result: Result) -> bool:
-    """Whether the program has one right answer, and the reference knows it. Only such a one is safe to run."""
-    binary, launch = result.binary, result.cell.launch
-    if not (result.status is Status.OK and binary and binary.reference and launch and launch.calls):
-        return False
-    try:
-        reference = References.of(lab).reference(binary.reference, launch, launch.calls[0])
-    except Undecidable:
-        return False
-    # Where a buffer is both read and written, threads of one program can race, which the reference cannot see.
-    return reference.precision.exact and not any(
-        each.was_read and each.writer is not None for each in reference.buffers
-    )
-
-
-def replay(lab: Lab, host: Host, arch: Target, script: Script, judged: bool = True) -> Result:
-    """The verdict of a fresh process, as `passlab repro --verify` gives it."""
-    with open_session(lab, host, script, arch, fill=judged) as session:
-        judge = Judge(session, lab.scratch, explain=not judged)
-        return _refusal(session) or settle(judge, session.cell(session.capture.launches[0]))
-
-
-def _refusal(session: Session) -> Result | None:
-    launches, stop = session.capture.launches, session.capture.stop
-    why = launches[0].refusal if launches else stop.message if stop else "it launches nothing"
-    return Result(Cell(session.host.release, session.arch, None), Status.REJECTED, why) if why else None
-
-
-def _judged(runner: Runner, program: Program, result: Result) -> Result:
-    lab, binary, launch = runner.lab, result.binary, result.cell.launch
-    assert binary and binary.reference and binary.ttgir and launch
-    references = References.of(lab)
-    final = references.judge_ir(references.reference(binary.reference, launch, launch.calls[0]), binary.ttgir)
-    if final.wrong:
-        return replay(lab, runner.host, runner.arch, runner.script(program))
-    results = {result.cell.key: dataclasses.replace(result, verified=final.right or None)}
-    if gpu := lab.gpu():
-        judge_on_gpu(lab, gpu, results, find_lines=False)
-    return results[result.cell.key]
-
-
-def _try_one(runner: Runner, batch: Batch, seed: Seed) -> tuple[Result, Reach | Hit | None]:
-    lab = runner.lab
+def _try_one(bench: Bench, batch: Batch, seed: Seed) -> tuple[Result, Reach | Hit | None]:
+    lab = bench.lab
     program, draws = generate(seed, batch.originals.get(seed.original))
-    result = runner.compile(program)
-    if is_exact(lab, result):
-        result = _judged(runner, program, result)
+    result = bench.judge(program, seed)
     if result.status is Status.OK and result.binary and result.binary.ttgir:
         return result, Reach(seed, draws, tuple(sorted(combinations(References.of(lab).module(result.binary.ttgir)))))
-    if not result.status.is_fault or result.status is Status.OUT_OF_RESOURCES:
+    if not result.status.is_bug:
         return result, None
     gpu = lab.gpu() if result.ran else None
-    failure = result.status, result.guilty, result.message
-    return result, Hit(seed, batch.release, program, *failure, gpu.name if gpu else None)
+    failure = result.status, result.guilty, message_of(result)
+    return result, Hit(seed, batch.release, program, *failure, gpu.name if gpu else None, result.symptom)
 
 
 def _fate(result: Result) -> str:
@@ -172,12 +98,12 @@ def _fate(result: Result) -> str:
 def try_batch(lab: Lab, batch: Batch) -> Tried:
     """One program that passlab cannot handle must not end a campaign, nor end it again at every resume."""
     outcomes = []
-    with open_runner(lab, batch) as runner:
+    with contextlib.closing(Bench(lab, batch)) as bench:
         for seed in batch.seeds:
             try:
-                outcomes.append(_try_one(runner, batch, seed))
+                outcomes.append(_try_one(bench, batch, seed))
             except (InternalError, MalformedIr):
-                runner.close()
+                bench.close()
                 if not outcomes and seed == batch.seeds[-1]:
                     raise
     fates = collections.Counter(_fate(result) for result, _ in outcomes)

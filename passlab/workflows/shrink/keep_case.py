@@ -2,44 +2,41 @@
 
 from __future__ import annotations
 
+import dataclasses
 import itertools
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 from passlab.ir.text import read_header
-from passlab.judge.compiling import Judge
-from passlab.model.errors import PasslabError
+from passlab.judge.ladder import judge_counterpart
 from passlab.model.files import write_file
-from passlab.model.outcome import Result, Status
+from passlab.model.outcome import Result
 from passlab.model.reduction import Reduction
+from passlab.model.target import Target
 from passlab.report.lit_case import lit_case
-from passlab.session.axes import available
+from passlab.session.axes import fetch_available, for_each_release_and_arch
+from passlab.session.ir_file import IrFile
 from passlab.session.session import open_session
-from passlab.session.subject import IrFile
 from passlab.toolchain import releases
-from passlab.toolchain.lab import Lab
+from passlab.toolchain.lab import Host, Lab
 
 
-def scan_ir(lab: Lab, reduction: Reduction, toolchains: list[releases.Toolchain]) -> list[Result]:
+def scan_ir(lab: Lab, reduction: Reduction, toolchains: Sequence[releases.Toolchain]) -> list[Result]:
+    """The reduced IR's result on each release."""
     assert reduction.ir
-    subject, cell = (
-        IrFile("repro.mlir", reduction.ir, read_header(reduction.ir), reduction.passes),
-        reduction.failure.cell,
-    )
+    subject = IrFile("repro.mlir", reduction.ir, read_header(reduction.ir), reduction.passes, is_users=False)
+    failing = reduction.failure.cell
+    like = dataclasses.replace(failing, launch=subject.launch)
 
-    def on(toolchain: releases.Toolchain) -> Result:
-        with lab.open_host(toolchain, torch=False) as host, open_session(lab, host, subject, cell.arch) as session:
-            here = session.cell(session.capture.launches[0], cell.num_warps, cell.num_stages)
-            try:
-                return Judge(session, explain=False).verdict(here)
-            except PasslabError as error:  # This release does not bind the pass.
-                return Result(here, Status.REJECTED, str(error))
+    def judge(host: Host, arch: Target) -> Result:
+        return judge_counterpart(host, arch, open_session(lab, host, subject, arch), like)
 
-    return lab.map(on, toolchains)
+    return for_each_release_and_arch(lab, toolchains, [failing.arch], judge, torch=False)
 
 
 def keep_case(lab: Lab, reduction: Reduction, suite: Path) -> Path:
-    scan = scan_ir(lab, reduction, available(lab, ["all"], {}))
+    scan = scan_ir(lab, reduction, fetch_available(lab, ["all"]).toolchains)
     text = lit_case(reduction, lab.limits.compile_seconds, scan, releases.NEWEST)
     failure = reduction.failure
     stem = re.sub(r"[^a-z0-9]+", "-", (failure.cell.kernel or "case").lower()).strip("-") or "case"

@@ -9,45 +9,52 @@ from __future__ import annotations
 import dataclasses
 import math
 from collections.abc import Callable, Iterator
+from enum import Enum, auto
 
-from passlab.judge.compiling import Judge
-from passlab.judge.ladder import settle
+from passlab.judge.ladder import judge_only_launch
+from passlab.model.doubts import OutOfBounds
 from passlab.model.errors import PasslabError
 from passlab.model.launch import Descriptor
-from passlab.model.outcome import Result, Status
+from passlab.model.outcome import Result
 from passlab.model.program import Program
+from passlab.model.status import Status
 from passlab.reduce import script
-from passlab.reference.memory import OutOfBounds
 from passlab.reference.numbers import Undecidable
 from passlab.session.programs import bare_program, open_text
 from passlab.session.references import References
 from passlab.session.session import Session
-from passlab.toolchain.attempt import attempt
 from passlab.toolchain.lab import Host, Lab
 
 
 def starts(session: Session, failure: Result) -> Iterator[Program]:
     """The kernel with each of its calls: first with none of the user's data, then with its short index tensors."""
-    program, launch = bare_program(session, failure), failure.cell.launch
+    program, launch = bare_program(session, failure.cell), failure.cell.launch
     assert launch
     for read in (None, session.lab.blobs.get):
         yield from (script.with_data(program, launch, call, read) for call in reversed(launch.calls[-4:]))
 
 
-def _standing(lab: Lab, result: Result) -> str:
-    """Whether the kernel itself is sound. One that is not may be shrunk, but only into one with the same flaw."""
-    launch, binary = result.cell.launch, result.binary
+class _Soundness(Enum):
+    SOUND = auto()
+    LEAVES_ITS_TENSORS = auto()
+    UNDECIDED = auto()
+
+
+def _soundness(lab: Lab, result: Result) -> _Soundness:
+    """Of the kernel itself. One that leaves its tensors may be shrunk, but only into one with no other flaw."""
+    launch, ir = result.cell.launch, result.binary.reference if result.binary else None
+    if launch is None or ir is None:
+        return _Soundness.SOUND
     try:
-        for call in launch.calls if launch and binary and binary.reference else ():
-            assert launch and binary and binary.reference
-            References.of(lab).reference(binary.reference, launch, call)
+        for call in launch.calls:
+            References.of(lab).reference(ir, launch, call)
     except Undecidable as error:
-        return "outside" if isinstance(error, OutOfBounds) else "undecided"
-    return "sound"
+        return _Soundness.LEAVES_ITS_TENSORS if isinstance(error.doubt, OutOfBounds) else _Soundness.UNDECIDED
+    return _Soundness.SOUND
 
 
 def tester(lab: Lab, host: Host, failure: Result) -> Callable[[Program], Program | None]:
-    allowed = {"sound", _standing(lab, failure)} - {"undecided"}
+    allowed = {_Soundness.SOUND, _soundness(lab, failure)} - {_Soundness.UNDECIDED}
 
     def test(program: Program) -> Program | None:
         plain = dataclasses.replace(program, ending="")
@@ -55,13 +62,10 @@ def tester(lab: Lab, host: Host, failure: Result) -> Callable[[Program], Program
             with open_text(lab, host, failure.cell.arch, script.render(plain), fill=True) as session:
                 if session.capture.stop or len(session.capture.launches) != 1:
                     return None
-                cell = session.cell(session.capture.launches[0])
-                result = settle(Judge(session, explain=False), cell)
-                if result.signature != failure.signature or _standing(lab, result) not in allowed:
+                result = judge_only_launch(session)
+                if result.signature != failure.signature or _soundness(lab, result) not in allowed:
                     return None
-                facts = attempt(
-                    lab, session.server, dataclasses.replace(session.job(cell), facts=True, last_step=0)
-                ).facts
+                facts = session.compile(session.job(result.cell, facts=True, last_step=0)).facts
         except PasslabError:
             return None
         return dataclasses.replace(program, facts=facts, ending=_check(result))
@@ -75,7 +79,8 @@ def _check(result: Result) -> str:
     if result.status is Status.GPU_FAULT or error is None or not error.argument.isidentifier():
         return "torch.cuda.synchronize()"
     calls = result.cell.launch.calls if result.cell.launch else ()
-    base = ".base" * any(isinstance(call.arguments.get(error.argument), Descriptor) for call in calls)
+    is_descriptor = any(isinstance(call.arguments.get(error.argument), Descriptor) for call in calls)
+    base = ".base" if is_descriptor else ""
     value = f"{{{error.argument}}}{base}[{', '.join(map(str, error.index))}].item()"
     if not math.isfinite(error.expected):
         return f"assert str({value}) == '{error.expected}'"

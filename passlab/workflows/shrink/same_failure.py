@@ -7,7 +7,8 @@ from dataclasses import dataclass
 
 from passlab.judge.compiling import classify
 from passlab.model.jobs import CompileJob
-from passlab.model.outcome import Result, Status
+from passlab.model.outcome import Result
+from passlab.model.status import Status
 from passlab.toolchain.attempt import Attempt, attempt
 from passlab.toolchain.lab import Lab
 from passlab.toolchain.process import Process
@@ -34,7 +35,7 @@ class SameFailure:
         if step and job.launch and failure.status is Status.COMPILER_FAILURE:
             job = dataclasses.replace(job, last_step=step.index)
         tried = attempt(self.lab, server, job, self.seconds)
-        result = classify(failure.cell, tried, self.lab.limits.compile_seconds)
+        result = classify(failure.cell, tried)
         if result.signature != failure.signature:
             return None
         if failure.status is Status.TIMEOUT:  # Where the clock stops varies, but it must be past the front end.

@@ -20,10 +20,10 @@ def tester(lab: Lab, host: Host, same: SameFailure) -> Callable[[Program], Progr
                 launches = session.capture.launches
                 if session.capture.stop or len(launches) != 1 or launches[0].refusal:
                     return None
-                job = dataclasses.replace(session.job(session.cell(launches[0])), facts=True)
+                job = session.job(session.cell(launches[0]), facts=True)
                 failed = same.check(session.server, job)
         except PasslabError:  # The candidate crashed Python, or never ended.
             return None
-        return failed and dataclasses.replace(program, facts=failed.facts)  # type: ignore[return-value]
+        return dataclasses.replace(program, facts=failed.facts) if failed else None
 
     return test

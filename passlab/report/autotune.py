@@ -1,14 +1,13 @@
-"""`autotune-key`: a key that does not name an argument of the launch, and what each release makes of that."""
+"""The words for a bad autotune key: what is wrong, what each release makes of it, and the fix."""
 
 from __future__ import annotations
 
 from passlab.model.capture import KeyProblem
-from passlab.model.cell import version_tuple
 from passlab.model.findings import Finding
 
 _IGNORED = "silently ignore it, so one tuning is reused whatever its value"
 _INDEX_ERROR = "raise IndexError at launch, or read the wrong argument"
-# What is wrong, what releases do, and the cure.
+# What is wrong, what releases do, and the fix.
 _CASES = {
     "unknown": (
         "is not a parameter of the kernel",
@@ -28,12 +27,8 @@ _CASES = {
 }
 
 
-def matters_on(problem: KeyProblem, version: str) -> bool:
-    return problem.case != "late" or version_tuple(version) < (3, 2)
-
-
 def key_finding(problem: KeyProblem) -> Finding:
-    what, releases, cure = _CASES[problem.case]
+    what, releases, fix = _CASES[problem.case]
     message = f"the autotune key `{problem.name}` {what}. Triton {releases}"
     witness = {"key": problem.name, "case": problem.case}
-    return Finding("autotune-key", problem.kernel, problem.location, problem.name, message, cure, witness)
+    return Finding("autotune-key", problem.kernel, problem.location, problem.name, message, fix, witness)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from passlab.ir.tree import unescape
 from passlab.model.launch import Location, users_line
+from passlab.model.problems import CompileProblem, EndedSilently, Quoted, Unexplained
 
 _GENERIC = "Failures have been detected while processing an MLIR pass pipeline"
 _DIAGNOSTIC = re.compile(r"^(?P<where>.*?)(?:: |^)(?P<kind>error|warning|remark|note): (?P<text>.*)$", re.M)
@@ -34,10 +35,9 @@ class Diagnostic:
 
 @dataclass(frozen=True)
 class Cause:
-    message: str
+    problem: CompileProblem
     location: Location | None = None
     crashed: bool = True  # False where the compiler only declined, with a diagnostic.
-    out_of_memory: bool = False
 
 
 def diagnostics(log: str) -> list[Diagnostic]:
@@ -66,22 +66,22 @@ def read_cause(log: str, ending: str, exception: str = "") -> Cause:
     chain = [each for each in reported if each in specific[:1] or (specific and each.text == "called from")]
     location = users_line(each.location for each in chain)
     if re.search(_OUT_OF_MEMORY, exception) or re.search(rf"^(?!.*\bloc\().*(?:{_OUT_OF_MEMORY})", log, re.M):
-        return Cause("ran out of memory", out_of_memory=True)
+        return Cause(Unexplained.OUT_OF_MEMORY)
     if ptxas := re.search(r"ptxas.*?(error|fatal) *: (.*)", exception):
-        return Cause(f"ptxas {ptxas[1]}: {' '.join(ptxas[2].split())}")
+        return Cause(Quoted(f"ptxas {ptxas[1]}: {' '.join(ptxas[2].split())}"))
     for pattern in _CRASHES:
         if crash := re.search(pattern, log):
-            return Cause(" ".join(crash[0].split()), location)
+            return Cause(Quoted(" ".join(crash[0].split())), location)
     if ending != "exception":
-        return Cause(f"the compiler ended with {ending} and no message", location)
+        return Cause(EndedSilently(ending), location)
     if specific:
-        return Cause(specific[0].text, location, crashed=False)
+        return Cause(Quoted(specific[0].text), location, crashed=False)
     if errors:
-        return Cause(f"{_GENERIC} (the pass crashed and gave no cause)")
-    return Cause(first_line(exception), crashed=False)
+        return Cause(Unexplained.PASS_CRASHED)
+    return Cause(Quoted(_headline(exception)), crashed=False)
 
 
-def first_line(text: str) -> str:
+def _headline(text: str) -> str:
     return (text.strip().splitlines() or ["no message"])[0][:500]
 
 

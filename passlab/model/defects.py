@@ -1,0 +1,55 @@
+"""The known compiler bugs that patches recognise in IR. Layouts are given by their short names."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import Enum, auto
+
+
+@dataclass(frozen=True)
+class MaskInOtherLayout:
+    mask: str
+    values: str
+
+
+@dataclass(frozen=True)
+class MmaToMma:
+    source: str
+    destination: str
+
+
+@dataclass(frozen=True)
+class Tile:
+    rows: int
+    columns: int
+    layout: str
+
+
+@dataclass(frozen=True)
+class StmatrixAborts:
+    tile: Tile
+    least_width: int
+    error: str
+
+
+@dataclass(frozen=True)
+class StmatrixMisplaces:
+    tile: Tile
+    steps: tuple[int, ...]
+    right_steps: tuple[int, ...]
+
+
+class StmatrixNeed(Enum):
+    WIDE_INSTRUCTIONS = auto()
+    ROWS_FOR_EACH_WARP = auto()
+    WARPS_SPAN_COLUMNS = auto()
+
+
+@dataclass(frozen=True)
+class StmatrixUnfit:
+    tile: Tile
+    need: StmatrixNeed
+    least_width: int
+
+
+KnownDefect = MaskInOtherLayout | MmaToMma | StmatrixAborts | StmatrixMisplaces | StmatrixUnfit

@@ -1,0 +1,99 @@
+"""Why the reference evaluator cannot say what a result should be."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import Enum, auto
+
+
+class Undefined(Enum):
+    """The kernel has no one right answer on these inputs."""
+
+    VALUE = auto()  # The result changes with what an undefined value is taken to be.
+    ASSERTION_FAILS = auto()
+    ASSUMPTION_IS_FALSE = auto()
+    STEP_NOT_POSITIVE = auto()
+    HISTOGRAM_OUT_OF_BINS = auto()
+    HALF_PRECISION_ATOMIC_SUM = auto()
+
+
+class Unmodelled(Enum):
+    """The kernel may be sound, but the evaluator cannot follow it."""
+
+    INPUTS_NOT_KEPT = auto()
+    TOO_SLOW = auto()
+    NO_KERNEL = auto()
+    ARGUMENT = auto()
+    ADDRESS_FROM_MEMORY = auto()
+    DIVERGENT_BUFFERS = auto()
+    DIVERGENT_DESCRIPTORS = auto()
+    CONSTANT_TENSOR = auto()
+    INLINE_ASSEMBLY = auto()
+    TMA_COPY = auto()
+    SCALED_DOT = auto()
+    SCALE_NOT_POWER_OF_TWO = auto()
+    SCALED_DOT_ROUNDS = auto()
+
+
+@dataclass(frozen=True)
+class OutOfBounds:
+    access: str  # "load", "store" and so on.
+    argument: str
+    element: int
+    size: int
+
+
+@dataclass(frozen=True)
+class Unaligned:
+    access: str
+    argument: str
+
+
+@dataclass(frozen=True)
+class Race:
+    argument: str
+
+
+@dataclass(frozen=True)
+class MixedWidths:
+    argument: str
+
+
+@dataclass(frozen=True)
+class SensitiveToRounding:
+    argument: str
+
+
+@dataclass(frozen=True)
+class UnknownOp:
+    name: str
+
+
+@dataclass(frozen=True)
+class UnknownType:
+    name: str
+
+
+@dataclass(frozen=True)
+class UnreadableIr:
+    error: str
+
+
+@dataclass(frozen=True)
+class UnforeseenIr:
+    error: str
+
+
+Doubt = (
+    Undefined
+    | Unmodelled
+    | OutOfBounds
+    | Unaligned
+    | Race
+    | MixedWidths
+    | SensitiveToRounding
+    | UnknownOp
+    | UnknownType
+    | UnreadableIr
+    | UnforeseenIr
+)

@@ -1,0 +1,119 @@
+"""What a command has to say beside its results."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from passlab.model.capture import CaptureNote, Stop
+from passlab.model.cell import Cell
+from passlab.model.obstacles import Obstacle
+from passlab.model.worded import Worded
+
+# Of releases.
+
+
+@dataclass(frozen=True)
+class NoWheel:
+    version: str
+
+
+@dataclass(frozen=True)
+class NotFetched:
+    version: str
+    cause: str
+
+
+# Of the script.
+
+
+class ScriptChecks(Enum):
+    PASS_ON_REFERENCE = auto()
+    NOT_COMPUTED = auto()
+    NO_CUDA_TORCH = auto()
+
+
+@dataclass(frozen=True)
+class CheckFailsOnReference:
+    place: str  # "file:line".
+
+
+@dataclass(frozen=True)
+class PartialCapture:
+    stop: Stop
+    sessions: tuple[Cell, ...]  # Each with no launch.
+
+
+@dataclass(frozen=True)
+class LiveRunCutShort:
+    cause: Stop | Obstacle
+
+
+@dataclass(frozen=True)
+class KeyBreaksOnOldReleases:
+    kernels: tuple[str, ...]
+
+
+# Of a bundle.
+
+
+@dataclass(frozen=True)
+class BundleWritten:
+    path: str
+
+
+@dataclass(frozen=True)
+class NothingToBundle:
+    """No cell has a binary."""
+
+
+@dataclass(frozen=True)
+class CallsNotBundled:
+    kernel: str
+    most_bytes: int
+
+
+# Of a reduction.
+
+
+class Shortfall(Enum):
+    SCRIPT_FAILS_OTHERWISE = auto()
+    IR_DOES_NOT_FAIL = auto()
+    IR_FAILS_ONLY_IN_MEMORY = auto()
+
+
+@dataclass(frozen=True)
+class CannotWriteScript:
+    error: str
+
+
+@dataclass(frozen=True)
+class ShortTimeLimit:
+    """Only the case before reduction was given the full limit."""
+
+    full_seconds: float
+
+
+@dataclass(frozen=True)
+class NotReduced:
+    internal_error: str | None  # None where a GPU is what was missing.
+
+
+Note = (
+    CaptureNote
+    | NoWheel
+    | NotFetched
+    | ScriptChecks
+    | CheckFailsOnReference
+    | PartialCapture
+    | LiveRunCutShort
+    | KeyBreaksOnOldReleases
+    | BundleWritten
+    | NothingToBundle
+    | CallsNotBundled
+    | Shortfall
+    | CannotWriteScript
+    | ShortTimeLimit
+    | NotReduced
+    | Worded
+)

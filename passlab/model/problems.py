@@ -1,0 +1,182 @@
+"""What went wrong with a cell: the kinds of a result's `message`."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from passlab.model.capture import Stop
+from passlab.model.cell import Cell
+from passlab.model.compiled import Alternative
+from passlab.model.defects import KnownDefect
+from passlab.model.difference import Mismatch
+from passlab.model.launch import Location
+from passlab.model.obstacles import Fault
+from passlab.model.target import Target
+from passlab.model.worded import Worded
+
+# It was not compiled.
+
+
+class NoLaunch(Enum):
+    IN_SCRIPT = auto()  # It ran to its end, and launched nothing.
+    LIKE_THIS_ONE = auto()
+
+
+@dataclass(frozen=True)
+class ScriptStopped:
+    stop: Stop
+
+
+@dataclass(frozen=True)
+class CannotTry:
+    error: str
+
+
+@dataclass(frozen=True)
+class UnknownArch:
+    arch: Target
+
+
+@dataclass(frozen=True)
+class IrIsForArch:
+    arch: Target
+
+
+@dataclass(frozen=True)
+class IrIsForWarps:
+    num_warps: int
+
+
+@dataclass(frozen=True)
+class NoSuchStage:
+    stage: str
+
+
+# Compiling failed.
+
+
+@dataclass(frozen=True)
+class Quoted:
+    """Triton's own words, or those of LLVM or ptxas."""
+
+    text: str
+
+
+class Unexplained(Enum):
+    """The compiler printed no cause."""
+
+    OUT_OF_MEMORY = auto()
+    PASS_CRASHED = auto()
+
+
+@dataclass(frozen=True)
+class EndedSilently:
+    ending: str
+
+
+@dataclass(frozen=True)
+class StillCompiling:
+    seconds: float
+
+
+@dataclass(frozen=True)
+class TooMuchSharedMemory:
+    needed: int
+    arch: Target
+    limit: int
+
+
+@dataclass(frozen=True)
+class TooManyThreads:
+    needed: int
+    limit: int
+
+
+CompileProblem = Quoted | Unexplained | EndedSilently | StillCompiling
+
+# The passes are wrong.
+
+
+@dataclass(frozen=True)
+class PassChangesResult:
+    mismatch: Mismatch
+
+
+@dataclass(frozen=True)
+class PassRangeChangesResult:
+    """The IR between these passes could not be evaluated."""
+
+    first: str
+    last: str
+    mismatch: Mismatch
+
+
+@dataclass(frozen=True)
+class KnownMiscompile:
+    defect: KnownDefect | Worded
+
+
+# A run went wrong.
+
+
+@dataclass(frozen=True)
+class Faulted:
+    fault: Fault
+    access: str | None
+    call: Location | None
+
+
+class Suspect(Enum):
+    """Whose fault it is that a binary differs from the reference."""
+
+    GUILTY_PASS = auto()
+    SOME_PASS = auto()
+    DRIVER_OR_EARLIER = auto()  # It ran through its PTX, so no other assembler could be tried.
+    PTXAS_OR_EARLIER = auto()  # No other assembler was at hand.
+    PTXAS = auto()
+    PTXAS_OR_CLUSTER_RACE = auto()
+    PASSES_OR_LOWERING = auto()
+    LOWERING = auto()
+
+
+@dataclass(frozen=True)
+class WrongBinary:
+    suspect: Suspect
+    mismatch: Mismatch
+    runs: int
+    ptxas: str | None = None
+    assemblers: tuple[Alternative, ...] = ()  # Those with which it is right, if any, or else those that were tried.
+
+
+@dataclass(frozen=True)
+class Unsteady:
+    """It differs from run to run, where the reference has one answer."""
+
+    mismatch: Mismatch | None  # None where its first run was right.
+
+
+@dataclass(frozen=True)
+class Outvoted:
+    majority: int
+    mismatch: Mismatch
+
+
+@dataclass(frozen=True)
+class Tied:
+    rival: Cell
+    mismatch: Mismatch
+
+
+@dataclass(frozen=True)
+class CheckFails:
+    stop: Stop
+    earlier_launch_may_be_cause: bool
+    reference_agrees: bool  # With the run, so that the kernel is wrong and the compiler is not.
+
+
+Rejection = NoLaunch | ScriptStopped | CannotTry | UnknownArch | IrIsForArch | IrIsForWarps | NoSuchStage
+Excess = TooMuchSharedMemory | TooManyThreads
+WrongPasses = PassChangesResult | PassRangeChangesResult | KnownMiscompile
+WrongRun = Faulted | WrongBinary | Unsteady | Outvoted | Tied | CheckFails
+Problem = Rejection | CompileProblem | Excess | WrongPasses | WrongRun | Worded

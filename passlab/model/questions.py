@@ -1,0 +1,99 @@
+"""What `passlab check` leaves undecided, and why."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from passlab.model.capture import Stop
+from passlab.model.cell import Release
+from passlab.model.launch import Location
+from passlab.model.problems import CompileProblem, Quoted
+from passlab.model.target import Target
+
+
+class Untracked(Enum):
+    """A value that the analysis knows only by its bounds."""
+
+    FLOAT = auto()
+    BLOCK_ARGUMENT = auto()
+    WHILE_CONDITION = auto()
+    LOOP_CARRIED = auto()
+    LOOP_IRREGULAR = auto()
+    LOOP_VARYING_STEPS = auto()
+    REDUCTION = auto()
+    SUM = auto()
+    OTHER_POINTER = auto()
+
+
+@dataclass(frozen=True)
+class ResultOf:
+    op: str
+
+
+@dataclass(frozen=True)
+class UnknownArgument:
+    name: str
+
+
+class Unread(Enum):
+    WRITTEN_BY_A_KERNEL = auto()
+    NOT_KEPT = auto()
+    AS_ANOTHER_TYPE = auto()
+
+
+@dataclass(frozen=True)
+class TensorValues:
+    tensor: str
+    unread: Unread
+
+
+Unknown = Untracked | ResultOf | UnknownArgument | TensorValues
+
+
+class Unsearched(Enum):
+    NOT_IN_FULL = auto()
+    SOLVER_GAVE_UP = auto()
+    POINT_NOT_CONFIRMED = auto()
+    NEVER_CALLED = auto()
+
+
+@dataclass(frozen=True)
+class DependsOn:
+    unknowns: tuple[Unknown, ...]
+
+
+@dataclass(frozen=True)
+class OpNotModelled:
+    op: str
+
+
+@dataclass(frozen=True)
+class NotAccepted:
+    release: Release
+    problem: CompileProblem | None
+
+
+@dataclass(frozen=True)
+class LaunchesUnseen:
+    arch: Target
+    stop: Stop
+
+
+WhyOpen = Unsearched | DependsOn | OpNotModelled | NotAccepted | LaunchesUnseen | Quoted
+
+
+@dataclass(frozen=True)
+class OpenQuestion:
+    rule: str
+    kernel: str | None
+    location: Location | None
+    expression: str
+    why: WhyOpen
+
+
+@dataclass(frozen=True)
+class HeadroomStop:
+    size: int
+    cause: str | None  # The error at that size, or None if it is past the largest that is tried.
+    bisecting: bool = False

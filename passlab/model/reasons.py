@@ -1,0 +1,105 @@
+"""How a cell's results were judged, or why they were not: the kinds of a result's `reason`."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from passlab.model.difference import Tolerance
+from passlab.model.doubts import Doubt
+from passlab.model.obstacles import Fault, Obstacle
+from passlab.model.worded import Worded
+
+
+class Unjudged(Enum):
+    NOT_ASKED = auto()
+    NO_GPU = auto()
+    IR_NOT_READ_BACK = auto()
+    NEVER_CALLED = auto()
+    UNSTEADY = auto()
+    NO_OTHER_BINARY = auto()
+    ORDER_DEPENDENT = auto()
+    NOTHING_CHECKS = auto()
+    IN_A_FAILED_RUN = auto()  # The script's check failed, and another launch is the likelier cause.
+
+
+class Judged(Enum):
+    FAULTED = auto()
+    WRONG_ON_DEVICE = auto()
+    CHECK_FAILED = auto()
+    CHECK_PASSED = auto()
+
+
+@dataclass(frozen=True)
+class ReferenceUndecided:
+    doubt: Doubt
+    kernel_is_wrong: bool
+
+
+@dataclass(frozen=True)
+class UndecidedAfterPasses:
+    doubt: Doubt
+
+
+@dataclass(frozen=True)
+class PassesAgree:
+    tolerance: Tolerance
+
+
+@dataclass(frozen=True)
+class PassesDisagree:
+    tolerance: Tolerance
+
+
+@dataclass(frozen=True)
+class NotRun:
+    obstacle: Obstacle
+
+
+@dataclass(frozen=True)
+class RunAgrees:
+    """With the reference."""
+
+    tolerance: Tolerance
+    check_passes: bool = False
+
+
+@dataclass(frozen=True)
+class BinariesAgree:
+    tolerance: float
+    others: int
+    check_passes: bool = False
+
+
+@dataclass(frozen=True)
+class FaultsOnlyApart:
+    """It ran in the script, and faulted when it was replayed."""
+
+    fault: Fault
+
+
+@dataclass(frozen=True)
+class UncomputedInputs:
+    fault: Fault | None  # None where cells differed instead.
+
+
+@dataclass(frozen=True)
+class FewIntegersDiffer:
+    argument: str
+
+
+Reason = (
+    Unjudged
+    | Judged
+    | ReferenceUndecided
+    | UndecidedAfterPasses
+    | PassesAgree
+    | PassesDisagree
+    | NotRun
+    | RunAgrees
+    | BinariesAgree
+    | FaultsOnlyApart
+    | UncomputedInputs
+    | FewIntegersDiffer
+    | Worded
+)

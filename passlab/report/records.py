@@ -1,0 +1,102 @@
+"""The records that `passlab.repro` returns, and that its JSON is made from. They are public; see docs/python.md."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from passlab.model.launch import Location
+from passlab.model.outcome import Result, Sweep
+from passlab.model.worded import Symptom
+from passlab.report.explanation import explain
+from passlab.report.wording.notes import note_words
+from passlab.report.wording.problems import message_of
+from passlab.report.wording.reasons import reason_words
+
+
+@dataclass(frozen=True, kw_only=True)
+class CellReport:
+    """One row of `results`. Its fields are those of the JSON, with `pass` spelled `pass_`."""
+
+    kernel: str | None
+    triton: str
+    arch: str
+    num_warps: int | None
+    num_stages: int | None
+    status: str
+    pass_: str | None
+    message: str | None
+    location: Location | None
+    ran: bool
+    verified: bool | None
+    reason: str
+    route: str | None
+    python: str | None
+    num_ctas: int | None
+    constants: dict[str, str] | None
+    config: str | None
+    shared_bytes: int | None
+    stopped_in: str | None
+    ending: str | None
+    confirmed: bool | None
+    ir: str | None
+    ir_after: str | None
+    picture: tuple[str, ...] | None
+    patches: tuple[str, ...]
+    explanation: str | None
+    checked_through: str | None
+    symptom: Symptom | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReproReport:
+    results: tuple[CellReport, ...]
+    partial: bool
+    interrupted: bool
+    gpu: str | None
+    notes: tuple[str, ...]
+    exit_status: int  # The command's. It is not in the JSON.
+
+
+def cell_report(result: Result) -> CellReport:
+    cell, launch = result.cell, result.cell.launch
+    return CellReport(
+        kernel=cell.kernel,
+        triton=cell.release.version,
+        arch=str(cell.arch),
+        num_warps=cell.num_warps,
+        num_stages=cell.num_stages,
+        status=result.status.value,
+        pass_=result.guilty,
+        message=message_of(result),
+        location=result.location,
+        ran=result.ran,
+        verified=result.verified,
+        reason=reason_words(result.reason),
+        route=result.route,
+        python=cell.release.python,
+        num_ctas=launch.num_ctas if launch else None,
+        constants=launch.constants if launch else None,
+        config=launch.config if launch else None,
+        shared_bytes=result.binary.shared if result.binary else None,
+        stopped_in=str(result.step) if result.step else None,
+        ending=result.ending,
+        confirmed=result.confirmed,
+        ir=result.saved_ir,
+        ir_after=result.saved_output,
+        picture=result.error.picture if result.error else None,
+        patches=tuple(sorted({each.patch for each in result.diagnoses if each.mended})),
+        explanation=explain(result),
+        checked_through=result.checked_through.value if result.checked_through else None,
+        symptom=result.symptom,
+    )
+
+
+def repro_report(sweep: Sweep) -> ReproReport:
+    return ReproReport(
+        results=tuple(map(cell_report, sweep.results)),
+        partial=sweep.partial,
+        interrupted=sweep.interrupted,
+        gpu=sweep.gpu,
+        notes=tuple(map(note_words, sweep.notes)),
+        exit_status=sweep.exit_status,
+    )

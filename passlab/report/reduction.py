@@ -1,0 +1,40 @@
+"""What `passlab reduce` and `passlab report` say of each bug."""
+
+from __future__ import annotations
+
+import shlex
+from pathlib import Path
+
+from passlab.model.reduction import Evidence, ShrunkBug
+from passlab.report import issue
+from passlab.report.wording.notes import note_words
+from passlab.report.wording.problems import message_of
+from passlab.report.words import short_path
+
+
+def bug_lines(bug: ShrunkBug) -> list[str]:
+    reduction, failure = bug.reduction, bug.reduction.original
+    where = failure.guilty or failure.step or "running"
+    lines = [f"{failure.cell.kernel} on {failure.cell}: {failure.status.value} in {where}", f"  {message_of(failure)}"]
+    for name, counts, unit in (("repro.py", reduction.statements, "statements"), ("repro.mlir", reduction.ops, "ops")):
+        if counts:
+            before, after = counts
+            lines.append(f"  {bug.folder / name}: {after} {unit}, from {before}")
+    ending = "no single edit makes it smaller" if reduction.minimal else "time ran out, and --minutes gives it more"
+    lines.append(f"  {reduction.tried} candidates were tried; {ending}")
+    lines += [f"  {note_words(note)}" for note in reduction.notes]
+    if bug.evidence:
+        lines += _report_lines(bug.evidence, bug.folder / "issue.md")
+    if bug.lit_case:
+        lines.append(f"  added {short_path(str(bug.lit_case))}")
+    return lines
+
+
+def _report_lines(evidence: Evidence, path: Path) -> list[str]:
+    if fixed := issue.fixed_in(evidence):
+        return [f"  {path}: fixed in {fixed}: upgrade"]
+    command = ["gh", "issue", "create", "--repo", "triton-lang/triton", "--title", issue.title(evidence)]
+    return [
+        f"  {path}: read it, search upstream for duplicates, then:",
+        f"    {shlex.join([*command, '--body-file', str(path)])}",
+    ]

@@ -1,0 +1,37 @@
+"""The known bugs that patches find."""
+
+from __future__ import annotations
+
+from passlab.model import defects
+from passlab.model.defects import KnownDefect, StmatrixNeed
+from passlab.model.worded import Worded
+
+_NEEDS = {
+    StmatrixNeed.WIDE_INSTRUCTIONS: "instructions at least {width} wide",
+    StmatrixNeed.ROWS_FOR_EACH_WARP: "16 rows for each row of warps",
+    StmatrixNeed.WARPS_SPAN_COLUMNS: "the warps to span all columns",
+}
+
+
+def defect_words(defect: KnownDefect | Worded) -> str:
+    match defect:
+        case Worded(text):
+            return text
+        case defects.MaskInOtherLayout(mask, values):
+            return (
+                f"the pipeliner widened a masked load to {mask} for its async copy, and gave that mask to the select "
+                f"that restores `other`; the values are still in {values}, so a thread has the mask of other elements"
+            )
+        case defects.MmaToMma(source, destination):
+            return f"a tile is converted from {source} to {destination}, which this release can do only on Ampere"
+        case defects.StmatrixAborts(tile, width, error):
+            need = f"one column of warps and instructions at least {width} wide"
+            return f"{_stored(tile)}, and this release's address layout needs {need}: it {error}"
+        case defects.StmatrixMisplaces(tile, steps, right):
+            return f"{_stored(tile)} at the wrong addresses: its steps are {list(steps)} and should be {list(right)}"
+        case defects.StmatrixUnfit(tile, unmet, width):
+            return f"{_stored(tile)}, which here needs {_NEEDS[unmet].format(width=width)}"
+
+
+def _stored(tile: defects.Tile) -> str:
+    return f"a {tile.rows}x{tile.columns} tile in {tile.layout} is stored with stmatrix"

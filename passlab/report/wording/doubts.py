@@ -1,0 +1,84 @@
+"""Why the reference cannot decide, and why a binary did not run."""
+
+from __future__ import annotations
+
+from passlab.model import doubts, obstacles
+from passlab.model.doubts import Doubt, Undefined, Unmodelled
+from passlab.model.obstacles import CannotRun, Fault, Hang, Obstacle
+
+_PLAIN_DOUBTS = {
+    Undefined.VALUE: "its result depends on something undefined, such as a division by zero or an unspecified order",
+    Undefined.ASSERTION_FAILS: "an assertion fails",
+    Undefined.ASSUMPTION_IS_FALSE: "an assumption is false, which is undefined",
+    Undefined.STEP_NOT_POSITIVE: "a loop's step is not positive",
+    Undefined.HISTOGRAM_OUT_OF_BINS: "a histogram has values outside its bins, which releases treat differently",
+    Undefined.HALF_PRECISION_ATOMIC_SUM: "a sum by half-precision atomics depends too much on their order",
+    Unmodelled.INPUTS_NOT_KEPT: "its inputs were not kept: too large, or one of too many calls",
+    Unmodelled.TOO_SLOW: "evaluating it takes too long",
+    Unmodelled.NO_KERNEL: "the module has no kernel",
+    Unmodelled.ARGUMENT: "one of its arguments is not modelled",
+    Unmodelled.ADDRESS_FROM_MEMORY: "an address is not that of any argument; it may have been read from memory",
+    Unmodelled.DIVERGENT_BUFFERS: "programs choose between different buffers or descriptors",
+    Unmodelled.DIVERGENT_DESCRIPTORS: "programs keep their descriptors in different places",
+    Unmodelled.CONSTANT_TENSOR: "a constant tensor with several values is not modelled",
+    Unmodelled.INLINE_ASSEMBLY: "the reference does not run inline assembly",
+    Unmodelled.TMA_COPY: "this form of TMA copy is not modelled",
+    Unmodelled.SCALED_DOT: "this form of scaled dot is not modelled",
+    Unmodelled.SCALE_NOT_POWER_OF_TWO: "scales other than powers of two are not modelled",
+    Unmodelled.SCALED_DOT_ROUNDS: "a scaled dot that rounds is not modelled",
+}
+_PLAIN_OBSTACLES = {
+    CannotRun.TOO_MUCH_SHARED_MEMORY: "it needs more shared memory than this GPU has",
+    CannotRun.NEVER_CALLED: "the kernel is compiled but never launched with arguments",
+    CannotRun.FOLLOWS_ADDRESSES: "the kernel reads addresses from memory, so it cannot run outside its script",
+    CannotRun.INPUTS_NOT_KEPT: _PLAIN_DOUBTS[Unmodelled.INPUTS_NOT_KEPT],
+    CannotRun.CUDA_GRAPH: "the script captures a CUDA graph",
+}
+
+
+def doubt_words(doubt: Doubt) -> str:
+    match doubt:
+        case Undefined() | Unmodelled():
+            return _PLAIN_DOUBTS[doubt]
+        case doubts.OutOfBounds(access, argument, element, size):
+            return f"a {access} reaches element {element} of {argument}, which has {size}"
+        case doubts.Unaligned(access, argument):
+            return f"a {access} of {argument} is not aligned to its type"
+        case doubts.Race(argument):
+            return f"a race: the result depends on the order in which {argument} is accessed"
+        case doubts.MixedWidths(argument):
+            return f"{argument} is written, and is accessed as types of two widths"
+        case doubts.SensitiveToRounding(argument):
+            return f"{argument} differs, but it is so sensitive to rounding that this proves nothing"
+        case doubts.UnknownOp(name):
+            return f"the reference does not know {name}"
+        case doubts.UnknownType(name):
+            return f"the type {name} is not modelled"
+        case doubts.UnreadableIr(error):
+            return error
+        case doubts.UnforeseenIr(error):
+            return f"the reference cannot follow this IR ({error})"
+
+
+def obstacle_words(obstacle: Obstacle) -> str:
+    match obstacle:
+        case CannotRun():
+            return _PLAIN_OBSTACLES[obstacle]
+        case obstacles.WrongDevice(device, code):
+            return f"this GPU is {device} and cannot run {code} code"
+        case obstacles.NoBinary(kernel):
+            return f"{kernel} has no binary that can run"
+        case obstacles.CannotLoad(error, through_ptx):
+            return f"the driver cannot load the {'PTX' if through_ptx else 'cubin'}: {error}"
+        case obstacles.LaunchRefused(error):
+            return f"CUDA refused: {error}"
+        case obstacles.ParameterCount(taken, given):
+            return f"the binary takes {taken} parameters and passlab has {given}"
+        case obstacles.CannotPass(argument):
+            return f"passlab cannot pass the argument {argument}"
+        case obstacles.WorkerEnded(ending):
+            return f"the GPU worker ended with {ending}"
+
+
+def fault_words(fault: Fault) -> str:
+    return f"the kernel hangs: still running after {fault.seconds:g} s" if isinstance(fault, Hang) else fault.error

@@ -1,0 +1,117 @@
+"""A result's `message`."""
+
+from __future__ import annotations
+
+from passlab.model import problems
+from passlab.model.difference import Mismatch
+from passlab.model.outcome import Result
+from passlab.model.problems import NoLaunch, Problem, Suspect, Unexplained
+from passlab.model.worded import Worded
+from passlab.report.wording.defects import defect_words
+from passlab.report.wording.doubts import fault_words
+from passlab.report.wording.stops import exception_words, stop_words
+from passlab.report.words import at_line, listing
+
+_PLAIN = {
+    NoLaunch.IN_SCRIPT: "the script launches no Triton kernel",
+    NoLaunch.LIKE_THIS_ONE: "the script does not reach this launch",
+    Unexplained.OUT_OF_MEMORY: "ran out of memory (--memory raises the limit)",
+    Unexplained.PASS_CRASHED: (
+        "Failures have been detected while processing an MLIR pass pipeline (the pass crashed and gave no cause)"
+    ),
+}
+_SUSPECTS = {
+    Suspect.GUILTY_PASS: "the pass changes the result",
+    Suspect.SOME_PASS: "a pass changes the result",
+    Suspect.DRIVER_OR_EARLIER: "wrong through its PTX, where the driver is the assembler",
+    Suspect.PTXAS_OR_EARLIER: "wrong, and no other assembler could be tried",
+    Suspect.PTXAS: "ptxas {ptxas} miscompiles it; the same PTX is right with {any} (fix: {settings})",
+    Suspect.PTXAS_OR_CLUSTER_RACE: "ptxas or a race between the blocks of a cluster, since it is right with {any}",
+    Suspect.PASSES_OR_LOWERING: "the passes or the lowering are wrong, not ptxas: it is also wrong with {all}",
+    Suspect.LOWERING: "the lowering to PTX is wrong: the final TTGIR is right, and the PTX is also wrong with {all}",
+}
+_CHECK_WIDTH = 200
+
+
+def message_of(result: Result) -> str | None:
+    return problem_words(result.message) if result.message else None
+
+
+def problem_words(problem: Problem) -> str:
+    match problem:
+        case Worded(text) | problems.Quoted(text) | problems.CannotTry(text):
+            return text
+        case NoLaunch() | Unexplained():
+            return _PLAIN[problem]
+        case problems.ScriptStopped(stop):
+            return stop_words(stop)
+        case problems.UnknownArch(arch):
+            return f"this release does not know {arch}"
+        case problems.IrIsForArch(arch):
+            return f"this TTGIR was made for {arch}"
+        case problems.IrIsForWarps(num_warps):
+            return f"the layouts of this TTGIR are for {num_warps} warps"
+        case problems.NoSuchStage(stage):
+            return f"it has no {stage} stage: it starts from TTGIR"
+        case problems.EndedSilently(ending):
+            return f"the compiler ended with {ending} and no message"
+        case problems.StillCompiling(seconds):
+            return f"still compiling after {seconds:g} s"
+        case problems.TooMuchSharedMemory(needed, arch, limit):
+            return f"needs {needed} bytes of shared memory; {arch} has {limit}"
+        case problems.TooManyThreads(needed, limit):
+            return f"needs {needed} threads in a block; a GPU has {limit}"
+        case problems.PassChangesResult(mismatch):
+            return f"the pass changes the result: {_mismatch(mismatch)}"
+        case problems.PassRangeChangesResult(first, last, mismatch):
+            return f"one of the passes from {first} to {last} changes the result: {_mismatch(mismatch)}"
+        case problems.KnownMiscompile(defect):
+            return f"known miscompile, found in the IR and not by running: {defect_words(defect)}"
+        case problems.Faulted():
+            return _faulted(problem)
+        case problems.WrongBinary():
+            return _wrong_binary(problem)
+        case problems.Unsteady():
+            return _unsteady(problem)
+        case problems.Outvoted(majority, mismatch):
+            return f"differs from {majority} other cells: {_mismatch(mismatch)}"
+        case problems.Tied(rival, mismatch):
+            return f"disagrees with {rival}, and nothing says which is right: {_mismatch(mismatch)}"
+        case problems.CheckFails():
+            return _check_fails(problem)
+
+
+def _mismatch(mismatch: Mismatch) -> str:
+    difference = mismatch.difference
+    first = f"[{', '.join(map(str, difference.index))}] is {difference.found:.9g}, not {difference.expected:.9g}"
+    return f"in {mismatch.argument}, {difference.count} of {difference.total} elements differ; {first}"
+
+
+def _faulted(faulted: problems.Faulted) -> str:
+    access = f" ({faulted.access})" if faulted.access else ""
+    call = f", in the call{at_line(faulted.call)}" if faulted.call else ""
+    return fault_words(faulted.fault) + access + call
+
+
+def _wrong_binary(wrong: problems.WrongBinary) -> str:
+    names, settings = [each.name for each in wrong.assemblers], [each.setting for each in wrong.assemblers]
+    whose = _SUSPECTS[wrong.suspect].format(
+        ptxas=wrong.ptxas, any=listing(names, "or"), all=listing(names), settings=listing(settings, "or")
+    )
+    return f"{whose}: {_mismatch(wrong.mismatch)}, alike in {wrong.runs} runs"
+
+
+def _unsteady(unsteady: problems.Unsteady) -> str:
+    if unsteady.mismatch is None:
+        return "right in its first run, but not the same in the next: a race"
+    race = "a race, in the compiled code or between the kernel's own threads"
+    return f"wrong, and differently from run to run: {race}; {_mismatch(unsteady.mismatch)}"
+
+
+def _check_fails(check: problems.CheckFails) -> str:
+    doubt = "; an earlier launch may be the cause" if check.earlier_launch_may_be_cause else ""
+    detail = " ".join(exception_words(check.stop).split())[:_CHECK_WIDTH]
+    message = f"the script's own check fails{at_line(check.stop.location)}{doubt}: {detail}"
+    if check.reference_agrees:
+        message += ". The reference gives the same result, so the kernel is wrong and the compiler is not"
+    return message

@@ -1,0 +1,29 @@
+"""How a script ended early."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from passlab.model.capture import Frame, Stop
+from passlab.report.autotune import key_finding
+from passlab.report.words import first_line, place
+
+
+def exception_words(stop: Stop) -> str:
+    if stop.exception != "SystemExit":
+        return f"{stop.exception}: {stop.text}".strip(": ")
+    return f"exited: {stop.text}" if stop.exit_status is None else f"exited with status {stop.exit_status}"
+
+
+def stop_words(stop: Stop) -> str:
+    """One line, with the cause where passlab knows it."""
+    line = first_line(exception_words(stop))
+    if stop.bad_key is None:
+        return line
+    finding = key_finding(stop.bad_key)
+    return f"{line}, because {finding.message}. To fix it, {finding.cure}"
+
+
+def frame_lines(frames: Sequence[Frame]) -> list[str]:
+    """A line for each, the innermost last, as in Python's own tracebacks."""
+    return [f"  {place(each.location)}, in {each.function}: {each.source}".rstrip(": ") for each in frames]

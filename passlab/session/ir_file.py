@@ -1,0 +1,78 @@
+"""A file of IR as a subject. It stands for one launch, which has no arguments."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from passlab.ir.text import Header, read_header
+from passlab.model.capture import Capture
+from passlab.model.errors import PasslabError
+from passlab.model.files import read_text
+from passlab.model.flags import read_opt_flags
+from passlab.model.jobs import CompileJob
+from passlab.model.launch import Launch, Location
+from passlab.model.target import Target
+from passlab.model.transcript import Provenance, UsersFile
+from passlab.session.session import Form, Session, Subject
+
+IR_SUFFIXES = (".ttir", ".ttgir", ".mlir")
+
+
+@dataclass(frozen=True)
+class IrFile(Subject):
+    has_source = can_run = False
+    reduces_to = frozenset({Form.IR})
+
+    path: str
+    text: str
+    header: Header
+    passes: tuple[str, ...]  # If any, they take the place of the release's pipeline.
+    is_users: bool = True
+
+    @property
+    def own_arch(self) -> Target | None:
+        return self.header.arch
+
+    @property
+    def own_warps(self) -> int | None:
+        return self.header.num_warps
+
+    @property
+    def provenance(self) -> Provenance | None:
+        return UsersFile(self.path) if self.is_users else None
+
+    @property
+    def launch(self) -> Launch:
+        header = self.header
+        return Launch("ir", "ir", header.kernel or "", None, (), header.num_warps or 4, num_ctas=header.num_ctas)
+
+    def open(self, blank: Session) -> contextlib.AbstractContextManager[Session]:
+        return contextlib.nullcontext(dataclasses.replace(blank, capture=Capture((self.launch,))))
+
+    def job(self, session: Session, launch: Launch) -> CompileJob:
+        return CompileJob(
+            session.arch,
+            ir=session.lab.blobs.put(self.text),
+            ir_name=os.path.basename(self.path),
+            first_stage="llir" if self.own_warps else "ttir",
+            passes=self.passes,
+        )
+
+    def in_users_terms(self, location: Location | None) -> Location | None:
+        """The compiler knows the file by its bare name."""
+        if location and location.file == os.path.basename(self.path):
+            return Location(os.path.abspath(self.path), location.line)
+        return location
+
+
+def load_ir(path: Path, flags: Sequence[str]) -> IrFile:
+    text = read_text(path)
+    header = read_header(text)
+    if header.kernel is None:
+        raise PasslabError(f"{path} holds no function")
+    return IrFile(str(path), text, header, read_opt_flags(flags or header.run_flags).passes)

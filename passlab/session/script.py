@@ -1,0 +1,156 @@
+"""A Python script as a subject. A worker runs it, and records its launches."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import functools
+import sys
+import time
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from passlab.model.capture import Capture
+from passlab.model.errors import PasslabError
+from passlab.model.jobs import STAGES, CaptureJob, CompileJob, Script
+from passlab.model.launch import Launch
+from passlab.model.messages import Built, Message, NeedsBinary, NeedsOutputs, Outputs
+from passlab.model.seed import Seed
+from passlab.model.target import Device, Target, typical_device
+from passlab.model.transcript import Provenance, ScriptRan, UsersFile
+from passlab.model.wire import expect
+from passlab.session.session import Form, Session, Subject
+from passlab.toolchain.lab import Lab
+from passlab.toolchain.process import Ended
+
+KEEP_BYTES = 256 << 20  # The most input that is kept for one call, where there is no GPU.
+
+
+@dataclass(frozen=True)
+class ScriptFile(Subject):
+    has_source = can_run = True
+    reduces_to = frozenset({Form.SCRIPT, Form.IR})
+
+    path: str
+    arguments: tuple[str, ...] = ()
+
+    @property
+    def script(self) -> Script:
+        return Script(self.path, self.arguments)
+
+    def job(self, session: Session, launch: Launch) -> CompileJob:
+        return CompileJob(session.arch, launch=launch.key)
+
+    @contextlib.contextmanager
+    def open(self, blank: Session) -> Iterator[Session]:
+        lab, keep_bytes = blank.lab, KEEP_BYTES if blank.filled else 0
+        with contextlib.ExitStack() as stack:
+            with lab.slots:
+                device = device_for(lab, blank.arch)
+                job = CaptureJob(self.script, device, keep_bytes, blank.checking, fill=blank.filled)
+                session = dataclasses.replace(blank, server=stack.enter_context(blank.server.fork(job)))
+                try:
+                    capture = follow(session, functools.partial(_answer, session), lab.limits.script_seconds)
+                except Ended as ended:
+                    raise PasslabError(_why_ended(session, ended)) from None
+            yield dataclasses.replace(session, capture=capture)
+
+
+@dataclass(frozen=True)
+class GeneratedScript(ScriptFile):
+    """One of passlab's own: a candidate of a reduction, say, or with a seed a program of the fuzzer's."""
+
+    seed: Seed | None = None
+
+    @property
+    def provenance(self) -> Provenance | None:
+        return self.seed
+
+
+def load_script(name: str, arguments: Sequence[str]) -> ScriptFile:
+    _check_syntax(Path(name))
+    return ScriptFile(name, tuple(arguments))
+
+
+def _check_syntax(path: Path) -> None:
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            compile(path.read_bytes(), str(path), "exec", dont_inherit=True)
+    except OSError as error:
+        raise PasslabError(f"cannot read {path}: {error.strerror}") from None
+    except SyntaxError as error:
+        line = f":{error.lineno}" if error.lineno else ""
+        raise PasslabError(f"{path}{line}: syntax error: {error.msg}") from None
+    except (ValueError, RecursionError, MemoryError) as error:
+        raise PasslabError(f"{path} is not a Python script: {error}") from None
+
+
+def device_for(lab: Lab, arch: Target) -> Device:
+    """With a GPU at hand the script is told its true size, which often ends up in a constexpr."""
+    gpu, typical = lab.gpu(), typical_device(arch)
+    if gpu is None:
+        return typical
+    return gpu if gpu.arch == arch else dataclasses.replace(typical, multiprocessors=gpu.multiprocessors)
+
+
+def follow(
+    session: Session, answer: Callable[[Message], Message | None], seconds: float, on_gpu: bool = False
+) -> Capture:
+    """Waits for a script to end, answering its questions. Time spent on answers is not the script's."""
+    deadline = time.monotonic() + seconds
+    try:
+        while not isinstance(event := session.server.receive(deadline), Capture):
+            asked = time.monotonic()
+            if (reply := answer(event)) is not None:
+                session.server.send(reply)
+            deadline += time.monotonic() - asked
+        return event
+    finally:
+        _transcribe(session, on_gpu)
+
+
+def _transcribe(session: Session, on_gpu: bool) -> None:
+    host, script = session.host, session.subject.provenance
+    if session.lab.transcript and isinstance(script, UsersFile):
+        python, printed = host.release.python or sys.executable, session.server.printed()
+        session.lab.transcript(ScriptRan(script, host.release, session.arch, python, host.site, on_gpu, printed))
+
+
+def _answer(session: Session, question: Message) -> Message:
+    """The script looks inside a compiled kernel, or needs a call's outputs. It waits, so the work takes its core."""
+    if isinstance(question, NeedsOutputs):
+        return _outputs(session, question.launch)
+    cell = session.cell(expect(NeedsBinary, question).launch)
+    built = session.compile(session.job(cell, keep=STAGES), own_slot=False)
+    return Built(built.binary, built.made)
+
+
+def _outputs(session: Session, launch: Launch) -> Outputs:
+    from passlab.reference.numbers import Undecidable  # NumPy is needed only from here on.
+    from passlab.session.references import References
+
+    lab = session.lab
+    job = session.job(session.cell(launch), keep=("frontend",), generic=True, last_step=0)
+    key = ("front", session.host.release, session.arch, launch.key)
+    ir = lab.once(key, lambda: session.compile(job, own_slot=False).made.get("frontend"))
+    if ir is None:
+        return Outputs()
+    try:
+        reference = References.of(lab).reference(ir, launch, launch.calls[0])
+    except Undecidable:
+        return Outputs()
+    changed = (at for at, buffer in enumerate(reference.buffers) if buffer.writer is not None)
+    return Outputs({str(at): lab.blobs.put(reference.contents(at)) for at in changed}, complete=not reference.sampled)
+
+
+def _why_ended(session: Session, ended: Ended) -> str:
+    path, seconds = session.subject.path, session.lab.limits.script_seconds
+    if ended.how == "timeout":
+        return (
+            f"{path} timed out: still running after {seconds:g} s. It may be endless, or wait for a result "
+            "that is not computed without a GPU; --script-timeout raises the limit"
+        )
+    return f"{path} ended with {ended.how} outside any compile. {session.server.last_words()}".strip()
