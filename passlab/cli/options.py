@@ -9,7 +9,7 @@ from typing import NoReturn
 from passlab.cli.main import COMMANDS
 from passlab.cli.progress import open_progress
 from passlab.model.errors import PasslabError
-from passlab.model.jobs import OPTIONAL_PASSES, Policy
+from passlab.model.jobs import Policy
 from passlab.model.target import parse_arch
 from passlab.report.transcript import Transcriber
 from passlab.session.axes import Axes
@@ -22,6 +22,7 @@ from passlab.workflows.options import (
     count,
     make_axes,
     make_limits,
+    optional_pass,
     require_inputs,
     several,
     stage_count,
@@ -56,7 +57,7 @@ class Parser(argparse.ArgumentParser):
     def add_patch(self) -> None:
         self.add_argument("--patch", action="store_true", help="apply passlab's repairs for the release")
         self.add_argument(
-            "--skip-pass", action="append", default=[], choices=OPTIONAL_PASSES, metavar="PASS", help="leave out a pass"
+            "--skip-pass", action="append", default=[], type=optional_pass, metavar="PASS", help="leave out a pass"
         )
 
     def add_ray(self) -> None:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 from passlab.model.errors import PasslabError
-from passlab.model.jobs import Limits, Policy
+from passlab.model.jobs import OPTIONAL_PASSES, Limits, Policy
 from passlab.model.target import Target
 from passlab.session.axes import Axes
 from passlab.session.session import Subject
@@ -51,6 +51,12 @@ def warp_count(text: str) -> int:
 
 def stage_count(text: str) -> int:
     return count(text, least=0)
+
+
+def optional_pass(name: str) -> str:
+    if name not in OPTIONAL_PASSES:
+        raise argparse.ArgumentTypeError(f"{name!r} cannot be left out; these can: {', '.join(OPTIONAL_PASSES)}")
+    return name
 
 
 def make_axes(

@@ -1,0 +1,169 @@
+"""`passlab.repro` and `passlab.check`: the commands as functions. See docs/python.md."""
+
+from __future__ import annotations
+
+import argparse
+import dataclasses
+import os
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import TypeVar
+
+from passlab.model.errors import InternalError, PasslabError
+from passlab.model.files import write_file
+from passlab.model.findings import CheckReport
+from passlab.model.jobs import Policy
+from passlab.model.target import parse_arch
+from passlab.report import findings, json_report
+from passlab.report.records import CellReport, ReproReport, repro_report
+from passlab.report.transcript import Transcriber
+from passlab.session.axes import Axes
+from passlab.session.load import load
+from passlab.session.session import Subject
+from passlab.toolchain.lab import Lab
+from passlab.workflows import check as check_recipe
+from passlab.workflows import repro as repro_recipe
+from passlab.workflows.bisect import exit_status, read_failures
+from passlab.workflows.check import CheckOptions
+from passlab.workflows.options import (
+    amount,
+    count,
+    make_axes,
+    make_limits,
+    optional_pass,
+    several,
+    stage_count,
+    warp_count,
+)
+from passlab.workflows.repro import ReproOptions
+
+__all__ = ["CellReport", "CheckReport", "InternalError", "PasslabError", "ReproReport", "check", "repro"]
+
+T = TypeVar("T")
+FileName = str | os.PathLike[str]
+Value = str | int | os.PathLike[str]
+Values = Value | Iterable[Value] | None  # One, several, or the command line's text for them, such as "4,8".
+
+
+def repro(
+    script: FileName,
+    args: Sequence[object] = (),
+    *,
+    triton: Values = None,
+    arch: Values = None,
+    warps: Values = None,
+    stages: Values = None,
+    verify: bool = False,
+    no_run: bool = False,
+    patch: bool = False,
+    skip_pass: Values = None,
+    json: FileName | None = None,
+    bundle: FileName | None = None,
+    save_ir: FileName | None = None,
+    bisect: FileName | None = None,
+    ray: str | None = None,
+    jobs: int | None = None,
+    timeout: float | None = None,
+    script_timeout: float | None = None,
+    memory: float | None = None,
+    verbose: bool = False,
+) -> ReproReport:
+    """Does what `passlab repro` does, and returns what its JSON holds. Each keyword is the flag of that name.
+
+    `args` are what follows `--`. A compiler bug is a result; PasslabError means that the job could not be done.
+    """
+    policy = Policy(patch, tuple(_several("skip_pass", skip_pass, optional_pass)))
+    subject, axes = _load(script, args), _axes(triton, arch, warps, stages, policy)
+    options = ReproOptions(verify, not no_run, _path(save_ir), _path(bundle), ray, _one("jobs", jobs, count))
+    repro_recipe.check_options(subject, options, _path(json))
+    known = read_failures(Path(bisect)) if bisect else None
+    with _lab(jobs, timeout, script_timeout, memory, verbose) as lab:
+        sweep = repro_recipe.repro(lab, subject, axes, options)
+    if sweep.interrupted:
+        raise KeyboardInterrupt
+    if json:
+        write_file(Path(json), json_report.sweep_json(sweep))
+    report = repro_report(sweep)
+    return dataclasses.replace(report, exit_status=exit_status(sweep, known)) if known else report
+
+
+def check(
+    script: FileName,
+    args: Sequence[object] = (),
+    *,
+    triton: Values = None,
+    arch: Values = None,
+    warps: Values = None,
+    stages: Values = None,
+    json: FileName | None = None,
+    sarif: FileName | None = None,
+    baseline: FileName | None = None,
+    write_baseline: FileName | None = None,
+    headroom: int | None = None,
+    step: int = 1,
+    jobs: int | None = None,
+    timeout: float | None = None,
+    script_timeout: float | None = None,
+    memory: float | None = None,
+    verbose: bool = False,
+) -> CheckReport:
+    """Does what `passlab check` does, and returns what its JSON holds. Each keyword is the flag of that name.
+
+    `args` are what follows `--`. PasslabError means that nothing could be checked.
+    """
+    subject, axes = _load(script, args), _axes(triton, arch, warps, stages, Policy())
+    files = _path(baseline), _path(write_baseline), _path(sarif)
+    options = CheckOptions(*files, _one("headroom", headroom, count), _one("step", step, count) or 1)
+    if json:
+        json_report.claim_json(Path(json))
+    with _lab(jobs, timeout, script_timeout, memory, verbose) as lab:
+        report = check_recipe.check(lab, subject, axes, options)
+    if json:
+        write_file(Path(json), findings.as_json(report))
+    return report
+
+
+def _load(script: FileName, args: Sequence[object]) -> Subject:
+    if isinstance(args, str):
+        raise PasslabError(f"args takes a list of words, such as {args.split()!r}")
+    return load(os.fspath(script), [str(each) for each in args])
+
+
+def _axes(triton: Values, arch: Values, warps: Values, stages: Values, policy: Policy) -> Axes:
+    return make_axes(
+        _several("triton", triton, str),
+        _several("arch", arch, parse_arch),
+        _several("warps", warps, warp_count),
+        _several("stages", stages, stage_count),
+        policy,
+    )
+
+
+def _lab(
+    jobs: int | None, timeout: float | None, script_timeout: float | None, memory: float | None, verbose: bool
+) -> Lab:
+    limits = make_limits(
+        _one("jobs", jobs, count),
+        _one("timeout", timeout, amount),
+        _one("script_timeout", script_timeout, amount),
+        _one("memory", memory, amount),
+    )
+    return Lab(limits, transcript=Transcriber(limits) if verbose else None)
+
+
+def _path(name: FileName | None) -> Path | None:
+    return None if name is None else Path(name)
+
+
+def _one(keyword: str, value: object, parse: Callable[[str], T]) -> T | None:
+    """Values go through the command line's own parsers, so both accept the same."""
+    try:
+        return None if value is None else parse(str(value))
+    except argparse.ArgumentTypeError as error:
+        raise PasslabError(f"{keyword}: {error}") from None
+
+
+def _several(keyword: str, values: Values, parse: Callable[[str], T]) -> list[T]:
+    if isinstance(values, Iterable) and not isinstance(values, str):
+        values = ",".join(map(str, values))
+    return _one(keyword, values, several(parse)) or []
