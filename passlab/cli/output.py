@@ -40,7 +40,9 @@ def tell_lit(failures: Iterable[SeenFailure]) -> None:
 
 def failures_in(results: Iterable[Result]) -> Iterator[SeenFailure]:
     for result in (each for each in results if each.status is not Status.OK):
-        names = filter(None, (result.status.value, result.guilty, result.step.name if result.step else None))
+        step = result.step.name if result.step else None
+        symptom = result.symptom.kind if result.symptom else None
+        names = filter(None, (result.status.value, result.guilty, step, symptom))
         in_compiling = result.status in (Status.COMPILER_FAILURE, Status.TIMEOUT, Status.REJECTED)
         yield SeenFailure(tuple(names), message_of(result) or "", in_compiling)
 

@@ -102,10 +102,27 @@ def describe_conversion(source: LinearLayout, destination: LinearLayout, bits: i
 
 def describe_access(registers: LinearLayout, shared: LinearLayout, bits: int, matrix: str | None) -> tuple[str, int]:
     """`matrix` is the instruction that may be used if the layouts fit it."""
-    plain = shared_access(registers, shared, bits)
-    for transposed in (False, True) if matrix and plain.vector * bits < 128 else ():
+    access = matrix_access(registers, shared, bits, matrix) if matrix else None
+    best = access or shared_access(registers, shared, bits)
+    return f"shared memory: {best}", best.ways
+
+
+@dataclass(frozen=True)
+class MatrixAccess:
+    instruction: str
+    ways: int
+
+    def __str__(self) -> str:
+        conflicts = "no bank conflicts" if self.ways == 1 else f"{self.ways}-way bank conflicts"
+        return f"fits {self.instruction}, {conflicts}"
+
+
+def matrix_access(registers: LinearLayout, shared: LinearLayout, bits: int, matrix: str) -> MatrixAccess | None:
+    """None where the layouts do not fit that instruction, or a plain access is as wide."""
+    if shared_access(registers, shared, bits).vector * bits >= 128:
+        return None
+    for instruction, transposed in ((matrix, False), (f"{matrix}.trans", True)):
         with contextlib.suppress(LayoutError):
-            ways = bank_ways(stmatrix_addresses(registers, shared, bits, transposed), 128 // bits, bits)
-            conflicts = "no bank conflicts" if ways == 1 else f"{ways}-way bank conflicts"
-            return f"shared memory: fits {matrix}{'.trans' * transposed}, {conflicts}", ways
-    return f"shared memory: {plain}", plain.ways
+            addresses = stmatrix_addresses(registers, shared, bits, transposed)
+            return MatrixAccess(instruction, bank_ways(addresses, 128 // bits, bits))
+    return None

@@ -66,9 +66,9 @@ FAILURES_VARIABLE = "PASSLAB_LIT_FAILURES"
 class SeenFailure:
     """A failure that a RUN line met. Commands add theirs to the file that lit names in `FAILURES_VARIABLE`."""
 
-    names: tuple[str, ...]  # What a BUG line may call it: its pass, its status or its rule.
+    names: tuple[str, ...]  # What a BUG line may call it: its pass, its status, its kind of symptom or its rule.
     text: str
     in_compiling: bool
 
     def is_as_declared(self, bug: Bug) -> bool:
-        return bug.guilty in self.names and bug.text in self.text
+        return bug.guilty in self.names and (bug.text in self.names or bug.text in self.text)

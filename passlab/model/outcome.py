@@ -11,7 +11,7 @@ from passlab.model.launch import Location
 from passlab.model.notes import Note
 from passlab.model.problems import Problem
 from passlab.model.reasons import Reason, Unjudged
-from passlab.model.signature import Signature, signature, symptom_of
+from passlab.model.signature import QUOTED, Signature, signature, symptom_of
 from passlab.model.status import Depth, Status
 from passlab.model.worded import Symptom
 
@@ -41,6 +41,11 @@ class Result:
     @property
     def symptom(self) -> Symptom | None:
         return symptom_of(self.message) if self.message else None
+
+    @property
+    def quote(self) -> str:
+        """What the compiler or the device said of the failure, in its own words."""
+        return self.symptom.quote if self.symptom and self.symptom.kind == QUOTED else ""
 
     @property
     def signature(self) -> Signature:

@@ -58,8 +58,9 @@ def _heading(bug: FoundBug) -> str:
 def _lines(bug: FoundBug, folder: str) -> list[str]:
     found = bug.triaged
     facts = [counted(found.statements or 0, "statement"), f"first seen at {_clock(bug.first_seconds)}"]
-    facts += [f"fails on {listing(found.fails_on)}"] * bool(found.fails_on)
-    like = [f"  like the known {listing(found.known)}"] * bool(found.known)
+    if found.fails_on:
+        facts.append(f"fails on {listing(found.fails_on)}")
+    like = [f"  like the known {listing(found.known)}"] if found.known else []
     return ["", os.path.join(folder, found.folder or ""), f"  {_heading(bug)}", f"  {'; '.join(facts)}", *like]
 
 
@@ -79,10 +80,12 @@ def text(summary: Summary) -> str:
         ("Not triaged yet", summary.waiting),
         ("Did not fail again, so not reported", summary.dismissed),
     ):
-        lines += ["", f"{title}:"] * bool(bugs)
+        if bugs:
+            lines += ["", f"{title}:"]
         lines += [f"  {_heading(bug)} (--replay {shlex.quote(str(bug.triaged.seed))})" for bug in bugs]
     lines += ["", f"{counted(count, 'distinct bug')} reported."]
-    lines += [f"The bundle holds {summary.bundled} programs, for `passlab run`."] * bool(summary.bundled)
+    if summary.bundled:
+        lines.append(f"The bundle holds {summary.bundled} programs, for `passlab run`.")
     if summary.interrupted:
         lines.append("Interrupted; the same command resumes the campaign.")
     elif summary.waiting:

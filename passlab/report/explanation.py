@@ -11,7 +11,6 @@ from passlab.model.errors import PasslabError
 from passlab.model.outcome import Result
 from passlab.model.status import Status
 from passlab.report.wording.defects import defect_words
-from passlab.report.wording.problems import message_of
 
 
 def explain(result: Result) -> str | None:
@@ -19,7 +18,7 @@ def explain(result: Result) -> str | None:
     known = [each.reason for each in result.diagnoses if not each.mended and each.silent == silent]
     if result.status not in (Status.COMPILER_FAILURE, Status.WRONG_RESULT, Status.REJECTED):
         return None
-    return defect_words(known[0]) if known else layout_mismatch(message_of(result) or "")
+    return defect_words(known[0]) if known else layout_mismatch(result.quote)
 
 
 def layout_mismatch(message: str) -> str | None:

@@ -34,7 +34,7 @@ def title(evidence: Evidence) -> str:
     if failure.status is Status.GPU_FAULT:
         return f"GPU fault in {where}: {_fault_in_short(failure)}"
     function = re.search(r"(\w+)\((?:[^\n]*)\)[^\n(]*: Assertion", _assertion_line(failure))
-    if message.startswith("Assertion"):
+    if failure.quote.startswith("Assertion"):
         stated = re.findall(r'&& "(.*)"', message)
         message = f'assertion "{stated[0]}"' if stated else f"assertion in {function[1]}" if function else message
     message = message if len(message) <= _TITLE_WIDTH else message[:_TITLE_WIDTH].rpartition(" ")[0] + " ..."
@@ -42,8 +42,7 @@ def title(evidence: Evidence) -> str:
 
 
 def _fault_in_short(failure: Result) -> str:
-    symptom = failure.symptom
-    return normalise(symptom.quote) if symptom and symptom.quote else "the kernel hangs"
+    return normalise(failure.quote) or "the kernel hangs"
 
 
 def _assertion_line(failure: Result) -> str:

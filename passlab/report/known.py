@@ -13,7 +13,6 @@ from passlab.model.codec import decode
 from passlab.model.compiled import LOWERING_PASS
 from passlab.model.outcome import Result
 from passlab.model.status import Status
-from passlab.report.wording.problems import message_of
 
 INDEX = "known_bugs.json"
 
@@ -42,10 +41,12 @@ def shipped() -> list[KnownBug]:
 
 
 def matching(result: Result) -> list[KnownBug]:
-    """Cases with this pass and message on this release. Two bugs can share all three, so it is a lead, not proof."""
+    """Cases with this pass and symptom on this release. Two bugs can share all three, so it is a lead, not proof."""
     anywhere = result.status is Status.WRONG_RESULT and result.guilty in (None, "ptxas", LOWERING_PASS)
     if anywhere or result.status in (Status.TIMEOUT, Status.GPU_FAULT):  # Such a message says nothing of its cause.
         return []
-    guilty, message = result.guilty or result.status.value, message_of(result) or ""
-    fitting = (each for each in shipped() if each.bug.guilty == guilty and each.bug.text in message)
+    guilty, symptom = result.guilty or result.status.value, result.symptom
+    kinds, quote = (result.status.value, symptom and symptom.kind), symptom.quote if symptom else ""
+    of_the_pass = (each for each in shipped() if each.bug.guilty == guilty)
+    fitting = (each for each in of_the_pass if each.bug.text in kinds or each.bug.text in quote)
     return [each for each in fitting if each.bug.lives_in(result.cell.release.version)]

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from passlab.layout import LinearLayout, conversion, holders, tensor_view
-from passlab.layout.survey import Movement, Side, describe_access, describe_conversion
+from passlab.layout.survey import Movement, Side, describe_access, describe_conversion, matrix_access
 from passlab.model.outcome import Result
 from passlab.model.status import Status
 from passlab.report.wording.problems import message_of
@@ -41,14 +41,14 @@ def picture(layout: LinearLayout, by: str, bits: int, width: int, coloured: bool
         numbers = iter(keys)
         rows, legend = (
             [[str(next(numbers)) for _ in row] for row in rows],
-            f"its {by}" + " (the first, if several hold it)" * (by != "bank"),
+            "its bank" if by == "bank" else f"its {by} (the first, if several hold it)",
         )
     cell_width = max(len(cell) for row in rows for cell in row) + 1
     colours = (f"\x1b[30;48;5;{_COLOURS[key % len(_COLOURS)]}m" for key in keys)
-    lines = [
-        "".join(next(colours) * coloured + cell.rjust(cell_width) for cell in row) + "\x1b[0m" * coloured
-        for row in rows
-    ]
+    if coloured:
+        lines = ["".join(next(colours) + cell.rjust(cell_width) for cell in row) + "\x1b[0m" for row in rows]
+    else:
+        lines = ["".join(cell.rjust(cell_width) for cell in row) for row in rows]
     return "\n".join([f"Each element shows {legend}:", *lines])
 
 
@@ -87,8 +87,9 @@ def cost_lines(source: Side, destination: Side, bits: int) -> list[str]:
     assert a and b
     if "offset" in (*a.in_dims, *b.in_dims):
         registers, shared, matrix = (b, a, "ldmatrix") if "offset" in a.in_dims else (a, b, "stmatrix")
-        plain, best = (describe_access(registers, shared, bits, each)[0] for each in (None, matrix))
-        return [f"Cost: {plain}.", *([f"It also {best.partition(': ')[2]}."] if best != plain else [])]
+        plain, _ = describe_access(registers, shared, bits, matrix=None)
+        better = matrix_access(registers, shared, bits, matrix)
+        return [f"Cost: {plain}.", *([f"It also {better}."] if better else [])]
     lines = [f"Cost: {describe_conversion(a, b, bits)[0]}."]
     if moves := conversion(a, b, bits).moves:
         lines.append(f"Data moves between {listing(name + 's' for name in moves)}. {_example(a, b, moves[-1])}")

@@ -12,7 +12,6 @@ from passlab.model.cell import version_tuple
 from passlab.model.outcome import Result
 from passlab.model.reduction import Reduction
 from passlab.model.status import Status
-from passlab.report.wording.problems import message_of
 from passlab.report.words import first_line
 
 
@@ -52,9 +51,10 @@ def _feature(result: Result, newest: str) -> str:
 
 
 def _excerpt(result: Result) -> str:
-    """The start of the message, up to any type or number that a change to the case would alter."""
-    message = first_line(message_of(result))
-    return (
-        re.split(r"'?tensor<|%| \d" if result.status is Status.TIMEOUT else r"'?tensor<|%", message)[0][:120].strip()
-        or "error"
-    )
+    """The start of the compiler's words, up to any type or value that a change to the case would alter.
+
+    Where it said nothing, the kind of symptom stands for them, which outlasts any change to passlab's own words.
+    """
+    symptom = result.symptom
+    assert symptom
+    return re.split(r"'?tensor<|%", first_line(symptom.quote))[0][:120].strip() or symptom.kind

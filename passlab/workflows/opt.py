@@ -13,6 +13,7 @@ from passlab.model.flags import OptFlags
 from passlab.model.jobs import OptJob
 from passlab.model.messages import BoundPasses, Errand
 from passlab.model.problems import StillCompiling
+from passlab.model.signature import symptom_of
 from passlab.model.transcript import PassesRan
 from passlab.report.wording.problems import problem_words
 from passlab.toolchain.attempt import follow_compile, printed_by
@@ -63,7 +64,8 @@ def _run_part(lab: Lab, host: Host, text: str, file: str, flags: OptFlags) -> Op
     elif guilty is None and flags.allow_unregistered and "allowUnregisteredDialects" in log and not cause.crashed:
         message = "-allow-unregistered-dialect is not bound by wheels before 3.7"
     summary = f"passlab opt: {f'--{guilty}' if guilty else 'parsing'} failed on Triton {host.release}: {message}\n"
-    failure = SeenFailure((guilty,) if guilty else (), message, in_compiling=True)
+    names = tuple(filter(None, (guilty, symptom_of(cause.problem).kind)))
+    failure = SeenFailure(names, message, in_compiling=True)
     return Optimised("", f"{shorten(log)}\n".lstrip() + summary, True, (failure,))
 
 
