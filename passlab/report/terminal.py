@@ -13,7 +13,7 @@ from passlab.model.launch import Launch
 from passlab.model.notes import BundleWritten
 from passlab.model.outcome import Result, Sweep
 from passlab.model.problems import ScriptStopped
-from passlab.model.status import Status
+from passlab.model.status import Depth, Status
 from passlab.model.target import Target
 from passlab.report import meaning
 from passlab.report.explanation import explain
@@ -79,7 +79,7 @@ def _matrix(kernel: str | None, everything: Sequence[Result], marks: dict[int, s
     for result in results:
         cell = result.cell
         key = (label(cell.launch) if cell.launch else "", cell.arch, cell.num_warps or 0, cell.num_stages or 0)
-        mark = marks.get(id(result)) or ("ok" if not result.ran else "pass" if result.verified else "ran")
+        mark = marks.get(id(result)) or _passing_mark(result)
         if rows.setdefault(key, {}).get(cell.release, "ok") == "ok":
             rows[key][cell.release] = mark
     merged: dict[tuple[str, Target, int, tuple[str, ...]], list[int]] = {}  # Stage counts that fare alike share a row.
@@ -97,6 +97,12 @@ def _matrix(kernel: str | None, everything: Sequence[Result], marks: dict[int, s
     if len(table) == 1:
         return [f"{title}: {passed}, all ok"]
     return [title, *_aligned(table, paint), *([f"  and {passed} in all that are ok"] if hidden else [])]
+
+
+def _passing_mark(result: Result) -> str:
+    if not result.ran:
+        return "ok"
+    return "pass" if result.verified and result.checked_through is Depth.BINARY else "ran"
 
 
 def _labeller(launches: list[Launch]) -> Callable[[Launch], str]:

@@ -18,6 +18,7 @@ from passlab.model.bundle import read_bundle
 from passlab.model.campaign import Batch
 from passlab.model.cell import Release
 from passlab.model.files import Blobs
+from passlab.model.problems import Quoted
 from passlab.model.seed import Seed
 from passlab.model.status import Status
 from passlab.model.target import SM_90
@@ -142,7 +143,7 @@ def test_the_users_kernel_is_mutated_and_a_bundle_goes_out_and_comes_back(tmp_pa
     sweep = read_bundle(bundle, Blobs(tmp_path / "blobs"))
     (seed, *_) = (each.cell.launch.config for each in sweep.results if each.cell.kernel == "double")
     assert {Seed.parse(each.cell.launch.config).family for each in sweep.results} == {"kernel", "layout", "mutant"}
-    faulted = dataclasses.replace(sweep.results[0], status=Status.GPU_FAULT, message="misaligned address")
+    faulted = dataclasses.replace(sweep.results[0], status=Status.GPU_FAULT, message=Quoted("misaligned address"))
     text = terminal.render(dataclasses.replace(sweep, results=(faulted, *sweep.results[1:])))
     assert text.startswith(f"A  {faulted.cell.launch.config}\n\n") and "--ran" in text and "passlab fix" not in text
     assert_refused(passlab("fuzz", "--replay", seed), "needs its campaign")

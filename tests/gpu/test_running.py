@@ -26,7 +26,7 @@ def test_the_chain_runs_natively_and_through_ptx():
 @pytest.mark.parametrize(
     ("name", "statuses"), [("reused_handle", ["gpu_fault"]), ("implicit_padding", ["ok", "gpu_fault"])]
 )
-def test_faults_do_not_spoil_the_next_cell(name, statuses):
+def test_faults_do_not_harm_the_next_cell(name, statuses):
     ran = run(KERNELS / f"{name}.py", arch="sm_80,sm_90")
     assert (ran.statuses, ran.status) == (statuses * 2, 1)
     assert "misaligned address" in ran.rows[-1]["message"]
@@ -111,7 +111,7 @@ only_on_3_6 = pytest.mark.skipif(installed_version() != "3.6.0", reason="the bug
 
 
 @only_on_3_6
-def test_ptxas_is_blamed_and_cured():
+def test_ptxas_is_blamed_and_worked_around():
     (row,) = run(KERNELS / "bottleneck_chain.py").rows
     assert (row["status"], row["pass"]) == ("wrong_result", "ptxas") and "12.8.93" in row["message"]
     fixes = passlab("fix", KERNELS / "bottleneck_chain.py", "--verify", "--arch", "sm_90", "--json", "-").json["fixes"]
