@@ -18,7 +18,7 @@ from collections.abc import Callable, Sequence
 from passlab.judge import compiling
 from passlab.judge.device.gpu import find_runner
 from passlab.judge.device.live import ScriptRun, run_script
-from passlab.judge.device.runner import Replayer, Runner
+from passlab.judge.device.runner import Replayer, Runner, WhatRan
 from passlab.judge.options import JudgeOptions
 from passlab.model.cell import Cell, CellKey
 from passlab.model.errors import PasslabError
@@ -27,6 +27,7 @@ from passlab.model.problems import CannotTry, NoLaunch
 from passlab.model.reasons import Unjudged
 from passlab.model.status import Status
 from passlab.model.target import Target, route
+from passlab.model.transcript import PassesChecked
 from passlab.session.session import Session, Subject, Variant
 from passlab.toolchain.lab import Host, Lab
 from passlab.toolchain.progress import Progress
@@ -53,12 +54,13 @@ class Ladder:
         if self.checks_passes(session.subject):
             self._for_each(cells, functools.partial(self._check_passes, session))
 
-    def finish(self) -> None:
+    def finish(self) -> WhatRan:
         """Runs each call with every binary that can serve it, and blames what goes wrong."""
-        if self.runner:
-            from passlab.judge.device.runs import judge_runs
+        if self.runner is None:
+            return WhatRan()
+        from passlab.judge.device.runs import judge_runs
 
-            judge_runs(Replayer(self.lab, self.runner), self.results, self.script_runs, self.options, self.progress)
+        return judge_runs(Replayer(self.lab, self.runner), self.results, self.script_runs, self.options, self.progress)
 
     def checks_passes(self, subject: Subject) -> bool:
         """A run is judged by what that rung leaves, be it here or from a bundle."""
@@ -85,7 +87,10 @@ class Ladder:
         from passlab.judge.passes import check_passes
 
         self.progress.say(f"verifying {cell.kernel} on {cell}")
-        self.results[cell.key] = check_passes(session, self.results[cell.key], self.options)
+        result = self.results[cell.key] = check_passes(session, self.results[cell.key], self.options)
+        was_checked = result.binary and result.binary.reference
+        if was_checked and self.lab.transcript and session.subject.provenance:
+            self.lab.transcript(PassesChecked(result))
 
     def _for_each(self, cells: Sequence[Cell], rung: Callable[[Cell], None]) -> None:
         if len(cells) == 1:  # An error in `lab.map` stops the lab, and the caller of one cell may want to go on.

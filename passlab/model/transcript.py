@@ -73,6 +73,11 @@ class Sanitized:
 
 
 @dataclass(frozen=True)
+class PassesChecked:
+    result: Result
+
+
+@dataclass(frozen=True)
 class FailedEarlier:
     """A bundle holds a cell that did not compile."""
 
@@ -88,5 +93,5 @@ class ToolRan:
     printed: Printed
 
 
-Entry = ScriptRan | Compiled | PassesRan | BinaryRan | Sanitized | FailedEarlier | ToolRan
+Entry = ScriptRan | Compiled | PassesChecked | PassesRan | BinaryRan | Sanitized | FailedEarlier | ToolRan
 Transcript = Callable[[Entry], None]

@@ -17,6 +17,8 @@ from passlab.model.transcript import Entry, Printed, UsersFile
 from passlab.report.campaign import replay_command
 from passlab.report.terminal import release_flags
 from passlab.report.wording.doubts import fault_words, obstacle_words
+from passlab.report.wording.problems import message_of
+from passlab.report.wording.reasons import reason_words
 from passlab.report.words import at_line, printable, short_path
 
 _NOTHING = Printed()
@@ -55,6 +57,11 @@ class Transcriber:
             case transcript.Compiled():
                 shared = "; an equal TTGIR was lowered for another cell" if entry.shares_lowering else ""
                 return f"compiled {_outcome(entry.result)}{shared}", self._compile_commands(entry), entry.printed
+            case transcript.PassesChecked(result):
+                heading = (
+                    f"checked the passes of {_outcome(result)}; {message_of(result) or reason_words(result.reason)}"
+                )
+                return heading, self._pass_commands(result), _NOTHING
             case transcript.FailedEarlier(subject, result):
                 command = self._passlab(["emit", "--stage", "sass", *_cell_flags(result.cell)], subject)
                 heading = f"the bundle holds {_outcome(result)}"
@@ -71,15 +78,20 @@ class Transcriber:
                 return "ran another program", {"by hand": shlex.join(words)}, printed
 
     def _compile_commands(self, entry: transcript.Compiled) -> dict[str, str]:
-        result, release = entry.result, release_flags(entry.result.cell.release)
-        commands = {"again": self._compile_again(entry)}
-        if result.saved_ir and result.step and result.step.flag:
-            words = [short_path(result.saved_ir), result.step.flag]
-            commands["the pass alone"] = shlex.join(["passlab", "opt", *words, *release, *self._limit_flags()])
-            commands["with a build of Triton"] = shlex.join(["triton-opt", *words])
+        result = entry.result
+        commands = {"again": self._compile_again(entry), **self._pass_commands(result)}
         if result.saved_ir and entry.ptxas:
             commands["ptxas alone"] = shlex.join([*entry.ptxas, short_path(result.saved_ir), "-o", os.devnull])
         return commands
+
+    def _pass_commands(self, result: Result) -> dict[str, str]:
+        if not (result.saved_ir and result.step and result.step.flag):
+            return {}
+        words, release = [short_path(result.saved_ir), result.step.flag], release_flags(result.cell.release)
+        return {
+            "the pass alone": shlex.join(["passlab", "opt", *words, *release, *self._limit_flags()]),
+            "with a build of Triton": shlex.join(["triton-opt", *words]),
+        }
 
     def _compile_again(self, entry: transcript.Compiled) -> str:
         job, cell, subject = entry.job, entry.result.cell, entry.subject

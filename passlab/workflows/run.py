@@ -5,13 +5,15 @@ from __future__ import annotations
 import dataclasses
 from pathlib import Path
 
-from passlab.judge.device.runner import Runner
+from passlab.judge.device.runner import Runner, WhatRan
 from passlab.judge.ladder import Ladder
 from passlab.judge.options import JudgeOptions
 from passlab.judge.restating import before_running
 from passlab.model.bundle import read_bundle
+from passlab.model.cell import CellKey
 from passlab.model.errors import PasslabError
-from passlab.model.outcome import Sweep
+from passlab.model.outcome import Result, Sweep
+from passlab.model.reasons import NotRun
 from passlab.model.transcript import FailedEarlier, UsersFile
 from passlab.report.wording.reasons import reason_words
 from passlab.toolchain.lab import Lab
@@ -28,11 +30,16 @@ def run_bundle(lab: Lab, path: Path, runner: Runner | None) -> Sweep:
     ladder.results.update({result.cell.key: before_running(result) for result in sweep.results})
     interrupted = False
     try:
-        ladder.finish()
+        _require_a_run(path, ladder.finish(), ladder.results)
     except KeyboardInterrupt:
         interrupted = True
     results = tuple(ladder.results.values())
-    if not interrupted and not any(result.ran or result.status.is_fault for result in results):
-        reasons = {reason_words(result.reason) for result in results if result.binary}
-        raise PasslabError(f"nothing in {path} can run here. " + "; ".join(sorted(reasons)))
     return dataclasses.replace(sweep, results=results, gpu=runner.device.name, interrupted=interrupted)
+
+
+def _require_a_run(path: Path, ran: WhatRan, results: dict[CellKey, Result]) -> None:
+    if ran.executed or any(result.status.is_fault for result in results.values()):
+        return
+    with_binary = {key: result for key, result in results.items() if result.binary}
+    reasons = (NotRun(ran.obstacles[key]) if key in ran.obstacles else each.reason for key, each in with_binary.items())
+    raise PasslabError(f"nothing in {path} can run here. " + "; ".join(sorted(set(map(reason_words, reasons)))))

@@ -87,6 +87,16 @@ def test_a_library_kernel_becomes_a_standalone_report(tmp_path):
         assert claim in issue
 
 
+def test_the_whole_report_is_the_one_in_the_manual(tmp_path):
+    def portable(report):
+        report = re.sub(r"^- (Python|PyTorch|System|Made with): .*", r"- \1", report, flags=re.M)
+        return re.sub(r"^python[\d.]*: ", "python: ", report, flags=re.M)
+
+    assert passlab("report", CHAIN, "--triton", OLD, "--arch", "sm_90", "-o", tmp_path).status == 0
+    golden = ROOT / "docs" / "example-report.md"
+    assert portable((tmp_path / "issue.md").read_text()) == portable(golden.read_text())
+
+
 def test_ir_with_flags_is_reduced_and_kept_as_a_lit_case(tmp_path):
     (row,) = repro(KERNELS / "last_frame_peak.py", "--triton", "3.6.0").rows
     suite = tmp_path / "suite"

@@ -9,6 +9,8 @@ from support import IMPORTS, KERNELS, NEW, OLD, passlab, repro, write
 
 EXPECTED = json.loads((KERNELS / "expected.json").read_text())
 RELEASES = os.environ.get("PASSLAB_TEST_RELEASES", f"3.0.0,{OLD},3.6.0,{NEW}")
+# MLIR catches these aborts. With the whole pipeline in one pass manager, the process then aborts all the same.
+CAUGHT_WHEN_RUN_ALONE = {("half_outer_contraction", "3.3.1"), ("half_outer_contraction", "3.4.0")}
 GUILTY_CODE = {
     "right_operand_chain": "product = tl.dot",
     "persistent_softmax": "tl.load",
@@ -32,7 +34,8 @@ def test_known_bug(name, tmp_path):
         if failure is None:
             assert row["status"] == ("rejected" if release in EXPECTED[name]["rejected"].get(arch, ()) else "ok")
             continue
-        assert (row["status"], row["pass"], row["ending"]) == ("compiler_failure", failure["pass"], failure["ends"])
+        ending = "exception" if (name, release) in CAUGHT_WHEN_RUN_ALONE else failure["ends"]
+        assert (row["status"], row["pass"], row["ending"]) == ("compiler_failure", failure["pass"], ending)
         assert (failure["message"] or "").removeprefix("error: ") in row["message"]
         assert row["confirmed"] and Path(row["ir"]).parent == tmp_path and Path(row["ir"]).stat().st_size
         assert Path(row["location"]["file"]).name == script.name

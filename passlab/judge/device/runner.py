@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass, field
 from typing import Protocol
 
+from passlab.model.cell import CellKey
 from passlab.model.codec import digest
 from passlab.model.jobs import Replayed, ReplayJob
 from passlab.model.launch import Call
-from passlab.model.obstacles import BadAccess
+from passlab.model.obstacles import BadAccess, Obstacle
 from passlab.model.outcome import Result
 from passlab.model.status import Depth
 from passlab.model.target import Device
@@ -35,6 +37,12 @@ class Runner(Protocol):
 
     def locate_fault(self, job: ReplayJob) -> BadAccess | None:
         """The access behind the fault of a job, if it can tell."""
+
+
+@dataclass
+class WhatRan:
+    executed: set[CellKey] = field(default_factory=set)
+    obstacles: dict[CellKey, Obstacle] = field(default_factory=dict)  # What kept a cell, or one of its calls, from it.
 
 
 class Replayer:

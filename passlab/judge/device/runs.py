@@ -16,7 +16,7 @@ from passlab.judge.device.blame import by_reference
 from passlab.judge.device.calls import SharedCall, share_calls
 from passlab.judge.device.live import ScriptRun
 from passlab.judge.device.opinions import Opinion, Right, Unsure, Wrong
-from passlab.judge.device.runner import Replayer
+from passlab.judge.device.runner import Replayer, WhatRan
 from passlab.judge.options import JudgeOptions
 from passlab.judge.passes import is_exact
 from passlab.model.capture import Stop
@@ -37,7 +37,7 @@ def judge_runs(
     script_runs: Sequence[ScriptRun],
     options: JudgeOptions,
     progress: Progress,
-) -> None:
+) -> WhatRan:
     """Updates `results` in place, so that an interruption keeps what is known."""
     runs = _Runs(replayer, results, options)
     calls = share_calls(replayer.lab.blobs, [result for result in list(results.values()) if runs.admit(result)])
@@ -56,12 +56,14 @@ def judge_runs(
     for script_run in script_runs:
         if script_run.failed_check:
             runs.blame_failed_check(script_run, script_run.failed_check)
+    return WhatRan(runs.executed, runs.obstacles)
 
 
 class _Runs:
     def __init__(self, replayer: Replayer, results: dict[CellKey, Result], options: JudgeOptions) -> None:
         self.replayer, self.runner, self.results, self.options = replayer, replayer.runner, results, options
         self.executed: set[CellKey] = set()
+        self.obstacles: dict[CellKey, Obstacle] = {}
         self.ran_in_script: set[CellKey] = set()
         self.trusted: set[CellKey] = set()  # They wrote what a script checked, and it passed.
         self.written: dict[CellKey, set[str]] = {}  # The arguments that each changed, where it was replayed.
@@ -83,12 +85,14 @@ class _Runs:
             obstacle = CannotRun.NEVER_CALLED
         else:
             return not self.options.generated or is_exact(self.replayer.lab, result)
+        self.obstacles[result.cell.key] = obstacle
         if result.verified is None:
             self._update(result.cell.key, reason=NotRun(obstacle))
         return False
 
     def replay(self, shared: SharedCall) -> None:
         shared.run(self.replayer)
+        self.obstacles.update({key: run.not_run for key, run in shared.runs.items() if run.not_run})
         for key in (result.cell.key for result in shared.finished):
             self.written.setdefault(key, set()).update(shared.written_by(key))
             self._note_executed(key)
