@@ -1,4 +1,4 @@
-"""IR-to-IR repairs for released wheels. Each module here that defines `PATCH` is one; see docs/patches.md."""
+"""IR-to-IR repairs for released wheels. Each module here that defines `PATCH` is one; see CONTRIBUTING.md."""
 
 from __future__ import annotations
 
