@@ -3,6 +3,7 @@
 passlab ends its workers with SIGKILL. Here each first gets a SIGTERM, on which coverage.py saves, and time to do so.
 """
 
+import contextlib
 import os
 import select
 import signal
@@ -15,12 +16,14 @@ _real_kill, _real_exit = os.kill, os._exit
 
 def _with_notice(kill: Callable[[int, int], None]) -> Callable[[int, int], None]:
     def send(pid: int, number: int) -> None:
-        if number == signal.SIGKILL and pid != os.getpid():
-            process = os.pidfd_open(pid)
+        if number != signal.SIGKILL or pid == os.getpid():
+            kill(pid, number)
+            return
+        with open(os.pidfd_open(pid), "rb") as process:
             _real_kill(pid, signal.SIGTERM)
             select.select([process], [], [], _SECONDS_TO_SAVE)
-            os.close(process)
-        kill(pid, number)
+        with contextlib.suppress(ProcessLookupError):
+            kill(pid, number)
 
     return send
 

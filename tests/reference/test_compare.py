@@ -1,9 +1,12 @@
 import numpy as np
 import pytest
 
+from passlab.model.difference import Mismatch
 from passlab.model.launch import Tensor
+from passlab.model.problems import PassChangesResult
 from passlab.reference.compare import compare
 from passlab.reference.traits import Traits, read_traits
+from passlab.report.wording.problems import problem_words
 
 
 def differ(found, expected, coarsest="f32"):
@@ -26,7 +29,8 @@ def test_the_first_wrong_element_is_named_and_nans_are_compared():
     found = expected.copy()
     assert differ(found, expected) is None
     found[2, 5] = np.nan
-    assert str(differ(found, expected)) == "1 of 32 elements differ; [2, 5] is nan, not 1"
+    words = problem_words(PassChangesResult(Mismatch("out", differ(found, expected))))
+    assert words.endswith("in out, 1 of 32 elements differ; [2, 5] is nan, not 1")
 
 
 def test_a_few_integers_prove_nothing_where_floats_made_them():
