@@ -3,7 +3,7 @@ from __future__ import annotations
 import sys
 
 from passlab.cli.options import Parser, axes_of, lab_of, subject_of
-from passlab.cli.output import failures_in, tell_lit
+from passlab.cli.output import failures_in, say_notes, tell_lit
 from passlab.model.outcome import Sweep
 from passlab.report.wording.problems import message_of
 from passlab.report.words import printable
@@ -21,9 +21,9 @@ def main(arguments: list[str]) -> int:
     options = parser.read(arguments)
     subject, axes = subject_of(options), axes_of(options)
     with lab_of(options) as lab:
-        emitted = emit(lab, subject, axes, options.stage, options.kernel, options.locations)
+        emission = emit(lab, subject, axes, options.stage, options.kernel, options.locations)
     comment = ";" if options.stage == "llir" else "//"
-    for each in emitted:
+    for each in emission.cells:
         result = each.result
         name = printable(f"{result.cell.kernel}: Triton {result.cell}")
         if each.text is None:
@@ -31,6 +31,7 @@ def main(arguments: list[str]) -> int:
             print(f"{name}: {result.status.value}{where}: {printable(message_of(result) or '')}", file=sys.stderr)
         else:
             print(f"{comment} {name}\n{each.text.rstrip()}\n")
-    results = tuple(each.result for each in emitted)
+    say_notes(emission.partial)
+    results = tuple(each.result for each in emission.cells)
     tell_lit(failures_in(results))
     return Sweep(subject.path, results).exit_status

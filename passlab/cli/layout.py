@@ -8,7 +8,7 @@ import shutil
 from pathlib import Path
 
 from passlab.cli.options import Parser, axes_of, lab_of
-from passlab.cli.output import claim_json, deliver, painter
+from passlab.cli.output import claim_json, deliver, painter, say_notes
 from passlab.ir.types import bit_width, shaped
 from passlab.layout import LayoutError, conversion, parse_encoding
 from passlab.layout.survey import Movement, Side
@@ -102,7 +102,8 @@ def _survey(options: argparse.Namespace) -> int:
         raise PasslabError("--svg draws one layout or conversion; for a script use --html")
     subject, axes = load(options.what[0], options.rest), axes_of(options)
     with lab_of(options) as lab:
-        cells = survey_cells(lab, subject, axes, options.kernel)
+        cells, partial = survey_cells(lab, subject, axes, options.kernel)
+    say_notes(partial)
     if options.html:
         write_file(options.html, layout_page.page(subject.path, _sections(cells), options.by))
     listed = [(each.result, each.movements) for each in cells]

@@ -11,9 +11,11 @@ from pathlib import Path
 from passlab.model.cases import FAILURES_VARIABLE, SeenFailure
 from passlab.model.codec import encode
 from passlab.model.files import write_file
+from passlab.model.notes import Note
 from passlab.model.outcome import Result, Sweep
 from passlab.model.status import Status
 from passlab.report import json_report, terminal
+from passlab.report.wording.notes import note_lines
 from passlab.report.wording.problems import message_of
 from passlab.report.words import first_line, place, printable
 
@@ -62,6 +64,12 @@ def deliver_sweep(sweep: Sweep, target: str | None) -> int:
     say_if_all_rejected(sweep)
     tell_lit(failures_in(sweep.results))
     return sweep.exit_status
+
+
+def say_notes(notes: Iterable[Note]) -> None:
+    """For a command whose standard output has no place for them."""
+    for line in note_lines(notes):
+        print(printable(line), file=sys.stderr)
 
 
 def say_if_all_rejected(sweep: Sweep) -> None:

@@ -10,6 +10,7 @@ from passlab.judge.compiling import compile_to_stage
 from passlab.model.capture import Stop
 from passlab.model.cell import Cell
 from passlab.model.errors import PasslabError
+from passlab.model.notes import PartialCapture
 from passlab.model.outcome import Result
 from passlab.model.target import Target
 from passlab.report.wording.stops import frame_lines, stop_words
@@ -25,22 +26,34 @@ class Emitted:
     text: str | None
 
 
+@dataclass(frozen=True)
+class Emission:
+    cells: list[Emitted]
+    partial: list[PartialCapture]
+
+
 def emit(
     lab: Lab, subject: Subject, axes: Axes, stage: str, kernel: str | None, locations: bool, generic: bool = False
-) -> list[Emitted]:
+) -> Emission:
     """Compiling stops at `stage`, so the stages before a failure can be seen."""
 
-    def in_session(host: Host, arch: Target) -> tuple[list[Emitted], Stop | None]:
+    def in_session(host: Host, arch: Target) -> tuple[list[Emitted], Stop | None, Cell]:
         host.require(arch)
         with open_session(lab, host, subject, arch, axes.policy) as session:
             cells = [cell for cell in session.cells(axes.variants()) if kernel in (None, cell.kernel)]
-            return lab.map(lambda cell: _emit(session, cell, stage, locations, generic), cells), session.capture.stop
+            emitted = lab.map(lambda cell: _emit(session, cell, stage, locations, generic), cells)
+            return emitted, session.capture.stop, session.empty_cell
 
     toolchains, archs = fetch_all(lab, axes).toolchains, axes.archs_for(subject)
-    sessions = for_each_release_and_arch(lab, toolchains, archs, in_session, torch=subject.has_source)
-    if emitted := [each for of_session, _ in sessions for each in of_session]:
-        return emitted
-    if stop := next((stop for _, stop in reversed(sessions) if stop), None):
+    cells: list[Emitted] = []
+    stops: dict[Stop, list[Cell]] = {}
+    for emitted, stop, where in for_each_release_and_arch(lab, toolchains, archs, in_session, torch=subject.has_source):
+        cells += emitted
+        if stop:
+            stops.setdefault(stop, []).append(where)
+    if cells:
+        return Emission(cells, [PartialCapture(stop, tuple(sessions)) for stop, sessions in stops.items()])
+    if stop := next(reversed(stops), None):
         cause = f"{subject.path} stopped{at_line(stop.location)}: {stop_words(stop)}"
         raise PasslabError("\n".join([cause, *frame_lines(stop.frames)]))
     raise PasslabError(f"{subject.path} launches no Triton kernel" + (f" named {kernel}" if kernel else ""))

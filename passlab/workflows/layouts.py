@@ -6,6 +6,7 @@ import dataclasses
 
 from passlab.ir.parser import parse
 from passlab.layout.survey import survey
+from passlab.model.notes import PartialCapture
 from passlab.report.layout_text import Surveyed
 from passlab.session.axes import Axes
 from passlab.session.session import Subject
@@ -13,10 +14,13 @@ from passlab.toolchain.lab import Lab
 from passlab.workflows.emit import emit
 
 
-def survey_cells(lab: Lab, subject: Subject, axes: Axes, kernel: str | None) -> list[Surveyed]:
+def survey_cells(
+    lab: Lab, subject: Subject, axes: Axes, kernel: str | None
+) -> tuple[list[Surveyed], list[PartialCapture]]:
+    emission = emit(lab, subject, axes, "ttgir", kernel, locations=True, generic=True)
     found = []
-    for each in emit(lab, subject, axes, "ttgir", kernel, locations=True, generic=True):
+    for each in emission.cells:
         movements = survey(parse(each.text), each.result.cell.arch.capability) if each.text else []
         placed = (dataclasses.replace(one, location=subject.in_users_terms(one.location)) for one in movements)
         found.append(Surveyed(each.result, tuple(placed)))
-    return found
+    return found, emission.partial

@@ -3,11 +3,14 @@
 import itertools
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from passlab.checks import solver
 from passlab.checks.terms import OPERATIONS, Site, Terms, bounds_given, cone, evaluate, known_factor
+
+pytestmark = pytest.mark.quick
 
 
 @st.composite

@@ -51,7 +51,9 @@ def test_it_shows_the_scripts_output_and_traceback_and_changes_nothing_else(comm
     assert "\x1b" not in verbose.err
 
 
-@pytest.mark.parametrize("command", [["repro", "--no-run"], ["check"], ["fix"], ["emit", "--stage", "ttir"]])
+@pytest.mark.parametrize(
+    "command", [["repro", "--no-run"], ["check"], ["fix"], ["emit", "--stage", "ttir"], ["layout", "show"]]
+)
 @pytest.mark.parametrize("launches", [True, False])
 def test_a_scripts_error_shows_its_last_frames_by_default(command, launches, tmp_path):
     body = CHATTY if launches else CHATTY.replace("launch(torch", "str(torch")

@@ -3,6 +3,8 @@
 import dataclasses
 import random
 
+import pytest
+
 from passlab.model.campaign import Hit, Plan, Reach, Triaged, Tried
 from passlab.model.cell import Release
 from passlab.model.program import Program
@@ -11,6 +13,7 @@ from passlab.model.target import DEFAULT_ARCHS, SM_90
 from passlab.workflows.fuzz.groups import HitGroup, same_bug
 from passlab.workflows.fuzz.planner import Planner
 
+pytestmark = pytest.mark.quick
 RELEASE = Release("3.9.0")
 PLAN = Plan(5, (RELEASE,), DEFAULT_ARCHS)
 

@@ -8,6 +8,8 @@ from hypothesis import strategies as st
 
 from passlab.layout import LayoutError, LinearLayout
 
+pytestmark = pytest.mark.quick
+
 
 @st.composite
 def layouts(draw, ins=("a", "b"), outs=None, onto=False):

@@ -13,6 +13,7 @@ from support import NEW, ROOT
 from passlab import layout as ll
 from passlab.toolchain import install, releases
 
+pytestmark = pytest.mark.quick
 BLOCKED = "blocked<{sizePerThread = [1, 4], threadsPerWarp = [8, 4], warpsPerCTA = [4, 1], order = [1, 0]%s}>"
 SWIZZLE = ll.NvmmaShared(128, 16)
 

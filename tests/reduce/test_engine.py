@@ -1,7 +1,10 @@
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from passlab.reduce.engine import Search, chunks
+
+pytestmark = pytest.mark.quick
 
 
 def drop(case):

@@ -8,6 +8,8 @@ from passlab.reference.compare import compare
 from passlab.reference.traits import Traits, read_traits
 from passlab.report.wording.problems import problem_words
 
+pytestmark = pytest.mark.quick
+
 
 def differ(found, expected, coarsest="f32"):
     tensor = Tensor(expected.dtype.name, expected.shape, tuple(s // expected.itemsize for s in expected.strides), 0, 0)
