@@ -7,6 +7,7 @@ import re
 import subprocess
 import sys
 
+import psutil
 import pytest
 import support
 from support import KERNELS, OLD, ROOT, write
@@ -43,7 +44,10 @@ def test_repro_returns_what_the_commands_json_holds(tmp_path, capfd):
 
 def test_check_returns_what_the_commands_json_holds(tmp_path):
     script = write(tmp_path, "import sys\nlaunch(torch.empty(int(sys.argv[1]), device='cuda', dtype=torch.int8))")
+    caller = psutil.Process()
+    before = set(caller.children()), set(caller.net_connections("unix"))
     report = passlab.check(script, [2**31 + 200], arch="sm_90", json=tmp_path / "out.json")
+    assert set(caller.children()) <= before[0] and set(caller.net_connections("unix")) <= before[1]
     ran = support.passlab("check", script, "--arch", "sm_90", "--json", "-", "--", 2**31 + 200)
     assert (report.exit_status, json.loads((tmp_path / "out.json").read_text())) == (1, ran.json)
     assert [(each.rule, each.kernel, each.location.line) for each in report.findings] == [

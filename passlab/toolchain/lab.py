@@ -93,6 +93,7 @@ class Lab:
         self.slots = threading.Semaphore(self.limits.jobs)  # Held by whatever keeps a core busy.
         self._closing = threading.Event()
         self._started: list[subprocess.Popen[bytes]] = []
+        self._until_closed = contextlib.ExitStack()
         self._lock = threading.Lock()
         self._made: dict[Any, Any] = {}
         self._making: dict[Any, threading.Lock] = {}
@@ -106,6 +107,7 @@ class Lab:
 
     def close(self) -> None:
         self.stop()
+        self._until_closed.close()
         self.progress.close()
         shutil.rmtree(self.scratch, ignore_errors=True)
 
@@ -167,6 +169,7 @@ class Lab:
     def start(self, python: str | None = None, under: Sequence[str] = ()) -> Process:
         """A new root process."""
         ours, theirs = socket.socketpair()
+        self._until_closed.enter_context(ours)
         with self._lock, theirs:
             if self._closing.is_set():
                 raise Cancelled
@@ -235,14 +238,15 @@ class Lab:
     def host(self, toolchain: Toolchain, torch: bool = True) -> Host:
         """The same, kept until the lab stops."""
 
-        def make() -> tuple[Any, Host]:
-            holder = self.open_host(toolchain, torch)
-            return holder, holder.__enter__()
+        def make() -> Host:
+            return self._until_closed.enter_context(self.open_host(toolchain, torch))
 
-        return self.once(("host", toolchain, torch), make, lasting=True)[1]
+        return self.once(("host", toolchain, torch), make, lasting=True)
 
     def gpu_worker(self, task: Errand) -> Process:
-        return self._root(None, torch=False).fork(task)
+        worker = self._root(None, torch=False).fork(task)
+        self._until_closed.callback(worker.channel.close)
+        return worker
 
     def gpu(self) -> Device | None:
         def find() -> Device | None:
