@@ -15,6 +15,7 @@ from typing import Any
 import lit.formats
 import lit.Test
 
+from passlab.ir.expectations import NOT_PRODUCED
 from passlab.model.cases import FAILURES_VARIABLE, Bug, SeenFailure, directives, read_bugs
 from passlab.model.cell import version_tuple
 from passlab.model.codec import decode, digest
@@ -25,8 +26,8 @@ from passlab.toolchain.progress import Progress
 
 __all__ = ["configure"]
 
+# FileCheck's words.
 _CHECK_FAILED = r"error: .*(?:expected string not found|excluded string found|is not on the|is on the same|[Cc]ouldn't)"
-_DIAGNOSTIC_MISSING = "was not produced"  # These are the words of FileCheck and of triton-opt.
 
 
 class _Notes(Progress):
@@ -120,7 +121,7 @@ class _Format(lit.formats.ShTest):
             result, failures = self._run(broken, lit_config)
         if result.code is lit.Test.UNSUPPORTED:
             return result
-        objected = _only_a_check_failed(result.output, failures) or _DIAGNOSTIC_MISSING in result.output
+        objected = _only_a_check_failed(result.output, failures) or NOT_PRODUCED in result.output
         if result.code is lit.Test.FAIL and objected:
             return lit.Test.Result(lit.Test.PASS)
         return lit.Test.Result(lit.Test.FAIL, f"its CONTROL edit does not make a check fail\n{result.output}")

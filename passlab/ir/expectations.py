@@ -6,6 +6,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+NOT_PRODUCED = "was not produced"  # MLIR's words.
 _EXPECTED = re.compile(
     r"expected-(error|warning|remark|note)(-re)? *(?:@([+-]\d+|above|below|unknown))? *\{\{(.*)\}\}\s*$"
 )
@@ -53,5 +54,5 @@ def unmet_expectations(source: str, reported: Sequence[tuple[str, int | None, st
             problems.append(f"{line or 0}: error: unexpected {kind}: {text}")
     missing = (each for each in expectations if each not in met)
     return problems + [
-        f'{each.written_at}: error: expected {each.kind} "{each.text}" was not produced' for each in missing
+        f'{each.written_at}: error: expected {each.kind} "{each.text}" {NOT_PRODUCED}' for each in missing
     ]

@@ -48,6 +48,7 @@ def unknown_arch(host: Host, arch: Target) -> Result:
 
 
 def without_launch(session: Session) -> Result:
+    """The one row of a session. If no session has a launch, the command ends with an error instead."""
     if stop := session.capture.stop:
         return Result(session.empty_cell, Status.REJECTED, ScriptStopped(stop), location=stop.location)
     return Result(session.empty_cell, Status.REJECTED, NoLaunch.IN_SCRIPT)
@@ -69,13 +70,25 @@ def refusal(subject: Subject, cell: Cell) -> Result | None:
 
 
 def classify(cell: Cell, compiled: Attempt, generated: bool = False) -> Result:
-    """The status that one run of the compiler gives a cell."""
+    """The status that one run of the compiler gives a cell.
+
+    The compiler has `crashed` if it aborted, took a signal, ran out of memory, or if LLVM or ptxas gave an error. Else
+    it only declined, with a diagnostic or a Python exception. That is a refusal where the step checks the user's code,
+    and a failure anywhere later. A crash is a failure in any step.
+    """
     if compiled.cause is None:
         excess = _excess(cell.arch, compiled.binary) if compiled.binary else None
         return Result(cell, Status.OUT_OF_RESOURCES if excess else Status.OK, excess, binary=compiled.binary)
     step, cause = compiled.step, compiled.cause
-    log = shorten(f"{compiled.log.strip()}\n{compiled.exception}")
-    result = Result(cell, Status.COMPILER_FAILURE, cause.problem, None, cause.location, step, compiled.ending, log=log)
+    result = Result(
+        cell,
+        Status.COMPILER_FAILURE,
+        cause.problem,
+        location=cause.location,
+        step=step,
+        ending=compiled.ending,
+        log=shorten(f"{compiled.log.strip()}\n{compiled.exception}"),
+    )
     if isinstance(cause.problem, StillCompiling):
         return dataclasses.replace(result, status=Status.TIMEOUT)
     if not cause.crashed and (_checks_the_user(step) or (generated and _declines_gluon_layout(compiled))):

@@ -22,7 +22,7 @@ from passlab.toolchain.attempt import Attempt
 
 
 def blame_failure(session: Session, result: Result, job: CompileJob, failed: Attempt, folder: Path) -> Result:
-    """Saves the failing step's input in `folder`. A pass that was given invalid IR is not to blame."""
+    """Saves the failing step's input in `folder`. The status stays as it is."""
     step, blobs = failed.step, session.lab.blobs
     if step.name is None:
         stage = "ptx" if result.guilty == "ptxas" else "ttgir"
@@ -31,8 +31,6 @@ def blame_failure(session: Session, result: Result, job: CompileJob, failed: Att
     before = session.input_of(job, step)
     if before.input is None:
         return dataclasses.replace(result, confirmed=False)
-    if not before.valid_input:  # Early releases do not verify what their front end makes.
-        return Result(result.cell, Status.REJECTED, result.message, location=result.location, log=result.log)
     result = dataclasses.replace(result, saved_ir=save_ir(blobs, before.input, result.cell, folder))
     if result.status is Status.TIMEOUT:
         return result

@@ -63,7 +63,8 @@ def _job(session: Session, cell: Cell, **changes: Any) -> CompileJob:
 
 
 def _worst_first(result: Result) -> int:
-    return (False, None, True).index(result.verified)
+    wrong, undecided, right = range(3)
+    return {False: wrong, None: undecided, True: right}[result.verified]
 
 
 def _check_call(session: Session, result: Result, call: Call, passes: list[Step], options: JudgeOptions) -> Result:

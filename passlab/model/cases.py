@@ -71,4 +71,5 @@ class SeenFailure:
     in_compiling: bool
 
     def is_as_declared(self, bug: Bug) -> bool:
+        """Like a CHECK line, a case may expect any part of the text. Only the names are promised to stay."""
         return bug.guilty in self.names and (bug.text in self.names or bug.text in self.text)

@@ -222,7 +222,6 @@ class Raised:
     text: str
     traceback: str
     location: Location | None = None
-    valid_input: bool = True  # Whether the IR that the job asked for passes the verifier.
 
 
 _Request = Task | Fork | Reap | Script | Built | Outputs

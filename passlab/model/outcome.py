@@ -9,9 +9,9 @@ from passlab.model.compiled import Binary, Diagnosis, Step
 from passlab.model.difference import WrongElements
 from passlab.model.launch import Location
 from passlab.model.notes import Note
-from passlab.model.problems import Problem
-from passlab.model.reasons import Reason, Unjudged
-from passlab.model.signature import QUOTED, Signature, signature, symptom_of
+from passlab.model.problems import CheckFails, Problem
+from passlab.model.reasons import Reason, Unjudged, script_check_passes
+from passlab.model.signature import CHECK_FAILS, QUOTED, Signature, signature, symptom_of
 from passlab.model.status import Depth, Status
 from passlab.model.worded import Symptom
 
@@ -52,6 +52,11 @@ class Result:
         """Two failures are the same if these agree."""
         return signature(self.status, self.guilty, self.symptom)
 
+    @property
+    def is_compiler_bug(self) -> bool:
+        """Or may be one. A check that fails on the reference's own result is the kernel's fault."""
+        return self.status.is_bug and not (isinstance(self.message, CheckFails) and self.message.reference_agrees)
+
     def clears(self, failure: Result | RecordedFailure) -> bool:
         """Whether this result shows that `failure` is gone: it is `ok`, and was checked as far as that was."""
         if self.status is not Status.OK:
@@ -60,6 +65,8 @@ class Result:
             return True
         if failure.status is Status.GPU_FAULT and self.ran:  # A fault would have shown, whatever the results are.
             return True
+        if failure.symptom == CHECK_FAILS and not script_check_passes(self.reason):
+            return False
         far_enough = self.checked_through is not None and self.checked_through.reaches(failure.checked_through)
         return far_enough and self.verified is True
 

@@ -103,3 +103,7 @@ Reason = (
     | FewIntegersDiffer
     | Worded
 )
+
+
+def script_check_passes(reason: Reason) -> bool:
+    return reason is Judged.CHECK_PASSED or (isinstance(reason, (RunAgrees, BinariesAgree)) and reason.check_passes)

@@ -12,6 +12,7 @@ from passlab.model.status import Status
 from passlab.model.worded import Symptom, Worded
 
 QUOTED, PASS_CRASHED, ENDED_SILENTLY = "quoted", "pass_crashed", "ended_silently"
+CHECK_FAILS = Symptom("check_fails")
 _SUSPECTS = {
     Suspect.GUILTY_PASS: "pass",
     Suspect.SOME_PASS: "pass",
@@ -87,7 +88,7 @@ def symptom_of(problem: Problem) -> Symptom:
         case problems.Tied():
             return Symptom("tied")
         case problems.CheckFails():
-            return Symptom("check_fails")
+            return CHECK_FAILS
 
 
 def normalise(message: str) -> str:

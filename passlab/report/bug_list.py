@@ -16,6 +16,7 @@ _HEAD = """\
 
 `scripts/index_bugs.py` writes this page from the `BUG` and `SOURCE` lines of the cases. Releases are those from 3.0 to
 3.9 that fail in this way, and "on" means that the newest still does. Where no report is linked, none is known.
+A symptom is the compiler's own words, or else one of [passlab's kinds](commands.md#symptoms).
 To see one: `passlab repro kernels/NAME.py --triton all --verify`.
 """
 _USERS_OWN = """\
@@ -48,7 +49,9 @@ def _link(case: str) -> str:
 def page(root: Path) -> str:
     scripts: dict[str, list[list[str]]] = {}
     modules = []
-    for case, bugs in itertools.groupby(collect(root), lambda each: each.case):
+    is_alive: dict[str, bool] = {}
+    for case, group in itertools.groupby(collect(root), lambda each: each.case):
+        bugs = list(group)
         text, rows = (root / case).read_text(encoding="utf-8"), list(map(_cells, bugs))
         named = re.search(r"kernels/\w+\.py", case + text)
         if named is None:
@@ -58,10 +61,10 @@ def page(root: Path) -> str:
         lit = "" if case == named[0] else f" ([lit](../{case}){', needs a GPU' * ('gpu-sm' in text)})"
         about = f"{_link(named[0])}: {purpose.splitlines()[0]}{lit}"
         scripts[named[0]] = [[about * (at == 0), *row] for at, row in enumerate(rows)]
+        is_alive[named[0]] = any(each.bug.last is None for each in bugs)
     columns = ["Releases", "Pass", "Symptom", "Upstream"]
-    ordered = [rows for _, rows in sorted(scripts.items())]
     parts = [_HEAD]
     for title, alive in (("In the newest release", True), ("Fixed since", False)):
-        rows = [row for each in ordered if any(row[1].endswith(" on") for row in each) == alive for row in each]
+        rows = [row for script in sorted(scripts) if is_alive[script] == alive for row in scripts[script]]
         parts.append(f"## {title}\n\n{table([['Script', *columns], *rows])}\n")
     return "\n".join([*parts, f"## Cases written as IR\n\n{table([['Case', *columns], *modules])}\n", _USERS_OWN])

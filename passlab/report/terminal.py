@@ -240,7 +240,7 @@ def command(verb: str, sweep: Sweep, *flags: str) -> str:
 
 def _next_steps(sweep: Sweep, faults: list[FailureGroup]) -> list[str]:
     steps = {}
-    if worst := next((group.first for group in faults if group.first.status.is_bug), None):
+    if worst := next((group.first for group in faults if group.first.is_compiler_bug), None):
         steps = _steps_for_a_bug(sweep, worst)
     is_bundled = any(isinstance(note, BundleWritten) for note in sweep.notes)
     if not (faults or sweep.gpu or is_bundled) and any(result.binary for result in sweep.results):

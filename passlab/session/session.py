@@ -40,7 +40,7 @@ class Variant(NamedTuple):
 
 
 class Subject(abc.ABC):
-    """What the user hands over. Commands ask it what it can do, never what it is."""
+    """What the user hands over. Commands ask it what it can do, never what it is. Each kind is a dataclass."""
 
     has_source: ClassVar[bool]  # Its kernels are Python, so the front end runs, and it needs torch.
     can_run: ClassVar[bool]  # Its launches have grids and arguments, so their results can be judged.
@@ -67,6 +67,9 @@ class Subject(abc.ABC):
     def script(self) -> Script:
         """What a worker runs, for a subject that `can_run`."""
         raise InternalError(f"{self.path} cannot be run")
+
+    def with_arguments(self, arguments: Sequence[str]) -> Subject:
+        return dataclasses.replace(self, arguments=tuple(arguments))  # type: ignore[type-var]
 
     @abc.abstractmethod
     def open(self, blank: Session) -> contextlib.AbstractContextManager[Session]:

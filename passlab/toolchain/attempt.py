@@ -44,10 +44,6 @@ class Attempt:
     def exception(self) -> str:
         return self.raised.text if self.raised else ""
 
-    @property
-    def valid_input(self) -> bool:
-        return self.raised is None or self.raised.valid_input
-
 
 def attempt(
     lab: Lab,

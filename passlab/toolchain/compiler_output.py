@@ -19,7 +19,7 @@ _CRASHES = (
     r"(?:free|malloc|double free|corrupted|munmap_chunk)[^\n]*(?:invalid|corrupt|size)[^\n]*",
 )
 _OUT_OF_MEMORY = r"bad_alloc|out of memory|MemoryError|Memory allocation failure"
-_LOG_LINES, _LINE_WIDTH = 40, 600
+_LOG_LINES, _LINE_WIDTH, _HEADLINE_WIDTH = 40, 600, 500
 
 
 @dataclass(frozen=True)
@@ -78,11 +78,8 @@ def read_cause(log: str, ending: str, exception: str = "") -> Cause:
         return Cause(Quoted(specific[0].text), location, crashed=False)
     if errors:
         return Cause(Unexplained.PASS_CRASHED)
-    return Cause(Quoted(_headline(exception)), crashed=False)
-
-
-def _headline(text: str) -> str:
-    return (text.strip().splitlines() or ["no message"])[0][:500]
+    lines = exception.strip().splitlines()
+    return Cause(Quoted(lines[0][:_HEADLINE_WIDTH]) if lines else EndedSilently(ending), crashed=False)
 
 
 def ptx_location(ptx: str, exception: str) -> Location | None:

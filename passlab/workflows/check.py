@@ -13,7 +13,6 @@ from passlab.model.files import claim, starts_with, write_file
 from passlab.model.findings import CheckReport
 from passlab.report import findings
 from passlab.session.axes import Axes
-from passlab.session.script import ScriptFile
 from passlab.session.session import Subject
 from passlab.toolchain.lab import Lab
 from passlab.workflows.analysis import analyse_script
@@ -34,7 +33,7 @@ def check(lab: Lab, subject: Subject, axes: Axes, options: CheckOptions) -> Chec
     baseline = silencing.read_baseline(options.baseline) if options.baseline else collections.Counter()
 
     def check_at(size: int) -> CheckReport:
-        sized = ScriptFile(subject.path, tuple(word.replace("{}", str(size)) for word in subject.arguments))
+        sized = subject.with_arguments([word.replace("{}", str(size)) for word in subject.arguments])
         return _without_accepted(analyse_script(lab, sized, axes), baseline)
 
     if options.headroom:

@@ -357,13 +357,23 @@ def test_a_failing_check_blames_the_writer_and_leaves_the_rest_unverified(cells,
     opaque, double = run(ran, by_warps({}), [script_run(ran, [opaque], failed_check=FAILED)])
     assert opaque.message == problems.CheckFails(FAILED, earlier_launch_may_be_cause=True, reference_agrees=False)
     assert (verdicts([opaque, double]), double.reason) == ([CONVICTED, UNJUDGED], Unjudged.IN_A_FAILED_RUN)
+    assert double.checked_through is None
 
 
 def test_a_check_that_fails_on_the_references_result_blames_the_kernel(cells, run):
     ran = cells("double", warps=[4])
     (result,) = run(ran, by_warps({}), [script_run(ran, ran, failed_check=FAILED)])
     assert (result.guilty, result.message.reference_agrees) == (None, True)
-    assert "the kernel is wrong and the compiler is not" in terminal.render(Sweep("case.py", (result,)))
+    text = terminal.render(Sweep("case.py", (result,)))
+    assert "the kernel is wrong and the compiler is not" in text and "passlab fix" not in text
+    assert not result.is_compiler_bug
+
+
+def test_only_a_passing_check_clears_a_failing_one(cells, run):
+    ran = cells("double", warps=[4])
+    (failure,) = run(ran, by_warps({}), [script_run(ran, ran, failed_check=FAILED)])
+    (replayed,), (checked,) = run(ran, by_warps({})), run(ran, by_warps({}), [script_run(ran, ran)])
+    assert replayed.verified and not replayed.clears(failure) and checked.clears(failure)
 
 
 def test_a_cell_that_is_known_to_be_wrong_explains_a_failing_check(cells, run):

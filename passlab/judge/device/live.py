@@ -63,9 +63,11 @@ class ScriptRun:
         """An error that also came with no GPU, before any output was read, is about something else."""
         if not (stop.deliberate and self.ran and dry.checks):
             return False
-        if dry.stop is None:
+        if dry.stop is None:  # Only true results bring it about.
             return True
-        return dry.stop.by_check if dry.stop.location == stop.location else stop.exception == "AssertionError"
+        if dry.stop.location == stop.location:
+            return dry.stop.by_check
+        return stop.exception == "AssertionError"  # The dry run stopped elsewhere, and says nothing of this line.
 
 
 def run_script(

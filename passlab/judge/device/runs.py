@@ -1,8 +1,11 @@
 """The last rung: runs binaries, and draws each cell's result from what happened.
 
 A run can be judged in three ways. The reference evaluator comes first (`blame`). Where it cannot tell, the cells of a
-call are compared with each other (`agreement`). And a script that ran on the device has its own checks (`live`). A
-fault outranks all three, and nothing that follows from inputs which were never computed is held against a cell.
+call are compared with each other (`agreement`). Last, a script that ran on the device has its own checks (`live`): one
+that passes verifies what nothing else could, and one that fails convicts a cell even if the other two found it right.
+
+A fault outranks all three. Nothing that follows from inputs which were never computed is held against a cell: those
+are buffers that an earlier kernel should have written, or that were too costly to make without a GPU.
 """
 
 from __future__ import annotations
@@ -49,7 +52,8 @@ def judge_runs(
     for script_run in script_runs:
         runs.note_script_run(script_run, calls)
     for shared in calls:
-        if shared.finished or not script_runs:  # Else the script's own runs speak for this call.
+        left_to_the_script = script_runs and not shared.finished  # It ran there, on its true inputs, if at all.
+        if not left_to_the_script:
             runs.gather_opinions(shared)
     for key in runs.opinions:
         runs.conclude(key)
@@ -167,8 +171,10 @@ class _Runs:
             return  # Nothing here speaks against what the second rung found.
         elif check_passes:
             self._judge(key, True, Judged.CHECK_PASSED)
-        elif key in self.executed or result.verified is None:
-            self._update(key, verified=None, reason=unsure[0].reason if unsure else Unjudged.NOTHING_CHECKS)
+        elif result.verified and key not in self.executed:
+            return  # No call ran to its end, so the second rung's answer stands.
+        else:
+            self._leave_unjudged(key, unsure[0].reason if unsure else Unjudged.NOTHING_CHECKS)
 
     def blame_failed_check(self, run: ScriptRun, stop: Stop) -> None:
         """Unless a cell of the run is already known to be wrong, the last that wrote what was checked is blamed."""
@@ -177,7 +183,7 @@ class _Runs:
         vouched_for = set(filter(self._agrees_with_a_trusted_cell, writers))
         for key in set(run.ran) - vouched_for - self.trusted:
             if self.results[key].status is Status.OK:
-                self._update(key, verified=None, reason=Unjudged.IN_A_FAILED_RUN)
+                self._leave_unjudged(key, Unjudged.IN_A_FAILED_RUN)
         suspect = ([key for key in writers if key not in vouched_for] or writers)[-1]
         if convicted or self.results[suspect].status is Status.GPU_FAULT:
             return
@@ -212,6 +218,9 @@ class _Runs:
 
     def _judge(self, key: CellKey, verified: bool | None, reason: Reason, **changes: Any) -> None:
         self._update(key, verified=verified, reason=reason, checked_through=self.runner.checks_through, **changes)
+
+    def _leave_unjudged(self, key: CellKey, reason: Reason) -> None:
+        self._update(key, verified=None, reason=reason, checked_through=None)
 
     def _update(self, key: CellKey, **changes: Any) -> None:
         self.results[key] = dataclasses.replace(self.results[key], **changes)

@@ -47,7 +47,7 @@ def compile_job(channel: Channel, job: CompileJob) -> None:
         if raised_by_passlab(error):
             raise
         text, location = describe_error(error, compilation.source)
-        ending = Raised(text, traceback.format_exc(), location, compilation.valid_input)
+        ending = Raised(text, traceback.format_exc(), location)
     flush()
     channel.send(ending)
 
@@ -89,7 +89,6 @@ class _Compilation:
         self.backend = release.backend(job.arch)
         self.stage = "frontend"
         self.steps = 0
-        self.valid_input = True
         self.steering = Steering(
             job.policy | self.source.policy if self.source else job.policy,
             announce=lambda each, module: self.begin(self.stage, each, module),
@@ -156,8 +155,6 @@ class _Compilation:
         self.stage = stage
         step = Step(stage, self.steps, *((each.name, each.flag) if each else ()))
         wanted = module is not None and self.steps == self.job.input_of
-        if wanted and not module.verify():
-            self.valid_input = False
         flush()
         text = self.blobs.put(self.printed(module)) if wanted else None
         self.channel.send(StepBegun(step, log_at=os.fstat(2).st_size, input=text))

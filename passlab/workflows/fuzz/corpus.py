@@ -15,8 +15,9 @@ from passlab.model.launch import Launch
 from passlab.model.program import Program
 from passlab.model.target import Target
 from passlab.reduce import script
+from passlab.session.load import load
 from passlab.session.programs import bare_program, open_text
-from passlab.session.script import GeneratedScript, ScriptFile
+from passlab.session.script import GeneratedScript
 from passlab.session.session import Session, Subject, open_session
 from passlab.toolchain.farm import Farm
 from passlab.toolchain.lab import Lab
@@ -59,7 +60,7 @@ def _originals_of(lab: Lab, job: tuple[str | int, Release, Target]) -> list[Orig
     """A shipped script comes as its position, since the package may lie elsewhere on a node."""
     source, release, arch = job
     if isinstance(source, str):
-        return originals(lab, ScriptFile(source), release, arch)
+        return originals(lab, load(source), release, arch)
     found = originals(lab, GeneratedScript(shipped()[source]), release, arch)
     return [dataclasses.replace(each, origin=f"kernels/{Path(each.origin).name}") for each in found]
 

@@ -14,6 +14,7 @@ from passlab.model.outcome import Result, Sweep
 from passlab.model.reduction import ShrunkBug
 from passlab.model.signature import Signature
 from passlab.report import issue
+from passlab.report.wording.problems import message_of
 from passlab.session.axes import Axes
 from passlab.session.session import Subject
 from passlab.toolchain.lab import Lab
@@ -77,10 +78,12 @@ class Shrinker:
 def _distinct_bugs(sweep: Sweep, verify: bool) -> list[Result]:
     """For each signature, the cell on the newest release that shows it."""
     found: dict[Signature, Result] = {}
-    for result in (each for each in sweep.results if each.status.is_bug):
+    for result in (each for each in sweep.results if each.is_compiler_bug):
         earlier = found.setdefault(result.signature, result)
         if result.cell.release.order > earlier.cell.release.order:
             found[result.signature] = result
+    if not found and (wrong := next((each for each in sweep.results if each.status.is_bug), None)):
+        raise PasslabError(f"nothing to reduce: {message_of(wrong)}")
     if not found:
         statuses = ", ".join(sorted({result.status.value for result in sweep.results}))
         hint = "" if verify else "; --verify looks for wrong results"
