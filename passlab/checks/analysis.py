@@ -10,14 +10,15 @@ from passlab.checks import hints, overflow
 from passlab.checks.kernel import Kernel, Ttir, buffer_start
 from passlab.checks.search import Open
 from passlab.checks.terms import Table
-from passlab.model.findings import Finding, Spot
+from passlab.model.findings import Spot
 from passlab.model.launch import SKIPPED, Call, Launch
 from passlab.model.questions import OpenQuestion, OpNotModelled, TensorValues, Unknown, Unread
+from passlab.model.violations import Violation
 
 
 @dataclass
 class Analysis:
-    findings: list[Finding] = field(default_factory=list)
+    violations: list[Violation] = field(default_factory=list)
     undecided: list[OpenQuestion] = field(default_factory=list)
     accesses: list[tuple[Spot, str]] = field(default_factory=list)  # Each is safe, undecided or overflows.
 
@@ -58,8 +59,8 @@ def analyse(
     sound = []
     for access in kernel.accesses():
         where, answers = overflow.spot(kernel, access), list(overflow.overflows(kernel, access))
-        found = [each for each in answers if isinstance(each, Finding)]
-        result.findings += found
+        found = [each for each in answers if isinstance(each, Violation)]
+        result.violations += found
         for each in (each for each in answers if isinstance(each, Open)):
             result.undecided.append(
                 OpenQuestion("int32-overflow", launch.kernel, where.location, where.expression, each.why)
@@ -71,7 +72,7 @@ def analyse(
         why = OpNotModelled(place.op.name)
         result.undecided.append(OpenQuestion("int32-overflow", launch.kernel, location, expression.text, why))
         result.accesses.append((Spot(launch.kernel, location, expression.text, "copy", ""), "undecided"))
-    result.findings += overflow.out_of_bounds(kernel, sound)
+    result.violations += overflow.out_of_bounds(kernel, sound)
     for answer in hints.false_hints(kernel):
-        result.findings.append(answer) if isinstance(answer, Finding) else result.undecided.append(answer)
+        result.violations.append(answer) if isinstance(answer, Violation) else result.undecided.append(answer)
     return result

@@ -13,21 +13,21 @@ from passlab.checks.search import Open, Witness, find
 from passlab.checks.symbolic import block_of, element_bytes
 from passlab.checks.terms import Term, cone, known_factor
 from passlab.ir.types import shaped
-from passlab.model.findings import Finding
 from passlab.model.launch import Scalar
 from passlab.model.questions import OpenQuestion
+from passlab.model.violations import Advice, Cure, FalseHint, Hint, PadForHint, Violation
 
-_HINTS = {"tt.divisibility": "multiple_of", "tt.contiguity": "max_contiguous", "tt.constancy": "max_constancy"}
+_HINTS = {"tt.divisibility": Hint.MULTIPLE_OF, "tt.contiguity": Hint.MAX_CONTIGUOUS, "tt.constancy": Hint.MAX_CONSTANCY}
 
 
 @dataclass(frozen=True)
 class _Promise:
     place: Place
-    name: str
+    hint: Hint
     size: int
     value: Term
     broken: Term
-    what: str  # Of the value, when it is broken.
+    of_pointer: bool = False
 
 
 def _promises(kernel: Kernel) -> Iterator[_Promise]:
@@ -36,7 +36,7 @@ def _promises(kernel: Kernel) -> Iterator[_Promise]:
         op = place.op
         if op.name == "llvm.intr.assume":
             test = kernel.flow.pull(op.operands[0], kernel.elements(shaped(op.operands[0].type).shape), place.frame)
-            yield _Promise(place, "assume", 0, test, terms.negation(test), "false")
+            yield _Promise(place, Hint.ASSUME, 0, test, terms.negation(test))
         elif op.name == "tt.make_tensor_descriptor":
             yield from _descriptor(kernel, place)
         elif op.results and op.results[0] in kernel.ttir.live:
@@ -47,7 +47,7 @@ def _promises(kernel: Kernel) -> Iterator[_Promise]:
                     yield from [_hint(kernel, place, _HINTS[attribute], axis, size)] if size > 1 else []
 
 
-def _hint(kernel: Kernel, place: Place, name: str, axis: int, size: int) -> _Promise:
+def _hint(kernel: Kernel, place: Place, hint: Hint, axis: int, size: int) -> _Promise:
     """Contiguity and constancy hold within aligned groups. Divisibility is of the start of each contiguous run."""
     terms, make, result = kernel.terms, kernel.terms.make, place.op.results[0]
     kind = shaped(result.type)
@@ -56,22 +56,15 @@ def _hint(kernel: Kernel, place: Place, name: str, axis: int, size: int) -> _Pro
     starts_group, follows = terms.true, terms.false
     if index:
         earlier = (*index[:axis], make("max", make("sub", index[axis], 1), 0), *index[axis + 1 :])
-        step = 0 if name == "max_constancy" else element_bytes(kind.pointee) if kind.is_pointer else 1
+        step = 0 if hint is Hint.MAX_CONSTANCY else element_bytes(kind.pointee) if kind.is_pointer else 1
         follows = make("eq", make("sub", value, kernel.flow.pull(result, earlier, place.frame)), step)
         starts_group = make("eq", make("rem", index[axis], size), 0)
-    if name != "multiple_of":
+    if hint is not Hint.MULTIPLE_OF:
         broken = terms.both(terms.negation(starts_group), terms.negation(follows))
-        return _Promise(
-            place,
-            name,
-            size,
-            value,
-            broken,
-            f"not {'constant' if name == 'max_constancy' else 'contiguous'} in groups of {size}",
-        )
+        return _Promise(place, hint, size, value, broken)
     uneven = terms.false if known_factor(value) % size == 0 else terms.negation(make("eq", make("mod", value, size), 0))
     broken = terms.both(terms.negation(follows), uneven)
-    return _Promise(place, name, size, value, broken, f"not a multiple of {size}{' bytes' * kind.is_pointer}")
+    return _Promise(place, hint, size, value, broken, kind.is_pointer)
 
 
 def _descriptor(kernel: Kernel, place: Place) -> Iterator[_Promise]:
@@ -86,7 +79,7 @@ def _descriptor(kernel: Kernel, place: Place) -> Iterator[_Promise]:
         term = kernel.flow.pull(value, (), place.frame)
         if known_factor(term) % size:
             broken = terms.negation(terms.make("eq", terms.make("mod", term, size), 0))
-            yield _Promise(place, "make_tensor_descriptor", size, term, broken, "not a whole number of 16 bytes")
+            yield _Promise(place, Hint.DESCRIPTOR, size, term, broken)
 
 
 def _search(kernel: Kernel, promise: _Promise) -> Witness | Open | None:
@@ -94,7 +87,7 @@ def _search(kernel: Kernel, promise: _Promise) -> Witness | Open | None:
     return find([bad], lambda exact, _: [[exact[bad] != 0]]) if bad.high else None
 
 
-def false_hints(kernel: Kernel) -> Iterator[Finding | OpenQuestion]:
+def false_hints(kernel: Kernel) -> Iterator[Violation | OpenQuestion]:
     for promise in _promises(kernel):
         hit = _search(kernel, promise)
         location, expression = kernel.source(promise.place.op, promise.place.callers)
@@ -105,23 +98,19 @@ def false_hints(kernel: Kernel) -> Iterator[Finding | OpenQuestion]:
             scalars = {each.info: each.low for each in leaves if each.op == "argument"}
             offsets = {each.info: kernel.call.tensors[each.info].offset for each in leaves if each.op == "pointer"}
             value = hit.exact.get(promise.value.plain) if promise.size and promise.value.high < 1 << 47 else None
-            causes = [f"{name}={number}" for name, number in scalars.items()]
-            causes += [f"{name} {offset} bytes into its storage" for name, offset in offsets.items() if offset % 16]
-            state = promise.what if value is None else f"{value}, {promise.what}"
-            message = f"the {promise.name} hint is false here: `{expression.text}` is {state}"
-            message += f", with {', '.join(causes)}" if causes else ""
-            witness = {**kernel.describe(hit.point), "value": value, "arguments": scalars}
-            fix = _fix(kernel, promise, scalars)
-            yield Finding("misaligned", kernel.launch.kernel, location, expression.text, message, fix, witness)
+            unaligned = {name: offset for name, offset in offsets.items() if offset % 16}
+            breach = FalseHint(promise.hint, promise.size, promise.of_pointer, value, scalars, unaligned)
+            cure, point = _cure(kernel, promise, scalars), kernel.describe(hit.point)
+            yield Violation(kernel.launch.kernel, location, expression.text, breach, cure, point)
 
 
-def _fix(kernel: Kernel, promise: _Promise, scalars: dict[str, int]) -> str:
+def _cure(kernel: Kernel, promise: _Promise, scalars: dict[str, int]) -> Cure:
     """Padding is offered only if the promise is then proved to hold."""
     for name, number in scalars.items() if promise.size else ():
         padded = -(-number // promise.size) * promise.size
         call = dataclasses.replace(kernel.call, arguments={**kernel.call.arguments, name: Scalar(padded)})
         other = Kernel(kernel.ttir, kernel.launch, call, kernel.contents)
-        same = [each for each in _promises(other) if (each.place.op, each.name) == (promise.place.op, promise.name)]
+        same = [each for each in _promises(other) if (each.place.op, each.hint) == (promise.place.op, promise.hint)]
         if padded != number and not any(_search(other, each) for each in same):
-            return f"pad `{name}` from {number} to {padded}, or drop the hint"
-    return "drop the hint, or make it true for these arguments"
+            return PadForHint(name, number, padded)
+    return Advice.DROP_THE_HINT

@@ -9,7 +9,8 @@ from typing import Any
 from passlab.checks.kernel import Access, Kernel, buffer_start
 from passlab.checks.search import Open, Witness, confirm, find
 from passlab.checks.terms import Site, Term, bounds_given, cone
-from passlab.model.findings import Expression, Finding, Spot
+from passlab.model.findings import Expression, Spot
+from passlab.model.violations import Advice, Cure, OutOfBounds, Rewrite, Violation, WidenVariable, Wraps
 
 _SOLVED_FOR_BOUNDS = 6  # For each call. Bounds are a by-product; the others get sample points only.
 
@@ -19,7 +20,7 @@ def spot(kernel: Kernel, access: Access) -> Spot:
     return Spot(kernel.launch.kernel, location, expression.text, access.kind, ", ".join(access.arguments))
 
 
-def overflows(kernel: Kernel, access: Access) -> Iterator[Finding | Open]:
+def overflows(kernel: Kernel, access: Access) -> Iterator[Violation | Open]:
     """Nothing at all means proved safe. After each finding the search goes on as if its fix had been applied."""
     address, happens, within = roots = [access.address, access.happens, access.place.within]
     terms = cone(roots)
@@ -36,7 +37,7 @@ def overflows(kernel: Kernel, access: Access) -> Iterator[Finding | Open]:
         first = [term for term in terms if term in wrapping and hit.machine[term] != hit.machine[term.args[0]]]
         alone = (term for term in first if confirm(terms, roots, hit.point, corrupted, _after(term, terms) & wrapping))
         guilty = next(alone, first[0])
-        yield _finding(kernel, access, guilty, hit, terms)
+        yield _violation(kernel, access, guilty, hit, terms)
         wrapping -= _after(guilty, terms)
 
 
@@ -49,50 +50,33 @@ def _after(site: Term, terms: list[Term]) -> set[Term]:
     return found
 
 
-def _finding(kernel: Kernel, access: Access, guilty: Term, hit: Witness, terms: list[Term]) -> Finding:
+def _violation(kernel: Kernel, access: Access, guilty: Term, hit: Witness, terms: list[Term]) -> Violation:
     site: Site = guilty.info
     location, expression = kernel.source(site.op)
     inner, exact = guilty.args[0], hit.machine[guilty.args[0]]
     binary = site.op.name.endswith(("addi", "subi", "muli", "shli")) and len(inner.args) == 2
-    operands = [hit.machine[each] for each in inner.args] if binary else [exact]
-    witness = {**kernel.describe(hit.point), "operands": operands, "exact": exact, "wrapped": site.wrap(exact)}
-    kind = f"{'u' * site.unsigned}int{site.bits}"
-    message = f"`{expression.text}` is {exact}, which does not fit {kind} and becomes {site.wrap(exact)}"
+    operands = tuple(hit.machine[each] for each in inner.args) if binary else (exact,)
+    wraps = Wraps(operands, exact, site.wrap(exact), site.bits, site.unsigned)
     in_offsets = any(term.op == "offset" for term in _after(guilty, terms))
-    fix = _BLOCK_OFFSET if in_offsets else _fix(site, expression)
-    return Finding(
-        "int32-overflow",
-        kernel.launch.kernel,
-        location,
-        expression.text,
-        message,
-        fix,
-        witness,
-        (spot(kernel, access),),
-    )
+    cure = Advice.WIDEN_THE_BASE if in_offsets else _cure(site, expression)
+    point, corrupted = kernel.describe(hit.point), (spot(kernel, access),)
+    return Violation(kernel.launch.kernel, location, expression.text, wraps, cure, point, corrupted)
 
 
-_BLOCK_OFFSET = (
-    "this is an offset of a block pointer or descriptor, which must stay 32-bit: "
-    "add the large part to the base pointer in int64, and keep the offset small"
-)
-
-
-def _fix(site: Site, expression: Expression) -> str:
-    name = site.op.name
-    if name == "arith.trunci":
-        return f"keep the value wide: drop the narrowing in `{expression.text}`"
+def _cure(site: Site, expression: Expression) -> Cure:
+    if site.op.name == "arith.trunci":
+        return Advice.DROP_THE_NARROWING
     if site.unsigned:
-        return "cast to tl.int64 straight from the signed value, not through an unsigned type"
-    if name == "tt.load":
-        return "the tensor's unsigned values are sign-extended here: cast them to tl.int64 first"
+        return Advice.SKIP_THE_UNSIGNED_TYPE
+    if site.op.name == "tt.load":
+        return Advice.WIDEN_THE_LOADED_VALUES
     left, sign, right = expression.parts or ("", "", "")
     if sign.endswith("="):
-        return f"make `{left}` tl.int64 where it is first set"
+        return WidenVariable(left)
     # Constants and arguments equal to 1 have no `.to`, so it is the operand that varies that is cast.
     varies = [not _is_fixed(operand) for operand in site.op.operands]
     if not sign or len(varies) != 2:
-        return f"cast the operands of `{expression.text}` to tl.int64"
+        return Advice.WIDEN_THE_OPERANDS
     sides = [left, right]
     chosen = int(varies == [False, True])
     operand = (
@@ -101,7 +85,7 @@ def _fix(site: Site, expression: Expression) -> str:
         else f"({sides[chosen]})"
     )
     sides[chosen] = f"{operand}.to(tl.int64)" if any(varies) else f"tl.cast({sides[chosen]}, tl.int64)"
-    return f"widen before the operation: `{sides[0]} {sign} {sides[1]}`"
+    return Rewrite(f"{sides[0]} {sign} {sides[1]}")
 
 
 def _is_fixed(value: Any) -> bool:
@@ -118,7 +102,7 @@ def _is_one_piece(text: str) -> bool:
     return " " not in text
 
 
-def out_of_bounds(kernel: Kernel, accesses: list[Access]) -> Iterator[Finding]:
+def out_of_bounds(kernel: Kernel, accesses: list[Access]) -> Iterator[Violation]:
     """Outside the whole allocation, so that a view's neighbours raise no alarm."""
     solved = 0
     for access in (each for each in accesses if len(each.arguments) == 1):
@@ -138,9 +122,5 @@ def out_of_bounds(kernel: Kernel, accesses: list[Access]) -> Iterator[Finding]:
         hit = find([bad], lambda exact, _, bad=bad: [[exact[bad] != 0]], solve=solved <= _SOLVED_FOR_BOUNDS)  # type: ignore[misc]
         if isinstance(hit, Witness) and (address := hit.exact[access.address.plain]) is not None:
             where, index = spot(kernel, access), (address - first - tensor.offset) // access.width
-            size = "x".join(map(str, tensor.shape)) or "one element"
-            message = f"a {access.kind} reaches element {index} of `{name}`, outside that tensor ({size})"
-            witness = {**kernel.describe(hit.point), "argument": name, "index": index}
-            yield Finding(
-                "out-of-bounds", where.kernel, where.location, where.expression, message, "mask it", witness, (where,)
-            )
+            breach, point = OutOfBounds(access.kind, name, index, tensor.shape), kernel.describe(hit.point)
+            yield Violation(where.kernel, where.location, where.expression, breach, Advice.MASK, point, (where,))

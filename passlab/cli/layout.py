@@ -17,6 +17,7 @@ from passlab.model.files import claim, read_text, starts_with, write_file
 from passlab.model.outcome import Sweep
 from passlab.report import json_report, layout_page, layout_text, terminal
 from passlab.report.layout_page import Panel, Section
+from passlab.report.wording.costs import cost_words
 from passlab.report.words import place
 from passlab.session.load import load
 from passlab.workflows.layouts import survey_cells
@@ -122,7 +123,8 @@ def _sections(cells: list[layout_text.Surveyed]) -> list[tuple[Section, int]]:
         for each in cell.movements:
             bits, sides = bit_width(each.element), [each.source, each.destination]
             where = f" at {place(each.location)}" if each.location else ""
-            said = (layout_text.name_of(cell), f"{each.source.name} -> {each.destination.name}", f"Cost: {each.cost}.")
+            route = f"{each.source.name} -> {each.destination.name}"
+            said = (layout_text.name_of(cell), route, f"Cost: {cost_words(each.cost)}.")
             panels = _panels(sides, bits) if _key(each) in to_draw else ()
             to_draw.discard(_key(each))
             sections.append((Section(f"{each.op} of {each.tensor}{where}", said, panels), bits))

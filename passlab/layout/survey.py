@@ -3,19 +3,43 @@
 from __future__ import annotations
 
 import contextlib
+import enum
 import re
 from dataclasses import dataclass
 
 from passlab.ir.tree import Op
 from passlab.ir.types import Shaped, bit_width, shaped
-from passlab.layout.cost import Cost, bank_ways, conversion, shared_access
+from passlab.layout.cost import Access, Conversion, bank_ways, conversion, shared_access
 from passlab.layout.linear import LayoutError, LinearLayout
 from passlab.layout.matrix import stmatrix_addresses
 from passlab.layout.parse import parse_encoding
 from passlab.model.launch import Location, users_line
 
 _BY_THREADS = ("convert_layout", "local_alloc", "local_store", "local_load", "async_copy_global_to_local")
-_BY_HARDWARE = {"dot": "the tensor cores", "tc_gen5_mma": "the tensor cores", "tma": "the copy engine"}
+
+
+class Engine(enum.Enum):
+    """Hardware that reads or writes shared memory by itself. The value names its side of a movement."""
+
+    TENSOR_CORES = "the tensor cores"
+    COPY_ENGINE = "the copy engine"
+
+
+_BY_HARDWARE = {"dot": Engine.TENSOR_CORES, "tc_gen5_mma": Engine.TENSOR_CORES, "tma": Engine.COPY_ENGINE}
+
+
+@dataclass(frozen=True)
+class MatrixAccess:
+    instruction: str
+    ways: int
+
+
+@dataclass(frozen=True)
+class Unmodelled:
+    error: str | None = None
+
+
+MovementCost = Conversion | Access | MatrixAccess | Engine | Unmodelled
 
 
 @dataclass(frozen=True)
@@ -32,8 +56,17 @@ class Movement:
     element: str
     source: Side
     destination: Side
-    cost: str
-    ways: int | None = None  # Of bank conflicts; 1 is none, and None is not known or does not apply.
+    cost: MovementCost
+
+    @property
+    def ways(self) -> int | None:
+        """Of bank conflicts; 1 is none, and None is not known or does not apply."""
+        match self.cost:
+            case Conversion(store=Access() as store, load=Access() as load):
+                return max(store.ways, load.ways)
+            case Access(ways=ways) | MatrixAccess(ways=ways):
+                return ways
+        return None
 
     @property
     def tensor(self) -> str:
@@ -50,14 +83,18 @@ def survey(module: Op, capability: int) -> list[Movement]:
             source, destination = types[0], types[-1] if name in ("convert_layout", "local_load") else buffers[0]
             shape, element = destination.shape, destination.element
             sides = (_side(source), _side(destination))
-            found.append(
-                Movement(name, where, shape, element, *sides, *_cost(name, *sides, bit_width(element), capability))
-            )
-        elif unit := next((unit for part, unit in _BY_HARDWARE.items() if re.search(rf"{part}(?!_wait)", name)), None):
+            cost = _cost(name, *sides, bit_width(element), capability)
+            found.append(Movement(name, where, shape, element, *sides, cost))
+        elif engine := _engine(name):
             for kind in (each for each in buffers if each.element != "i64" or each.size > 2):  # Not barriers.
-                sides = (_side(kind), Side(unit, None))[:: -1 if "to_local" in name else 1]  # type: ignore[assignment]
-                found.append(Movement(name, where, kind.shape, kind.element, *sides, f"shared memory, by {unit}"))
+                buffer, hardware = _side(kind), Side(engine.value, None)
+                sides = (hardware, buffer) if "to_local" in name else (buffer, hardware)
+                found.append(Movement(name, where, kind.shape, kind.element, *sides, engine))
     return found
+
+
+def _engine(op_name: str) -> Engine | None:
+    return next((engine for part, engine in _BY_HARDWARE.items() if re.search(rf"{part}(?!_wait)", op_name)), None)
 
 
 def _side(kind: Shaped) -> Side:
@@ -74,47 +111,21 @@ def _side(kind: Shaped) -> Side:
         return Side(str(encoding), None)
 
 
-def _cost(name: str, source: Side, destination: Side, bits: int, capability: int) -> tuple[str, int | None]:
+def _cost(name: str, source: Side, destination: Side, bits: int, capability: int) -> MovementCost:
     if source.layout is None or destination.layout is None:
-        return "not known: passlab does not model this layout", None
+        return Unmodelled()
     try:
         if name == "convert_layout":
-            return describe_conversion(source.layout, destination.layout, bits)
-        registers, shared = (source.layout, destination.layout)[:: -1 if name == "local_load" else 1]
-        matrix = (
-            "ldmatrix"
-            if name == "local_load"
-            else "stmatrix"
-            if name.startswith("local") and capability >= 90
-            else None
-        )
-        return describe_access(registers, shared, bits, matrix)
+            return conversion(source.layout, destination.layout, bits)
+        if name == "local_load":
+            registers, shared, matrix = destination.layout, source.layout, "ldmatrix"
+        else:
+            has_stmatrix = name.startswith("local") and capability >= 90
+            registers, shared, matrix = source.layout, destination.layout, "stmatrix" if has_stmatrix else ""
+        by_matrix = matrix_access(registers, shared, bits, matrix) if matrix else None
+        return by_matrix or shared_access(registers, shared, bits)
     except LayoutError as error:
-        return f"not known: {error}", None
-
-
-def describe_conversion(source: LinearLayout, destination: LinearLayout, bits: int) -> tuple[str, int | None]:
-    found = conversion(source, destination, bits)
-    if found.cost is not Cost.SHARED_MEMORY or not found.store or not found.load:
-        return found.cost.value, None
-    return f"shared memory: stores {found.store}; loads {found.load}", max(found.store.ways, found.load.ways)
-
-
-def describe_access(registers: LinearLayout, shared: LinearLayout, bits: int, matrix: str | None) -> tuple[str, int]:
-    """`matrix` is the instruction that may be used if the layouts fit it."""
-    access = matrix_access(registers, shared, bits, matrix) if matrix else None
-    best = access or shared_access(registers, shared, bits)
-    return f"shared memory: {best}", best.ways
-
-
-@dataclass(frozen=True)
-class MatrixAccess:
-    instruction: str
-    ways: int
-
-    def __str__(self) -> str:
-        conflicts = "no bank conflicts" if self.ways == 1 else f"{self.ways}-way bank conflicts"
-        return f"fits {self.instruction}, {conflicts}"
+        return Unmodelled(str(error))
 
 
 def matrix_access(registers: LinearLayout, shared: LinearLayout, bits: int, matrix: str) -> MatrixAccess | None:

@@ -20,6 +20,7 @@ from passlab.model.status import Depth, Status
 from passlab.model.worded import Symptom
 from passlab.report.records import CellReport, cell_report, repro_report
 from passlab.report.wording.changes import advice_for
+from passlab.report.wording.costs import cost_words
 from passlab.report.words import short_path
 
 SCHEMA = 1
@@ -101,7 +102,7 @@ def movements_json(cells: Sequence[tuple[Result, Sequence[Movement]]]) -> str:
     def movement(each: Movement) -> dict[str, Any]:
         sides = {"from": _side_json(each.source), "to": _side_json(each.destination)}
         what = {"op": each.op, "location": location_json(each.location), "tensor": each.tensor}
-        return {**what, **sides, "cost": each.cost, "conflict_ways": each.ways}
+        return {**what, **sides, "cost": cost_words(each.cost), "conflict_ways": each.ways}
 
     return dumps(
         {

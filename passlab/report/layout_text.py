@@ -7,10 +7,11 @@ import linecache
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from passlab.layout import LinearLayout, conversion, holders, tensor_view
-from passlab.layout.survey import Movement, Side, describe_access, describe_conversion, matrix_access
+from passlab.layout import LinearLayout, conversion, holders, shared_access, tensor_view
+from passlab.layout.survey import Movement, Side, matrix_access
 from passlab.model.outcome import Result
 from passlab.model.status import Status
+from passlab.report.wording.costs import cost_words, matrix_words
 from passlab.report.wording.problems import message_of
 from passlab.report.words import counted, listing, place, printable
 
@@ -87,11 +88,12 @@ def cost_lines(source: Side, destination: Side, bits: int) -> list[str]:
     assert a and b
     if "offset" in (*a.in_dims, *b.in_dims):
         registers, shared, matrix = (b, a, "ldmatrix") if "offset" in a.in_dims else (a, b, "stmatrix")
-        plain, _ = describe_access(registers, shared, bits, matrix=None)
+        plain = cost_words(shared_access(registers, shared, bits))
         better = matrix_access(registers, shared, bits, matrix)
-        return [f"Cost: {plain}.", *([f"It also {better}."] if better else [])]
-    lines = [f"Cost: {describe_conversion(a, b, bits)[0]}."]
-    if moves := conversion(a, b, bits).moves:
+        return [f"Cost: {plain}.", *([f"It also {matrix_words(better)}."] if better else [])]
+    needed = conversion(a, b, bits)
+    lines = [f"Cost: {cost_words(needed)}."]
+    if moves := needed.moves:
         lines.append(f"Data moves between {listing(name + 's' for name in moves)}. {_example(a, b, moves[-1])}")
     return lines
 
@@ -114,7 +116,8 @@ def _example(source: LinearLayout, destination: LinearLayout, name: str) -> str:
 
 
 def _lines(movement: Movement) -> tuple[str, str]:
-    return f"{movement.op} {movement.tensor}: {movement.source.name} -> {movement.destination.name}", movement.cost
+    what = f"{movement.op} {movement.tensor}: {movement.source.name} -> {movement.destination.name}"
+    return what, cost_words(movement.cost)
 
 
 def _heading(movement: Movement) -> str:

@@ -12,6 +12,7 @@ from passlab.checks.handles import stale_arguments
 from passlab.checks.kernel import Ttir
 from passlab.ir.parser import parse
 from passlab.judge.compiling import classify, transcribe
+from passlab.model.capture import KeyProblem
 from passlab.model.codec import digest
 from passlab.model.errors import PasslabError
 from passlab.model.findings import CheckReport, Finding, Spot
@@ -24,6 +25,7 @@ from passlab.report.autotune import key_finding
 from passlab.report.wording.notes import note_words
 from passlab.report.wording.questions import as_undecided, early_stop_words, why_open
 from passlab.report.wording.stops import frame_lines
+from passlab.report.wording.violations import as_finding
 from passlab.session.axes import Axes, fetch_all, for_each_release_and_arch
 from passlab.session.session import Session, Subject, open_session
 from passlab.toolchain.lab import Host, Lab
@@ -45,6 +47,7 @@ class _Analyser:
     def __init__(self, lab: Lab, subject: Subject) -> None:
         self.lab, self.subject = lab, subject
         self.analyses: dict[tuple[object, ...], Analysis] = {}  # By a key that sorts, so that reports are repeatable.
+        self.bad_keys: dict[tuple[str, Target], list[KeyProblem]] = {}
         self.notes: set[Note] = set()
         self.stops: dict[tuple[str, Target], LaunchesUnseen] = {}
         self.kernels: set[str] = set()
@@ -60,7 +63,7 @@ class _Analyser:
             if capture.stop:
                 self.stops[order] = LaunchesUnseen(arch, capture.stop)
             problems = [each for each in capture.key_problems if each.matters_on(host.release.version)]
-            self.analyses[(*order, -1, 0)] = Analysis([key_finding(each) for each in problems])
+            self.bad_keys[order] = problems
             if late := sorted({each.kernel for each in capture.key_problems if each not in problems}):
                 self.notes.add(KeyBreaksOnOldReleases(tuple(late)))
             self.lab.progress.count(planned=len(capture.launches))
@@ -110,7 +113,7 @@ class _Analyser:
         analysis = self.lab.once(
             ("analysis", id(ttir), inputs), lambda: analyse(ttir, launch, call, self.lab.blobs.get, written)
         )
-        return dataclasses.replace(analysis, findings=[*stale_arguments(launch, call), *analysis.findings])
+        return dataclasses.replace(analysis, violations=[*stale_arguments(launch, call), *analysis.violations])
 
     def report(self) -> CheckReport:
         analyses = [self.analyses[key] for key in sorted(self.analyses)]
@@ -118,7 +121,8 @@ class _Analyser:
         states: dict[Spot, str] = {}
         for where, state in (pair for each in analyses for pair in each.accesses):
             states[where] = max(states.get(where, "safe"), state, key=_WORST_LAST.index)
-        findings = _merged(finding for each in analyses for finding in each.findings)
+        bad_keys = [key_finding(problem) for key in sorted(self.bad_keys) for problem in self.bad_keys[key]]
+        findings = _merged([*bad_keys, *(as_finding(violation) for each in analyses for violation in each.violations)])
         questions = [question for each in analyses for question in each.undecided]
         frames = stops[0].stop.frames if stops else ()
         if not (self.kernels or findings):

@@ -9,6 +9,7 @@ from passlab.generate.novelty import combinations
 from passlab.generate.programs import generate
 from passlab.ir.scan import MalformedIr
 from passlab.judge.compiling import Compiler, without_launch
+from passlab.judge.device.gpu import find_runner
 from passlab.judge.ladder import judge_only_launch
 from passlab.judge.options import JudgeOptions
 from passlab.model.campaign import LOST, UNDECIDED, VERIFIED, Batch, Hit, Reach, Tried
@@ -86,9 +87,9 @@ def _try_one(bench: Bench, batch: Batch, seed: Seed) -> tuple[Result, Reach | Hi
         return result, Reach(seed, draws, tuple(sorted(combinations(References.of(lab).module(result.binary.ttgir)))))
     if not result.status.is_bug:
         return result, None
-    gpu = lab.gpu() if result.ran else None
+    runner = find_runner(lab) if result.ran else None
     failure = result.status, result.guilty, message_of(result)
-    return result, Hit(seed, batch.release, program, *failure, gpu.name if gpu else None, result.symptom)
+    return result, Hit(seed, batch.release, program, *failure, runner.device.name if runner else None, result.symptom)
 
 
 def _fate(result: Result) -> str:

@@ -7,6 +7,7 @@ import platform
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from passlab.judge.device.gpu import find_runner
 from passlab.judge.ladder import judge_cell, judge_counterpart
 from passlab.model.outcome import Result
 from passlab.model.reduction import Environment, Evidence, Reduction
@@ -39,13 +40,13 @@ def gather(lab: Lab, subject: Subject, reduction: Reduction, brief: bool = False
     else:
         scan = [_OnRelease(result) for result in scan_ir(lab, reduction, toolchains)] if reduction.ir else []
     lab.progress.say("trying other options")
-    gpu = lab.gpu() if reduction.original.ran else None
+    runner = find_runner(lab) if reduction.original.ran else None
     return Evidence(
         reduction,
         releases=_by_release(each.reduced for each in scan),
         originals=_by_release(each.original for each in scan),
         neighbours=tuple(_neighbours(lab, host, reduction)),
-        environment=environment(host, cell.arch, gpu.name if gpu else None),
+        environment=environment(host, cell.arch, runner.device.name if runner else None),
         timeout=lab.limits.compile_seconds,
         not_run=tuple(fetched.notes),
     )

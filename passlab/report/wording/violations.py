@@ -1,0 +1,128 @@
+"""What `passlab check` finds, and its cures."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from passlab.model import violations
+from passlab.model.findings import Finding
+from passlab.model.launch import Scalar, Tensor
+from passlab.model.program import TORCH_TYPES
+from passlab.model.violations import Advice, Cure, FalseHint, Hint, Specialization, StaleArgument, Violation
+
+_RELAUNCH = "launch with `kernel[grid](...)`, which picks the right binary"
+_UNSPECIALISED = f"list it in `do_not_specialize`, or {_RELAUNCH}"
+_ADVICE = {
+    Advice.WIDEN_THE_BASE: (
+        "this is an offset of a block pointer or descriptor, which must stay 32-bit: "
+        "add the large part to the base pointer in int64, and keep the offset small"
+    ),
+    Advice.DROP_THE_NARROWING: "keep the value wide: drop the narrowing in `{expression}`",
+    Advice.SKIP_THE_UNSIGNED_TYPE: "cast to tl.int64 straight from the signed value, not through an unsigned type",
+    Advice.WIDEN_THE_LOADED_VALUES: "the tensor's unsigned values are sign-extended here: cast them to tl.int64 first",
+    Advice.WIDEN_THE_OPERANDS: "cast the operands of `{expression}` to tl.int64",
+    Advice.MASK: "mask it",
+    Advice.DROP_THE_HINT: "drop the hint, or make it true for these arguments",
+    Advice.RELAUNCH: _RELAUNCH,
+    Advice.DO_NOT_SPECIALIZE: _UNSPECIALISED,
+    Advice.CLONE: "pass `{expression}.clone()`, " + _UNSPECIALISED,
+    Advice.ANNOTATE_AS_INT64: "annotate the parameter as tl.int64",
+}
+_BROKEN_HINTS = {
+    Hint.ASSUME: "false",
+    Hint.MULTIPLE_OF: "not a multiple of {size}{unit}",
+    Hint.MAX_CONTIGUOUS: "not contiguous in groups of {size}",
+    Hint.MAX_CONSTANCY: "not constant in groups of {size}",
+    Hint.DESCRIPTOR: "not a whole number of 16 bytes",
+}
+
+
+def as_finding(violation: Violation) -> Finding:
+    rule, message, evidence = _breach(violation)
+    return Finding(
+        rule=rule,
+        kernel=violation.kernel,
+        location=violation.location,
+        expression=violation.expression,
+        message=message,
+        cure=_cure(violation.cure, violation.expression),
+        witness={**violation.point, **evidence},
+        accesses=violation.accesses,
+    )
+
+
+def _breach(violation: Violation) -> tuple[str, str, dict[str, Any]]:
+    """The rule, the message, and the rule's own part of the witness."""
+    expression = violation.expression
+    match violation.breach:
+        case violations.Wraps(operands, exact, wrapped, bits, unsigned):
+            integer = f"uint{bits}" if unsigned else f"int{bits}"
+            message = f"`{expression}` is {exact}, which does not fit {integer} and becomes {wrapped}"
+            return "int32-overflow", message, {"operands": list(operands), "exact": exact, "wrapped": wrapped}
+        case violations.OutOfBounds(access, argument, index, shape):
+            size = "x".join(map(str, shape)) or "one element"
+            message = f"a {access} reaches element {index} of `{argument}`, outside that tensor ({size})"
+            return "out-of-bounds", message, {"argument": argument, "index": index}
+        case FalseHint() as hint:
+            return "misaligned", _false_hint(hint, expression), {"value": hint.value, "arguments": hint.scalars}
+        case StaleArgument(_, parameter, argument) as stale:
+            expected, given = _compiled_for(stale), _called_with(stale)
+            message = (
+                f"this {violation.kernel} was compiled for `{parameter.name}` {expected}, and is called with {given}"
+            )
+            value = argument.value if isinstance(argument, Scalar) else given
+            evidence = {"argument": parameter.name, "value": value, "compiled_for": expected}
+            return "stale-specialization", message, evidence
+
+
+def _false_hint(false: FalseHint, expression: str) -> str:
+    broken = _BROKEN_HINTS[false.hint].format(size=false.size, unit=" bytes" if false.of_pointer else "")
+    state = broken if false.value is None else f"{false.value}, {broken}"
+    causes = [f"{name}={number}" for name, number in false.scalars.items()]
+    causes += [f"{name} {offset} bytes into its storage" for name, offset in false.unaligned.items()]
+    because = f", with {', '.join(causes)}" if causes else ""
+    return f"the {false.hint.value} hint is false here: `{expression}` is {state}{because}"
+
+
+def _compiled_for(stale: StaleArgument) -> str:
+    constant, kind = stale.parameter.constant, stale.parameter.type
+    match stale.broken:
+        case Specialization.SCALAR:
+            return f"equal to {constant}" if constant else f"of type {kind}"
+        case Specialization.ELEMENT_TYPE:
+            return f"of type {TORCH_TYPES[kind.lstrip('*k')]}"
+        case Specialization.ALIGNMENT:
+            return "aligned to 16 bytes"
+        case Specialization.CONSTANT:
+            return f"equal to {constant}"
+        case Specialization.RANGE:
+            return f"of type {kind}"
+        case Specialization.DIVISIBILITY:
+            return "divisible by 16"
+
+
+def _called_with(stale: StaleArgument) -> str:
+    match stale.argument, stale.broken:
+        case Tensor(dtype=dtype), Specialization.ELEMENT_TYPE:
+            return dtype
+        case Tensor(offset=offset), Specialization.ALIGNMENT:
+            return f"a view {offset} bytes into its storage"
+        case Scalar(value), Specialization.RANGE:
+            return f"{value}, which does not fit"
+        case Scalar(value), _:
+            return str(value)
+    return "a tensor"
+
+
+def _cure(cure: Cure, expression: str) -> str:
+    match cure:
+        case Advice():
+            return _ADVICE[cure].format(expression=expression)
+        case violations.WidenVariable(name):
+            return f"make `{name}` tl.int64 where it is first set"
+        case violations.Rewrite(source):
+            return f"widen before the operation: `{source}`"
+        case violations.PadForHint(argument, value, padded):
+            return f"pad `{argument}` from {value} to {padded}, or drop the hint"
+        case violations.PadForBinary(padded):
+            return f"pad it to {padded}, {_UNSPECIALISED}"
