@@ -1,4 +1,7 @@
-"""`passlab fix`: tries workarounds for each failure. One counts only if it clears all the cells that fail alike."""
+"""`passlab fix`: tries workarounds for each failure.
+
+One counts only if it clears all the cells that fail alike, and harms no other launch that the same line makes.
+"""
 
 from __future__ import annotations
 
@@ -67,7 +70,8 @@ def _remedy(lab: Lab, subject: Subject, failures: list[Result], sweep: Sweep, ve
             if position == 0:
                 changes = list(_changes_to_try(session, failures[0]))
                 working = [Workaround(change, verified=True) for change in changes]
-            tried = lab.map(functools.partial(_try, session, failing), working)
+            bystanders = _bystanders(session, failing, sweep)
+            tried = lab.map(functools.partial(_try, session, failing, bystanders), working)
             working = list(filter(None, tried))
     did_not_help = [change for change in changes if all(change != each.change for each in working)]
     others = [*_other_releases(lab, subject, failures, verify), *_exclusion(failures, sweep)]
@@ -88,15 +92,46 @@ def _here(session: Session, cell: Cell) -> Cell:
     raise PasslabError(f"the script reaches this launch of {cell.kernel} only on a GPU, so no workaround can be tried")
 
 
-def _try(session: Session, failures: Sequence[Result], so_far: Workaround) -> Workaround | None:
-    """It stays verified for as long as every cell is."""
+def _bystanders(session: Session, failures: Sequence[Result], sweep: Sweep) -> list[Result]:
+    """The sound cells that an edit at the failing launches would change too: those for other sizes, say."""
+    edited = {site for failure in failures for site in _launch_sites(failure.cell)}
+    return [
+        result
+        for result in sweep.results
+        if _is_sound(result) and _launch_sites(result.cell) & edited and session.counterpart(result.cell)
+    ]
+
+
+def _launch_sites(cell: Cell) -> set[tuple[object, ...]]:
+    if cell.launch is None:
+        return set()
+    options = cell.release, cell.arch, cell.kernel, cell.launch.config, cell.num_warps, cell.num_stages
+    return {(call.location, *options) for call in cell.launch.calls}
+
+
+def _is_sound(result: Result) -> bool:
+    return with_known_miscompile(result).status is Status.OK
+
+
+def _try(
+    session: Session, failures: Sequence[Result], bystanders: Sequence[Result], so_far: Workaround
+) -> Workaround | None:
+    """It stays verified for as long as every failure is, and every bystander that was before."""
     session.lab.progress.say(f"{failures[0].cell.kernel}: trying to {advice_for(so_far.change).description}")
+
+    def after_the_change(before: Result) -> Result:
+        return judge_cell(*_changed(session, _here(session, before.cell), so_far.change))
+
     verified = so_far.verified
     for failure in failures:
-        result = judge_cell(*_changed(session, _here(session, failure.cell), so_far.change))
-        if not _helps(result, failure):
+        if not _helps(result := after_the_change(failure), failure):
             return None
         verified = verified and result.verified
+    for bystander in bystanders:
+        if not _is_sound(result := after_the_change(bystander)):
+            return None
+        if bystander.verified:
+            verified = verified and result.verified
     return Workaround(so_far.change, verified)
 
 

@@ -4,7 +4,7 @@ import subprocess
 import sys
 
 import pytest
-from support import KERNELS, NEW, OLD, ROOT, passlab, repro
+from support import IMPORTS, KERNELS, NEW, OLD, ROOT, passlab, repro, write
 
 from passlab.model.jobs import CompileJob, Policy
 from passlab.model.target import SM_90
@@ -128,6 +128,27 @@ def test_fix_lists_ways_in_order_and_its_lines_work(tmp_path):
     way = next(way for way in fixes("last_frame_peak", "3.6.0") if way["kind"] == "skip_pass")
     (tmp_path / "cured.py").write_text(f"{way['line']}\n" + (KERNELS / "last_frame_peak.py").read_text())
     assert repro(tmp_path / "cured.py", "--triton", "3.6.0").statuses == ["ok"]
+
+
+TWO_SIZES = """
+@triton.jit
+def chain(x, y, z, out, N: tl.constexpr):
+    i = tl.arange(0, N)
+    tile = i[:, None] * N + i[None, :]
+    product = tl.dot(tl.load(x + tile), tl.load(y + tile)).to(tl.bfloat16)
+    tl.store(out + tile, tl.dot(tl.load(z + tile), product).to(tl.bfloat16))
+
+for size in (64, 128):
+    x, y, z, out = torch.ones(4, size, size, dtype=torch.bfloat16, device="cuda")
+    chain[(1,)](x, y, z, out, size, num_warps=8)
+"""
+
+
+def test_fix_offers_nothing_that_breaks_another_launch_of_the_same_line(tmp_path):
+    """4 warps cure the smaller size, and give the larger a known miscompile."""
+    script = write(tmp_path, TWO_SIZES, IMPORTS)
+    (remedy,) = passlab("fix", script, "--triton", OLD, "--arch", "sm_90", "--json", "-").json["fixes"]
+    assert "use num_warps=4" in remedy["did_not_help"] and remedy["ways"][0]["kind"] == "patch"
 
 
 def test_fix_names_the_config_to_exclude():
