@@ -158,13 +158,15 @@ class Lab:
                 self.stop()
                 raise
 
-        with ThreadPoolExecutor(width or self.limits.jobs) as pool:
-            try:
-                return list(pool.map(guarded, items))
-            except BaseException as error:
-                self.stop()
-                causes = [each for each in failures if not isinstance(each, Cancelled)]
-                raise (causes[0] if causes and isinstance(error, Exception) else error) from None
+        try:
+            with ThreadPoolExecutor(width or self.limits.jobs) as pool:
+                try:
+                    return list(pool.map(guarded, items))
+                except BaseException:
+                    self.stop()
+                    raise
+        except Exception as error:  # Only with all threads ended is the cause known: it may come from a map within.
+            raise next((each for each in failures if not isinstance(each, Cancelled)), error) from None
 
     def start(self, python: str | None = None, under: Sequence[str] = ()) -> Process:
         """A new root process."""
