@@ -72,17 +72,20 @@ def repro(
 
     `args` are what follows `--`. A compiler bug is a result; PasslabError means that the job could not be done.
     """
+    _require_booleans(verify=verify, no_run=no_run, patch=patch, verbose=verbose)
+    json_file, bad_json = _path("json", json), _path("bisect", bisect)
     policy = Policy(patch, tuple(_several("skip_pass", skip_pass, optional_pass)))
     subject, axes = _load(script, args), _axes(triton, arch, warps, stages, policy)
-    options = ReproOptions(verify, not no_run, _path(save_ir), _path(bundle), ray, _one("jobs", jobs, count))
-    repro_recipe.check_options(subject, options, _path(json))
-    known = read_failures(Path(bisect)) if bisect else None
+    files = _path("save_ir", save_ir), _path("bundle", bundle)
+    options = ReproOptions(verify, not no_run, *files, _one("ray", ray, str), _one("jobs", jobs, count))
+    repro_recipe.check_options(subject, options, json_file)
+    known = read_failures(bad_json) if bad_json else None
     with _lab(jobs, timeout, script_timeout, memory, verbose) as lab:
         sweep = repro_recipe.repro(lab, subject, axes, options)
     if sweep.interrupted:
         raise KeyboardInterrupt
-    if json:
-        write_file(Path(json), json_report.sweep_json(sweep))
+    if json_file:
+        write_file(json_file, json_report.sweep_json(sweep))
     report = repro_report(sweep)
     return dataclasses.replace(report, exit_status=exit_status(sweep, known)) if known else report
 
@@ -111,22 +114,30 @@ def check(
 
     `args` are what follows `--`. PasslabError means that nothing could be checked.
     """
+    _require_booleans(verbose=verbose)
     subject, axes = _load(script, args), _axes(triton, arch, warps, stages, Policy())
-    files = _path(baseline), _path(write_baseline), _path(sarif)
+    json_file = _path("json", json)
+    files = _path("baseline", baseline), _path("write_baseline", write_baseline), _path("sarif", sarif)
     options = CheckOptions(*files, _one("headroom", headroom, count), _one("step", step, count) or 1)
-    if json:
-        json_report.claim_json(Path(json))
+    if json_file:
+        json_report.claim_json(json_file)
     with _lab(jobs, timeout, script_timeout, memory, verbose) as lab:
         report = check_recipe.check(lab, subject, axes, options)
-    if json:
-        write_file(Path(json), findings.as_json(report))
+    if json_file:
+        write_file(json_file, findings.as_json(report))
     return report
 
 
 def _load(script: FileName, args: Sequence[object]) -> Subject:
-    if isinstance(args, str):
-        raise PasslabError(f"args takes a list of words, such as {args.split()!r}")
-    return load(os.fspath(script), [str(each) for each in args])
+    if isinstance(args, (str, bytes)) or not isinstance(args, Iterable):
+        raise PasslabError(f"args takes a list of words, not {args!r}")
+    return load(_file_name("script", script), [str(each) for each in args])
+
+
+def _require_booleans(**switches: object) -> None:
+    for keyword, value in switches.items():
+        if not isinstance(value, bool):
+            raise PasslabError(f"{keyword} takes True or False, not {value!r}")
 
 
 def _axes(triton: Values, arch: Values, warps: Values, stages: Values, policy: Policy) -> Axes:
@@ -151,8 +162,15 @@ def _lab(
     return Lab(limits, transcript=Transcriber(limits) if verbose else None)
 
 
-def _path(name: FileName | None) -> Path | None:
-    return None if name is None else Path(name)
+def _path(keyword: str, name: FileName | None) -> Path | None:
+    return None if name is None else Path(_file_name(keyword, name))
+
+
+def _file_name(keyword: str, name: object) -> str:
+    """A dash is no standard output here: the report is returned."""
+    if not isinstance(name, (str, os.PathLike)) or name in ("", "-"):
+        raise PasslabError(f"{keyword} takes the name of a file, not {name!r}")
+    return os.fsdecode(name)
 
 
 def _one(keyword: str, value: object, parse: Callable[[str], T]) -> T | None:

@@ -65,6 +65,11 @@ def test_check_returns_what_the_commands_json_holds(tmp_path):
         ({"arch": "h1000"}, "unknown architecture"),
         ({"triton": "latest"}, "unknown release"),
         ({"args": "--size 3"}, "list of words"),
+        ({"args": None}, "list of words"),
+        ({"script": None}, "script takes the name of a file"),
+        ({"json": True}, "json takes the name of a file"),
+        ({"json": "-"}, "json takes the name of a file"),
+        ({"verbose": "no"}, "verbose takes True or False"),
         ({"json": CHAIN}, "not written by passlab"),
     ],
 )
@@ -82,3 +87,10 @@ def test_the_manuals_example_runs_and_imports_neither_triton_nor_torch():
         subprocess.run([sys.executable, "-c", example], cwd=ROOT, capture_output=True, text=True, check=True).stdout
         == output
     )
+
+
+@pytest.mark.quick
+@pytest.mark.parametrize("switch", ["patch", "verify", "no_run"])
+def test_a_switch_is_not_guessed_from_a_word(switch):
+    with pytest.raises(passlab.PasslabError, match=f"{switch} takes True or False"):
+        passlab.repro(CHAIN, **{switch: "false"})
