@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 import argparse
+import dataclasses
 import math
 import os
 from pathlib import Path
@@ -65,7 +66,7 @@ def main(arguments: list[str]) -> int:
     if len(set(outputs)) < len(outputs):
         raise PasslabError("--bundle, --json and the campaign's journal must be different files")
     scripts = None if options.no_corpus else tuple(dict.fromkeys(map(os.path.abspath, options.corpus)))
-    with lab_of(options) as lab:
+    with lab_of(options, campaign=options.output) as lab:
         summary = _run(lab, journal, plan_for(lab, axes_of(options), options.seed, scripts), options)
     deliver(shown.text(summary), shown.as_json(summary), options.json)
     return summary.exit_status
@@ -91,10 +92,10 @@ def _replay(options: argparse.Namespace) -> int:
     options.triton = options.triton or [".".join(map(str, seed.release))]
     options.arch = options.arch or [seed.arch]
     text = render(program_of(seed, options.output), tidy=True)
-    with lab_of(options) as lab:
+    with lab_of(options, campaign=options.output) as lab:
         write_file(path := lab.scratch / "found.py", text)
         sweep = repro(lab, GeneratedScript(str(path), seed=seed), axes_of(options), ReproOptions(verify=True))
         lab.progress.close()
         if options.json != "-":
-            print(text)
-        return deliver_sweep(sweep, options.json)
+            print(f"# Save this as {path.name} for the commands below.\n{text}")
+        return deliver_sweep(dataclasses.replace(sweep, subject=path.name), options.json)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 from collections.abc import Sequence
+from pathlib import Path
 from typing import NoReturn
 
 from passlab.cli.main import COMMANDS
@@ -11,6 +12,7 @@ from passlab.cli.progress import open_progress
 from passlab.model.errors import PasslabError
 from passlab.model.jobs import Policy
 from passlab.model.target import parse_arch
+from passlab.report.terminal import AskedFor
 from passlab.report.transcript import Transcriber
 from passlab.session.axes import Axes
 from passlab.session.ir_file import IR_SUFFIXES
@@ -108,6 +110,13 @@ def axes_of(options: argparse.Namespace) -> Axes:
     return make_axes(options.triton, options.arch, options.warps, options.stages, policy)
 
 
-def lab_of(options: argparse.Namespace) -> Lab:
+def asked_for(options: argparse.Namespace) -> AskedFor:
+    lists = {"--triton": options.triton, "--arch": options.arch, "--warps": options.warps, "--stages": options.stages}
+    cells = [word for flag, values in lists.items() if values for word in (flag, ",".join(map(str, values)))]
+    skipped = [word for name in options.skip_pass for word in ("--skip-pass", name)]
+    return AskedFor(tuple(cells), ("--patch", *skipped) if options.patch else tuple(skipped))
+
+
+def lab_of(options: argparse.Namespace, campaign: Path | None = None) -> Lab:
     limits = make_limits(options.jobs, options.timeout, options.script_timeout, options.memory)
-    return Lab(limits, open_progress(), Transcriber(limits) if options.verbose else None)
+    return Lab(limits, open_progress(), Transcriber(limits, campaign) if options.verbose else None)

@@ -15,6 +15,7 @@ from passlab.model.notes import Note
 from passlab.model.outcome import Result, Sweep
 from passlab.model.status import Status
 from passlab.report import json_report, terminal
+from passlab.report.terminal import AskedFor
 from passlab.report.wording.notes import note_lines
 from passlab.report.wording.problems import message_of
 from passlab.report.words import first_line, place, printable
@@ -59,8 +60,8 @@ def deliver(text: str, json_text: str, target: str | None) -> None:
     sys.stdout.write(text)
 
 
-def deliver_sweep(sweep: Sweep, target: str | None) -> int:
-    deliver(terminal.render(sweep, painter()), json_report.sweep_json(sweep), target)
+def deliver_sweep(sweep: Sweep, target: str | None, asked: AskedFor = AskedFor()) -> int:
+    deliver(terminal.render(sweep, painter(), asked), json_report.sweep_json(sweep), target)
     say_if_all_rejected(sweep)
     tell_lit(failures_in(sweep.results))
     return sweep.exit_status

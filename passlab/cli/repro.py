@@ -5,7 +5,7 @@ import itertools
 from collections.abc import Callable
 from pathlib import Path
 
-from passlab.cli.options import Parser, axes_of, lab_of, subject_of
+from passlab.cli.options import Parser, asked_for, axes_of, lab_of, subject_of
 from passlab.cli.output import deliver_sweep, json_path
 from passlab.model.outcome import Sweep
 from passlab.workflows import bisect
@@ -34,7 +34,7 @@ def main(arguments: list[str]) -> int:
     if any(word.partition("=")[0] == "--bisect" for word in own_arguments):  # Even a usage error must tell git.
         return _bisect(arguments)
     options = _parser().read(arguments)
-    return deliver_sweep(_prepare(options)(), options.json)
+    return deliver_sweep(_prepare(options)(), options.json, asked_for(options))
 
 
 def _bisect(arguments: list[str]) -> int:
@@ -44,7 +44,7 @@ def _bisect(arguments: list[str]) -> int:
     with bisect.errors_mean(bisect.SKIP):  # Most likely this commit does not import.
         sweep = sweep_cells()
     with bisect.errors_mean(bisect.ABORT):
-        deliver_sweep(sweep, options.json)
+        deliver_sweep(sweep, options.json, asked_for(options))
     return bisect.exit_status(sweep, known)
 
 

@@ -214,4 +214,6 @@ def transcribe(
         ptxas = session.host.ptxas(session.arch).path, gpu_name_flag(session.lab.blobs.text(compiled.made["ptx"]))
     num_ctas = job.options["num_ctas"]
     is_other = any(each.key == job.launch and each.num_ctas != num_ctas for each in session.capture.launches)
-    transcript(Compiled(subject, job, result, compiled.printed, shares_lowering, ptxas, num_ctas if is_other else None))
+    other_ctas = num_ctas if is_other else None
+    launches = tuple(each for each in session.capture.launches if each.kernel == result.cell.kernel)
+    transcript(Compiled(subject, job, result, compiled.printed, shares_lowering, ptxas, other_ctas, launches))

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from passlab.model.cell import Cell, Release
 from passlab.model.flags import OptFlags
 from passlab.model.jobs import CompileJob, Replayed
-from passlab.model.launch import Call
+from passlab.model.launch import Call, Launch
 from passlab.model.outcome import Result
 from passlab.model.seed import Seed
 from passlab.model.target import Target
@@ -49,6 +49,7 @@ class Compiled:
     shares_lowering: bool = False  # With another cell, so that it was compiled only as far as its TTGIR.
     ptxas: tuple[str, ...] = ()  # The start of the command that failed, where ptxas did.
     other_ctas: int | None = None  # Where `num_ctas` is not the script's own, which no flag can say.
+    launches: tuple[Launch, ...] = ()  # All those of its kernel.
 
 
 @dataclass(frozen=True)

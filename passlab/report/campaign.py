@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import shlex
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 from passlab.model.campaign import LOST, UNDECIDED, VERIFIED, FoundBug, Hit, Summary
@@ -43,8 +44,8 @@ def found_script(hit: Hit, script: str) -> str:
     return f"# {replay_command(hit.seed, hit.release.version)}\n{script}"
 
 
-def replay_command(seed: Seed, release: str) -> str:
-    folder = ["-o", "CAMPAIGN"] if seed.family == MUTANT else []
+def replay_command(seed: Seed, release: str, campaign: Path | None = None) -> str:
+    folder = ["-o", str(campaign or "CAMPAIGN")] if seed.family == MUTANT else []
     return shlex.join(["passlab", "fuzz", "--replay", str(seed), "--triton", release, *folder])
 
 

@@ -7,6 +7,7 @@ import linecache
 import shlex
 import string
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 from passlab.model.cell import Cell, Release
 from passlab.model.launch import Launch
@@ -38,7 +39,14 @@ def plain(text: str, style: str) -> str:
     return text
 
 
-def render(sweep: Sweep, paint: Paint = plain) -> str:
+class AskedFor(NamedTuple):
+    """The flags of the command, for those that it suggests next."""
+
+    cells: tuple[str, ...] = ()
+    policy: tuple[str, ...] = ()
+
+
+def render(sweep: Sweep, paint: Paint = plain, asked: AskedFor = AskedFor()) -> str:
     groups = meaning.groups(sweep.results)
     letters = [_letter(index, group) for index, group in enumerate(groups)]
     marks = {id(result): letter for letter, group in zip(letters, groups) for result in group.results}
@@ -54,7 +62,7 @@ def render(sweep: Sweep, paint: Paint = plain) -> str:
         blocks.append([advice] if faults else [])
     else:
         blocks.append([line for letter, group in faults for line in _conclusion(letter, group, sweep, paint)])
-        blocks.append(_next_steps(sweep, [group for _, group in faults]))
+        blocks.append(_next_steps(sweep, [group for _, group in faults], asked))
     return "\n\n".join("\n".join(block) for block in blocks if block) + "\n"
 
 
@@ -74,7 +82,7 @@ def _kernels(results: Sequence[Result]) -> list[str | None]:
 def _matrix(kernel: str | None, everything: Sequence[Result], marks: dict[int, str], paint: Paint) -> list[str]:
     results = [result for result in everything if result.cell.kernel == kernel]
     releases = meaning.releases_of(everything)
-    label = _labeller([result.cell.launch for result in results if result.cell.launch])
+    label = launch_labeller([result.cell.launch for result in results if result.cell.launch])
     rows: dict[tuple[str, Target, int, int], dict[object, str]] = {}
     for result in results:
         cell = result.cell
@@ -105,7 +113,7 @@ def _passing_mark(result: Result) -> str:
     return "pass" if result.verified and result.checked_through is Depth.BINARY else "ran"
 
 
-def _labeller(launches: list[Launch]) -> Callable[[Launch], str]:
+def launch_labeller(launches: Sequence[Launch]) -> Callable[[Launch], str]:
     """Names a launch by the parameters in which the kernel's launches differ."""
 
     def facts(launch: Launch) -> dict[str, str]:
@@ -227,8 +235,12 @@ def release_flags(release: Release) -> list[str]:
 
 
 def _cell_flags(cell: Cell) -> list[str]:
-    swept = ["--stages", str(cell.num_stages)] if cell.launch and cell.num_stages != cell.launch.num_stages else []
-    return ["--arch", str(cell.arch), "--warps", str(cell.num_warps), *swept]
+    """`--warps` would replace what every autotune config says, so it is left out where the config has that value."""
+    launch = cell.launch
+    by_config = launch and launch.config and cell.num_warps == launch.num_warps
+    warps = [] if by_config else ["--warps", str(cell.num_warps)]
+    stages = ["--stages", str(cell.num_stages)] if launch and cell.num_stages != launch.num_stages else []
+    return ["--arch", str(cell.arch), *warps, *stages]
 
 
 def command(verb: str, sweep: Sweep, *flags: str) -> str:
@@ -238,17 +250,18 @@ def command(verb: str, sweep: Sweep, *flags: str) -> str:
     )
 
 
-def _next_steps(sweep: Sweep, faults: list[FailureGroup]) -> list[str]:
+def _next_steps(sweep: Sweep, faults: list[FailureGroup], asked: AskedFor) -> list[str]:
     steps = {}
     if worst := next((group.first for group in faults if group.first.is_compiler_bug), None):
-        steps = _steps_for_a_bug(sweep, worst)
+        steps = _steps_for_a_bug(sweep, worst, asked)
     is_bundled = any(isinstance(note, BundleWritten) for note in sweep.notes)
     if not (faults or sweep.gpu or is_bundled) and any(result.binary for result in sweep.results):
-        steps["take it to a GPU"] = command("repro", sweep, "--bundle", "case.bundle") + "  # then: passlab run"
+        bundling = command("repro", sweep, *asked.cells, *asked.policy, "--bundle", "case.bundle")
+        steps["take it to a GPU"] = f"{bundling}  # then: passlab run"
     return [f"To {purpose}:\n  {line}" for purpose, line in steps.items()]
 
 
-def _steps_for_a_bug(sweep: Sweep, bug: Result) -> dict[str, str]:
+def _steps_for_a_bug(sweep: Sweep, bug: Result, asked: AskedFor) -> dict[str, str]:
     steps = {}
     release, cell = release_flags(bug.cell.release), _cell_flags(bug.cell)
     verify = ["--verify"] if bug.status.shows_in_running else []
@@ -257,7 +270,7 @@ def _steps_for_a_bug(sweep: Sweep, bug: Result) -> dict[str, str]:
         steps["replay the pass alone"] = printable(shlex.join(replay))
     if len(meaning.releases_of(sweep.results)) < 3:
         judged = verify if bug.verified is False else []
-        steps["see which releases fail"] = command("repro", sweep, "--triton", "all", *cell, *judged)
+        steps["see which releases fail"] = command("repro", sweep, "--triton", "all", *cell, *asked.policy, *judged)
     steps["find a workaround"] = command("fix", sweep, *release, *cell, *verify)
     if bug.guilty or not bug.ran:
         steps["shrink it and write the report"] = command("report", sweep, *release, *cell, *verify, "-o", "report")

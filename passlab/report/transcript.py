@@ -6,16 +6,19 @@ import os
 import shlex
 import sys
 import threading
+from collections.abc import Sequence
+from pathlib import Path
 
 from passlab.model import transcript
 from passlab.model.cell import Cell
 from passlab.model.codec import digest
 from passlab.model.jobs import Limits, Replayed
+from passlab.model.launch import Launch
 from passlab.model.outcome import Result
 from passlab.model.seed import Seed
 from passlab.model.transcript import Entry, Printed, UsersFile
 from passlab.report.campaign import replay_command
-from passlab.report.terminal import release_flags
+from passlab.report.terminal import launch_labeller, release_flags
 from passlab.report.wording.doubts import fault_words, obstacle_words
 from passlab.report.wording.problems import message_of
 from passlab.report.wording.reasons import reason_words
@@ -28,8 +31,8 @@ _EMITTED = {"cubin": "sass"}  # Where `passlab emit` has another name for a stag
 class Transcriber:
     """Writes entries to standard error as they come, from any thread."""
 
-    def __init__(self, limits: Limits | None = None) -> None:
-        self._limits = limits or Limits()
+    def __init__(self, limits: Limits | None = None, campaign: Path | None = None) -> None:
+        self._limits, self._campaign = limits or Limits(), campaign
         self._seen: set[str] = set()
         self._lock = threading.Lock()
 
@@ -56,7 +59,8 @@ class Transcriber:
                 return heading, {"without passlab, on a GPU": _python_command(entry)}, entry.printed
             case transcript.Compiled():
                 shared = "; an equal TTGIR was lowered for another cell" if entry.shares_lowering else ""
-                return f"compiled {_outcome(entry.result)}{shared}", self._compile_commands(entry), entry.printed
+                heading = f"compiled {_outcome(entry.result, entry.launches)}{shared}"
+                return heading, self._compile_commands(entry), entry.printed
             case transcript.PassesChecked(result):
                 heading = (
                     f"checked the passes of {_outcome(result)}; {message_of(result) or reason_words(result.reason)}"
@@ -79,7 +83,9 @@ class Transcriber:
 
     def _compile_commands(self, entry: transcript.Compiled) -> dict[str, str]:
         result = entry.result
-        commands = {"again": self._compile_again(entry), **self._pass_commands(result)}
+        several = len(entry.launches) > 1 and isinstance(entry.subject, UsersFile)
+        again = f"again, among the kernel's {len(entry.launches)} launches" if several else "again"
+        commands = {again: self._compile_again(entry), **self._pass_commands(result)}
         if result.saved_ir and entry.ptxas:
             commands["ptxas alone"] = shlex.join([*entry.ptxas, short_path(result.saved_ir), "-o", os.devnull])
         return commands
@@ -96,7 +102,7 @@ class Transcriber:
     def _compile_again(self, entry: transcript.Compiled) -> str:
         job, cell, subject = entry.job, entry.result.cell, entry.subject
         if isinstance(subject, Seed):
-            return replay_command(subject, cell.release.python or cell.release.version)
+            return replay_command(subject, cell.release.python or cell.release.version, self._campaign)
         patch = ["--patch"] if job.policy.patch else []
         if job.passes:
             return self._passlab(["opt", *release_flags(cell.release), *patch, *job.passes], subject)
@@ -129,9 +135,11 @@ def _cell_flags(cell: Cell) -> list[str]:
     return ["--kernel", cell.kernel or "", *release_flags(cell.release), *options]
 
 
-def _outcome(result: Result) -> str:
+def _outcome(result: Result, launches: Sequence[Launch] = ()) -> str:
+    """`launches` are all those of its kernel, from which it is told apart."""
     cell = result.cell
-    config = f" ({cell.launch.config})" if cell.launch and cell.launch.config else ""
+    label = cell.launch and (launch_labeller(launches)(cell.launch) or cell.launch.config)
+    config = f" ({label})" if label else ""
     where = f" in {result.step}" if result.step else ""
     return f"{cell.kernel}{config} on {cell}: {result.status.value}{where}"
 

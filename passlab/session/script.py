@@ -153,4 +153,4 @@ def _why_ended(session: Session, ended: Ended) -> str:
             f"{path} timed out: still running after {seconds:g} s. It may be endless, or wait for a result "
             "that is not computed without a GPU; --script-timeout raises the limit"
         )
-    return f"{path} ended with {ended.how} outside any compile. {session.server.last_words()}".strip()
+    return f"{path} ended with {ended.how} outside any compile; --verbose shows what it printed"

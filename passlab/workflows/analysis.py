@@ -24,7 +24,7 @@ from passlab.model.target import Target
 from passlab.report.autotune import key_finding
 from passlab.report.wording.notes import note_words
 from passlab.report.wording.questions import as_undecided, early_stop_words, why_open
-from passlab.report.wording.stops import frame_lines
+from passlab.report.wording.stops import with_last_frames
 from passlab.report.wording.violations import as_finding
 from passlab.session.axes import Axes, fetch_all, for_each_release_and_arch
 from passlab.session.session import Session, Subject, open_session
@@ -124,13 +124,11 @@ class _Analyser:
         bad_keys = [key_finding(problem) for key in sorted(self.bad_keys) for problem in self.bad_keys[key]]
         findings = _merged([*bad_keys, *(as_finding(violation) for each in analyses for violation in each.violations)])
         questions = [question for each in analyses for question in each.undecided]
-        frames = stops[0].stop.frames if stops else ()
         if not (self.kernels or findings):
-            unchecked = why_open(questions[0].why) if questions else "it has no launch"
-            cause = (
-                f"nothing in {self.subject.path} could be checked: {early_stop_words(stops[0]) if stops else unchecked}"
-            )
-            raise PasslabError("\n".join([cause, *frame_lines(frames)]))
+            nothing = f"nothing in {self.subject.path} could be checked"
+            if stops:
+                raise PasslabError(with_last_frames(f"{nothing}: {early_stop_words(stops[0])}", stops[0].stop))
+            raise PasslabError(f"{nothing}: {why_open(questions[0].why) if questions else 'it has no launch'}")
         partial = [OpenQuestion("partial-capture", None, None, "", stop) for stop in stops]
         return CheckReport(
             findings=findings,
@@ -140,7 +138,7 @@ class _Analyser:
             not_reached=tuple(sorted(self.idle - self.kernels)),
             notes=tuple(sorted(map(note_words, self.notes))),
             partial=bool(stops),
-            frames=frames,
+            frames=stops[0].stop.frames if stops else (),
         )
 
 

@@ -13,7 +13,7 @@ from passlab.model.errors import PasslabError
 from passlab.model.notes import PartialCapture
 from passlab.model.outcome import Result
 from passlab.model.target import Target
-from passlab.report.wording.stops import frame_lines, stop_words
+from passlab.report.wording.stops import stop_words, with_last_frames
 from passlab.report.words import at_line
 from passlab.session.axes import Axes, fetch_all, for_each_release_and_arch
 from passlab.session.session import Session, Subject, open_session
@@ -55,7 +55,7 @@ def emit(
         return Emission(cells, [PartialCapture(stop, tuple(sessions)) for stop, sessions in stops.items()])
     if stop := next(reversed(stops), None):
         cause = f"{subject.path} stopped{at_line(stop.location)}: {stop_words(stop)}"
-        raise PasslabError("\n".join([cause, *frame_lines(stop.frames)]))
+        raise PasslabError(with_last_frames(cause, stop))
     raise PasslabError(f"{subject.path} launches no Triton kernel" + (f" named {kernel}" if kernel else ""))
 
 

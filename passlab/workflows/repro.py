@@ -19,7 +19,7 @@ from passlab.model.outcome import Sweep
 from passlab.model.problems import ScriptStopped, UnknownArch
 from passlab.report.json_report import claim_json
 from passlab.report.stored import in_words
-from passlab.report.wording.stops import frame_lines, stop_words
+from passlab.report.wording.stops import stop_words, with_last_frames
 from passlab.report.words import at_line
 from passlab.session.axes import Axes
 from passlab.session.script import KEEP_BYTES
@@ -102,7 +102,7 @@ def _require_a_launch(sweeper: Sweeper) -> None:
     if not isinstance(last, ScriptStopped):
         raise PasslabError(f"{path} ran to its end with no launch of a Triton kernel; does it need arguments?")
     cause = f"{path} stopped before any launch{at_line(last.stop.location)}: {stop_words(last.stop)}"
-    raise PasslabError("\n".join([cause, *frame_lines(last.stop.frames)]))
+    raise PasslabError(with_last_frames(cause, last.stop))
 
 
 def _write_bundle(lab: Lab, sweep: Sweep, path: Path) -> list[Note]:

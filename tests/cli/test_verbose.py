@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -62,6 +63,42 @@ def test_a_scripts_error_shows_its_last_frames_by_default(command, launches, tmp
     assert frames == ["<module>: main()", "main: settings()", 'settings: return {}["depth"]']
 
 
+@pytest.mark.parametrize("command", [["repro", "--no-run"], ["check"]])
+def test_an_error_in_a_grid_function_is_the_scripts_and_not_tritons(command, tmp_path):
+    body = 'x = torch.ones(4, device="cuda")\ngrid = lambda meta: (meta["BLOCK"],)\ndouble[grid](x, x, 4)\n'
+    ran = passlab(*command, write(tmp_path, body), "--arch", "sm_90", cwd=tmp_path)
+    said = ran.out + ran.err
+    assert re.findall(r"^  case.py:\d+, in (\S+):", said, re.M) == ["<module>", "<lambda>"]
+    assert "KeyError: 'BLOCK'" in said and "rejected" not in said
+
+
+def test_a_launch_that_triton_refuses_has_its_traceback(tmp_path):
+    ran = repro(write(tmp_path, 'double[(1,)](torch.ones(4, device="cuda"))'), "--verbose")
+    assert [row["status"] for row in ran.rows] == ["rejected"]
+    assert "| Traceback" in ran.err and "| TypeError" in ran.err
+
+
+@pytest.mark.parametrize(
+    ("body", "default", "verbose"),
+    [
+        ("import argparse\nargparse.ArgumentParser().error('no size')", "exit status 2", "error: no size"),
+        ("raise ValueError('bad') from KeyError('depth')", "ValueError: bad, raised from KeyError: 'depth'", "cause"),
+        ("import os\nos.write(2, b'harmless')\nos.abort()", "SIGABRT outside any compile; --verbose", "harmless"),
+    ],
+    ids=["argparse", "chained", "abort"],
+)
+def test_a_script_that_ends_before_any_launch_is_told_why(body, default, verbose, tmp_path):
+    quiet, loud = (repro(write(tmp_path, body), *flags) for flags in ([], ["--verbose"]))
+    assert quiet.status == 2 and default in quiet.err
+    assert "harmless" not in quiet.err and re.search(rf"^   \| .*{verbose}", loud.err, re.M)
+
+
+def test_the_launches_of_one_kernel_are_told_apart(tmp_path):
+    ran = repro(write(tmp_path, 'for tag in (5, 6):\n    launch(torch.ones(4, device="cuda"), tag)'), "--verbose")
+    assert sorted(re.findall(r"^== compiled double \((.*?)\)", ran.err, re.M)) == ["TAG=5", "TAG=6"]
+    assert by_hand(ran.err, "again, among the kernel's 2 launches").returncode == 0
+
+
 def test_a_failing_pass_is_shown_whole_and_can_be_repeated(tmp_path):
     script = write(tmp_path / "it's $here", CHAIN.read_text(), start="")
     ran = repro(script, "--triton", OLD, "--verbose", "--save-ir", script.parent)
@@ -106,3 +143,16 @@ def test_a_generated_program_is_repeated_by_its_seed():
     seed = "g1:kernel:3.2:sm_90:w8:s1:2374b80c8d"
     ran = passlab("fuzz", "--replay", seed, "--verbose")
     assert ran.status == 1 and f"again: passlab fuzz --replay {seed}" in ran.err
+    assert "passlab fix found.py" in ran.out and ran.out.startswith("# Save this as found.py")
+
+
+def test_the_bundle_that_is_suggested_holds_the_same_cells(tmp_path):
+    ran = passlab("repro", CHAIN, *FAILING_CELL, "--warps", "2,8", "--patch", "--no-run")
+    command = re.search(r"^  passlab (repro .*)  # then", ran.out, re.M)[1]
+    again = passlab(*shlex.split(command), "--no-run", cwd=tmp_path)
+    assert again.out.split("\n\n")[0] == ran.out.split("\n\n")[0] and (tmp_path / "case.bundle").exists()
+
+
+def test_the_fix_that_is_suggested_leaves_autotune_configs_their_warps():
+    ran = passlab("repro", KERNELS / "weight_only_int8_matmul.py", "--triton", OLD, "--arch", "sm_80", "--no-run")
+    assert re.search(r"^  passlab fix .*", ran.out, re.M)[0].endswith(f"--triton {OLD} --arch sm_80")

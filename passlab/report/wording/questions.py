@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import dataclasses
+
 from passlab.model import questions
 from passlab.model.findings import Undecided
 from passlab.model.problems import Quoted
 from passlab.model.questions import HeadroomStop, OpenQuestion, Unknown, Unread, Unsearched, Untracked, WhyOpen
 from passlab.report.wording.problems import problem_words
-from passlab.report.wording.stops import exception_words
+from passlab.report.wording.stops import stop_words
 from passlab.report.words import at_line, first_line
 
 _UNTRACKED = {
@@ -55,7 +57,8 @@ def why_open(why: WhyOpen) -> str:
 
 
 def early_stop_words(unseen: questions.LaunchesUnseen) -> str:
-    cause = "its own check" if unseen.stop.by_check else first_line(exception_words(unseen.stop))
+    """A bad autotune key is left out, since it is a finding of its own."""
+    cause = "its own check" if unseen.stop.by_check else stop_words(dataclasses.replace(unseen.stop, bad_key=None))
     return f"on {unseen.arch} the script stopped{at_line(unseen.stop.location)} with {cause}"
 
 

@@ -10,18 +10,26 @@ from passlab.report.words import first_line, place
 
 
 def exception_words(stop: Stop) -> str:
-    if stop.exception != "SystemExit":
-        return f"{stop.exception}: {stop.text}".strip(": ")
-    return f"exited: {stop.text}" if stop.exit_status is None else f"exited with status {stop.exit_status}"
+    if stop.exit_status is not None:
+        return f"exit status {stop.exit_status}"
+    return f"{stop.exception}: {stop.text}".strip(": ")
 
 
 def stop_words(stop: Stop) -> str:
     """One line, with the cause where passlab knows it."""
     line = first_line(exception_words(stop))
+    if stop.raised_from:
+        line += f", raised from {stop_words(stop.raised_from)}"
     if stop.bad_key is None:
         return line
     finding = key_finding(stop.bad_key)
     return f"{line}, because {finding.message}. To fix it, {finding.cure}"
+
+
+def with_last_frames(cause: str, stop: Stop) -> str:
+    """A script that exits with a number has said why, if at all, in its own output. argparse does so."""
+    advice = ["--verbose shows what the script printed."] if stop.exit_status is not None else []
+    return "\n".join([cause, *frame_lines(stop.frames), *advice])
 
 
 def frame_lines(frames: Sequence[Frame]) -> list[str]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
+import traceback
 import types
 from typing import Any
 
@@ -11,7 +12,7 @@ from passlab.model.capture import InterpreterIgnored
 from passlab.model.target import Device
 from passlab.worker import release
 from passlab.worker.capture.arguments import constant_text
-from passlab.worker.capture.recorder import Recorder
+from passlab.worker.capture.recorder import Recorder, is_machinery
 from passlab.worker.compile.job import raised_by_passlab
 
 
@@ -105,9 +106,16 @@ def _survive_refusals(recorder: Recorder) -> None:
         except Exception as error:  # A process boundary in effect: any type may mean "this release refuses".
             if recorder.calls_begun != begun or recorder.job.live or raised_by_passlab(error):
                 raise
+            if _passed_through_users_code(error):  # A grid function, say.
+                raise
+            traceback.print_exception(error)
             return recorder.refuse(function, args, kwargs, error)
 
     JITFunction.run = run
+
+
+def _passed_through_users_code(error: Exception) -> bool:
+    return not all(is_machinery(frame.f_code.co_filename) for frame, _ in traceback.walk_tb(error.__traceback__))
 
 
 def _watch_autotuning(recorder: Recorder) -> None:
