@@ -26,7 +26,7 @@ class Stop:
     deliberate: bool = False  # By `assert`, `raise` or `exit`.
     by_check: bool = False  # And it had read a kernel's outputs.
     bad_key: KeyProblem | None = None  # An autotune key that explains the exception.
-    raised_from: Stop | None = None
+    raised_from: str | None = None  # The exception behind it, as Python prints it.
 
     @property
     def location(self) -> Location | None:

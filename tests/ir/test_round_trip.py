@@ -52,7 +52,7 @@ def modules(lab, session, cell):
     }
     for index in sorted(edges | ({step.index for step in steps[::7]} if THOROUGH else set())):
         found = attempt(lab, session.server, dataclasses.replace(job, input_of=index, last_step=index - 1))
-        if found.valid_input:
+        if found.input:
             yield found.input
 
 

@@ -19,7 +19,7 @@ def stop_words(stop: Stop) -> str:
     """One line, with the cause where passlab knows it."""
     line = first_line(exception_words(stop))
     if stop.raised_from:
-        line += f", raised from {stop_words(stop.raised_from)}"
+        line += f", raised from {first_line(stop.raised_from)}"
     if stop.bad_key is None:
         return line
     finding = key_finding(stop.bad_key)

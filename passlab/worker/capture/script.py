@@ -136,7 +136,7 @@ def _stop(error: BaseException, checks: Checks) -> Stop:
         exit_status=int(code) if isinstance(code, int) else None,
         deliberate=deliberate,
         by_check=bool(origins) and deliberate,
-        raised_from=Stop(type(error.__cause__).__name__, str(error.__cause__)) if error.__cause__ else None,
+        raised_from="".join(traceback.format_exception_only(error.__cause__)) if error.__cause__ else None,
     )
     if stop.location and stop.by_check:
         checks.note_check(stop.location, origins)
