@@ -72,6 +72,7 @@ def cluster():
                 each.kill()
 
 
+@pytest.mark.slow
 def test_a_campaign_survives_kills_and_finds_the_same_on_a_cluster(cluster, tmp_path):
     here, there = tmp_path / "here", tmp_path / "there"
     first = psutil.Popen([*PASSLAB, "fuzz", *SEARCH, "--jobs", "1", "-o", here], stdout=subprocess.DEVNULL)
@@ -133,6 +134,7 @@ def test_a_stored_campaign_opens_and_its_miscompile_becomes_a_report(tmp_path):
     assert again.status == 1 and str(folder) in again.out and "2 distinct bugs reported" in again.out
 
 
+@pytest.mark.slow
 def test_the_users_kernel_is_mutated_and_a_bundle_goes_out_and_comes_back(tmp_path):
     script, folder, bundle = write(tmp_path, "launch(torch.ones(256, device='cuda'))"), tmp_path / "c", tmp_path / "b"
     options = ["--corpus", script, "--arch", "sm_90", "--programs", "16", "-o", folder, "--json", "-"]

@@ -56,7 +56,13 @@ def modules(lab, session, cell):
             yield found.input
 
 
-@pytest.mark.parametrize("version", ALL)
+@pytest.mark.parametrize(
+    "version",
+    [
+        each if each in ("3.0.0", "3.2.0", "3.6.0", ALL[-1]) else pytest.param(each, marks=pytest.mark.slow)
+        for each in ALL
+    ],
+)
 def test_triton_reads_back_the_same_module(version):
     checked = 0
     with Lab() as lab:

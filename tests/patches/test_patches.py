@@ -22,6 +22,7 @@ def test_patched_kernels_compile(name):
     assert ran.statuses == ["ok"] * 8 and any(row["patches"] for row in ran.rows)
 
 
+@pytest.mark.slow
 def test_a_kernel_that_needs_no_patch_has_the_same_ptx():
     cells = (KERNELS / "right_operand_chain.py", "--stage", "ptx", "--warps", "4", "--triton", AFFECTED)
     assert passlab("emit", *cells, "--patch").out == passlab("emit", *cells).out != ""

@@ -25,7 +25,7 @@ def failure(path, release):
 @pytest.mark.parametrize(
     ("name", "release"),
     [
-        ("chunked_linear_attention", OLD),
+        pytest.param("chunked_linear_attention", OLD, marks=pytest.mark.slow),
         pytest.param("ticket_counter", OLD, marks=SLOW),
         pytest.param("paged_attention_descriptors", "3.6.0", marks=SLOW),
     ],
@@ -43,6 +43,7 @@ def test_script_and_ir_shrink_and_fail_the_same_way(name, release, tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_a_library_kernel_becomes_a_standalone_report(tmp_path):
     library = '''
         from triton.language import dot as product_of
