@@ -44,7 +44,7 @@ class FalseHint:
     of_pointer: bool
     value: int | None
     scalars: dict[str, int]  # The arguments that the value depends on.
-    unaligned: dict[str, int]  # The tensors among them that start at an odd byte of their storage, with that byte.
+    unaligned: dict[str, int]  # The tensors among them that are not aligned to 16 bytes, with their offsets.
 
 
 class Specialization(Enum):
