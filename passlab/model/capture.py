@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from passlab.model.cell import version_tuple
-from passlab.model.launch import Launch, Location
+from passlab.model.launch import Launch, Location, StandInUsed
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,8 @@ class InterpreterIgnored:
     """The script set TRITON_INTERPRET."""
 
 
-CaptureNote = TooManyCalls | InterpreterIgnored
+Gap = StandInUsed  # Why launches were or may have been missed, though the script went on.
+CaptureNote = TooManyCalls | InterpreterIgnored | Gap
 
 
 @dataclass(frozen=True)
@@ -69,6 +70,10 @@ class Capture:
     failed_checks: tuple[str, ...] = ()  # Those that fail on outputs which the reference computed.
     key_problems: tuple[KeyProblem, ...] = ()
     not_reached: tuple[str, ...] = ()
+
+    @property
+    def gaps(self) -> tuple[Gap, ...]:
+        return tuple(note for note in self.notes if isinstance(note, Gap))
 
     @property
     def checked_origins(self) -> tuple[str, ...]:

@@ -10,6 +10,7 @@ import dataclasses
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from enum import Enum, auto
 
 SKIPPED = "skipped"  # The origin of what was too costly to compute on the CPU, or left to a refused launch.
 COMPUTED = "="  # Starts the origin of what the reference evaluator has filled in.
@@ -88,12 +89,29 @@ class Parameter:
     constant: str | None = None  # The value compiled in, as text.
 
 
+class StandIn(Enum):
+    """A kind of value that passlab makes up."""
+
+    KERNEL_OUTPUT = auto()
+    LARGE_TENSOR = auto()
+    TIME = auto()
+
+
+@dataclass(frozen=True)
+class StandInUsed:
+    """The script read such a value and went on with it, so on a GPU what follows may differ."""
+
+    kind: StandIn
+    location: Location | None
+
+
 @dataclass(frozen=True)
 class Call:
     grid: tuple[int, ...]
     arguments: dict[str, Argument]  # By parameter name.
     buffers: tuple[Buffer, ...]
     location: Location | None = None
+    after: StandInUsed | None = None  # Then its grid, scalars, shapes and contents may all be false.
 
     @property
     def tensors(self) -> dict[str, Tensor]:

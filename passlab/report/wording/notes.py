@@ -7,10 +7,12 @@ from collections.abc import Iterable, Sequence
 
 from passlab.model import notes
 from passlab.model.capture import InterpreterIgnored, Stop, TooManyCalls
+from passlab.model.launch import StandInUsed
 from passlab.model.notes import Note, ScriptChecks, Shortfall
 from passlab.model.obstacles import LaunchRefused, Obstacle, WorkerEnded
 from passlab.model.worded import Worded
 from passlab.report.wording.doubts import obstacle_words
+from passlab.report.wording.stand_ins import stand_in_words
 from passlab.report.wording.stops import frame_lines, stop_words
 from passlab.report.words import at_line
 
@@ -39,6 +41,8 @@ def note_words(note: Note) -> str:
             return _PLAIN[note]
         case TooManyCalls(kernel, recorded):
             return f"only the first {recorded} different calls of {kernel} were recorded"
+        case StandInUsed():
+            return f"launches may be missing or differ from those on a GPU: {stand_in_words(note)}"
         case InterpreterIgnored():
             return "the script asks for Triton's interpreter; its kernels were compiled instead"
         case notes.NoWheel(version):

@@ -1,0 +1,16 @@
+"""Words for the values that passlab makes up."""
+
+from __future__ import annotations
+
+from passlab.model.launch import StandIn, StandInUsed
+from passlab.report.words import at_line
+
+_KINDS = {
+    StandIn.KERNEL_OUTPUT: "a kernel's output that was not computed",
+    StandIn.LARGE_TENSOR: "a value of a tensor too large to compute",
+    StandIn.TIME: "a pretended time",
+}
+
+
+def stand_in_words(used: StandInUsed) -> str:
+    return f"the script went on with {_KINDS[used.kind]}{at_line(used.location)}"
