@@ -35,6 +35,25 @@ class Unmodelled(Enum):
     SCALED_DOT_ROUNDS = auto()
 
 
+class Weak(Enum):
+    """The call has a right answer, but a wrong program would be likely to give it too."""
+
+    NO_PROGRAM = auto()
+    NOTHING_CHANGES = auto()
+    ONLY_NAN = auto()
+
+
+@dataclass(frozen=True)
+class UniformInput:
+    argument: str
+    zero: bool
+
+
+@dataclass(frozen=True)
+class ZeroFactor:
+    argument: str
+
+
 @dataclass(frozen=True)
 class OutOfBounds:
     access: str  # "load", "store" and so on.
@@ -84,8 +103,10 @@ class UnforeseenIr:
     error: str
 
 
+Weakness = Weak | UniformInput | ZeroFactor
 Doubt = (
     Undefined
+    | Weakness
     | Unmodelled
     | OutOfBounds
     | Unaligned

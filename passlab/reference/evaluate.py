@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 import random
 import time
@@ -14,7 +15,7 @@ import numpy as np
 from passlab.ir.tree import Op, Value, kernel_of
 from passlab.ir.types import shaped
 from passlab.model.difference import Difference, Mismatch, Tolerance
-from passlab.model.doubts import SensitiveToRounding, Undefined, UnforeseenIr, Unmodelled
+from passlab.model.doubts import OutOfBounds, SensitiveToRounding, Undefined, UnforeseenIr, Unmodelled, Weakness
 from passlab.model.launch import Argument, Call, Descriptor, Launch, Scalar, Tensor
 from passlab.reference import memory_ops, scalar_ops, shared_ops, tensor_ops  # noqa: F401  (They fill the table of ops.)
 from passlab.reference.compare import compare
@@ -22,6 +23,7 @@ from passlab.reference.machine import Machine, Record
 from passlab.reference.memory import APART, Buffer, Memory, Retry
 from passlab.reference.numbers import Array, Undecidable, rounded, stored_dtype
 from passlab.reference.precision import Precision
+from passlab.reference.weakness import weakness_of
 
 _BATCH_ELEMENTS = 1 << 17  # In the largest tile of a batch, so that memory does not grow with the grid.
 _WORK = 1 << 30  # Elements to compute for one call, a few seconds; a larger grid is sampled.
@@ -36,6 +38,7 @@ class Task:
     call: Call
     read: Callable[[str], bytes]  # Gives a blob.
     seconds: float = 120.0
+    name: str = ""  # Tells its module from others.
 
 
 @dataclass(frozen=True)
@@ -52,6 +55,15 @@ class Evaluation:
     def contents(self, index: int) -> bytes:
         return self.buffers[index].data.tobytes()
 
+    def tolerance_of(self, index: int) -> float:
+        """The relative tolerance of one buffer; 0 where it has one right answer."""
+        return self.precision.tolerance if self.buffers[index].writer is not None else 0.0
+
+    @functools.cached_property
+    def weakness(self) -> Weakness | None:
+        """Why agreement with this evaluation would show little."""
+        return weakness_of(self.task.module, self.task.call, self.buffers, len(self.programs))
+
     @property
     def tolerance(self) -> Tolerance:
         precision, programs = self.precision, math.prod(self.task.call.grid)
@@ -64,12 +76,31 @@ def evaluate(
     """Raises Undecidable. Without `programs`, all are run if `work` allows, else a seeded sample with both ends."""
     if not task.call.has_data:
         raise Undecidable(Unmodelled.INPUTS_NOT_KEPT)
-    first, used_junk = _evaluate(task, programs, noise, work, 0)
+    try:
+        first, used_junk = _evaluate(task, programs, noise, work, 0)
+    except Undecidable as error:
+        if isinstance(error.doubt, OutOfBounds) and not _strays_with_other_junk(task, programs, work, error):
+            raise Undecidable(Undefined.VALUE, error.location) from None
+        raise
     if used_junk and noise is None:
-        second, _ = _evaluate(task, first.programs, None, work, _JUNK)
+        try:
+            second, _ = _evaluate(task, first.programs, None, work, _JUNK)
+        except Undecidable as error:
+            if isinstance(error.doubt, OutOfBounds):  # It did not stray with the first junk.
+                raise Undecidable(Undefined.VALUE, error.location) from None
+            raise
         if any(not np.array_equal(a.data, b.data) for a, b in zip(first.buffers, second.buffers)):
             raise Undecidable(Undefined.VALUE)
     return first
+
+
+def _strays_with_other_junk(task: Task, programs: Sequence[int] | None, work: int, stray: Undecidable) -> bool:
+    """An address or a mask that comes from an undefined value does not show that a GPU makes the access."""
+    try:
+        _evaluate(task, programs, None, work, _JUNK)
+    except Undecidable as error:
+        return isinstance(error.doubt, OutOfBounds) and error.location == stray.location
+    return False
 
 
 def _evaluate(

@@ -55,6 +55,7 @@ class Machine:
     work: int = 0  # Elements computed, as a measure of time that is the same on every machine.
     who: Array = field(default_factory=lambda: np.zeros(1, np.int32))  # The batch's program numbers.
     active: Array | None = None  # None for all.
+    op: Op | None = None  # The last to start.
     values: dict[Value, Any] = field(default_factory=dict)
     scratch: dict[int | None, Any] = field(
         default_factory=dict
@@ -101,6 +102,7 @@ class Machine:
         return [values[each] for each in block.ops[-1].operands]
 
     def _run(self, op: Op) -> None:
+        self.op = op
         try:
             handler = OPS.get(op.name) or OPS.get(op.kind)
             if handler is None:

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
+from passlab.ir.tree import Op
 from passlab.model.doubts import MixedWidths, OutOfBounds, Race, Unaligned, Unmodelled
 from passlab.reference.numbers import Array, Undecidable
 
@@ -18,14 +20,46 @@ class Retry(Exception):
     """A buffer was read before it was known to be written, so its readers were not noted."""
 
 
+@dataclass
+class Reads:
+    """What loads have found in a buffer."""
+
+    ops: set[Op] = field(default_factory=set)
+    first: tuple[int, float] | None = None  # An index, and the value there.
+    several: bool = False  # More than one element was read.
+    varied: bool = False
+
+    @property
+    def only_zeros(self) -> bool:
+        return self.first is not None and self.first[1] == 0 and not self.varied
+
+    def note(self, op: Op | None, index: Array, values: Array) -> None:
+        if self.varied:
+            return
+        if op:
+            self.ops.add(op)
+        self.first = place, value = self.first or (index.flat[0], values.flat[0])
+        self.several |= bool((index != place).any())
+        self.varied = bool(((values != value) & ((values == values) | (value == value))).any())
+
+
 class Buffer:
     def __init__(self, name: str, data: bytes, note_readers: bool) -> None:
         self.name, self.note_readers = name, note_readers
         self.data: Array = np.frombuffer(data, np.uint8)
-        self.was_read = False
+        self._before = data
+        self.reads = Reads()
         self.unit = 0  # The bytes that each entry of `writer` and `reader` stands for.
         self.writer: Array | None = None
         self.reader: Array | None = None
+
+    @property
+    def was_read(self) -> bool:
+        return self.reads.first is not None
+
+    @property
+    def changed(self) -> bool:
+        return self.writer is not None and self.data.tobytes() != self._before
 
     def view(self, dtype: np.dtype[Any]) -> Array:
         return self.data[: len(self.data) // dtype.itemsize * dtype.itemsize].view(dtype)
@@ -78,14 +112,14 @@ class Memory:
         index >>= width.bit_length() - 1
         yield buffer, ..., index
 
-    def load(self, addresses: Array, mask: Array | None, dtype: np.dtype[Any], who: Array) -> Array:
+    def load(self, addresses: Array, mask: Array | None, dtype: np.dtype[Any], who: Array, op: Op | None) -> Array:
         """Masked lanes are zero."""
         addresses, mask = _spread(addresses, mask)
         wanted = addresses if mask is None else addresses[mask]
         values = np.empty(wanted.shape, dtype)
         for buffer, part, index in self._places(wanted, dtype.itemsize, "load"):
             values[part] = found = buffer.view(dtype).take(index)
-            buffer.was_read = True
+            buffer.reads.note(op, index, found)
             if buffer.note_readers:
                 shape = np.broadcast_shapes(addresses.shape, _column(who, addresses).shape)
                 ours = np.broadcast_to(_column(who, addresses), shape)

@@ -34,7 +34,7 @@ class Tiles:
 def read(machine: Machine, addresses: Array, mask: Array | None, element: str, other: Any = None) -> Array:
     """With no `other`, masked lanes are zero: the language leaves them open, but kernels rely on what releases do."""
     mask = machine.lanes(mask, addresses)
-    values = machine.memory.load(addresses, mask, stored_dtype(element), machine.who).astype(
+    values = machine.memory.load(addresses, mask, stored_dtype(element), machine.who, machine.op).astype(
         working_dtype(element), copy=False
     )
     return values if other is None or mask is None or mask.all() else np.where(mask, values, other)

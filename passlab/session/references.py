@@ -13,7 +13,7 @@ from passlab.ir.scan import MalformedIr
 from passlab.model.codec import digest
 from passlab.model.difference import Mismatch
 from passlab.model.doubts import Doubt, UnreadableIr
-from passlab.model.launch import Call, Launch
+from passlab.model.launch import Call, Launch, Location
 from passlab.reference.evaluate import Evaluation, Task, difference, evaluate
 from passlab.reference.numbers import Undecidable
 from passlab.toolchain.lab import Lab
@@ -27,6 +27,7 @@ class Comparison:
 
     mismatch: Mismatch | None = None
     doubt: Doubt | None = None
+    location: Location | None = None  # Of the op that raised the doubt.
 
     @property
     def right(self) -> bool:
@@ -49,7 +50,7 @@ class References:
             module = self.module(ir)
         except MalformedIr as error:
             raise Undecidable(UnreadableIr(str(error))) from None
-        return Task(module, launch, call, self.lab.blobs.get, self.lab.limits.compile_seconds)
+        return Task(module, launch, call, self.lab.blobs.get, self.lab.limits.compile_seconds, name=ir)
 
     def reference(self, ir: str, launch: Launch, call: Call) -> Evaluation:
         """`ir` names unoptimised IR in generic form. Raises Undecidable."""
@@ -67,20 +68,23 @@ class References:
             raise found
         return found
 
-    def compare_ir(self, reference: Evaluation, ir: str) -> Comparison:
+    def compare_ir(self, reference: Evaluation, ir: str, launch: Launch | None = None) -> Comparison:
+        """Runs `ir` on the reference's call. IR of another release needs that release's `launch`."""
+        task = reference.task
+        launch = launch or task.launch
+
         def compare() -> Comparison:
-            task = reference.task
             try:
-                other = evaluate(self._task(ir, task.launch, task.call), reference.programs)
+                other = evaluate(self._task(ir, launch, task.call), reference.programs)
                 if reference.precision.exact and not other.precision.exact:  # A pass may turn exact steps into others.
                     return Comparison(
                         difference(dataclasses.replace(reference, precision=other.precision), other.contents)
                     )
                 return Comparison(difference(reference, other.contents))
             except Undecidable as error:
-                return Comparison(doubt=error.doubt)
+                return Comparison(doubt=error.doubt, location=error.location)
 
-        return self.lab.once(("compared", ir, digest(_inputs(reference.task.call))), compare)
+        return self.lab.once(("compared", task.name, ir, digest(_inputs(task.call))), compare)
 
     def compare_run(self, reference: Evaluation, outputs: tuple[str, ...]) -> Comparison:
         try:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from passlab.model import doubts, obstacles
-from passlab.model.doubts import Doubt, Undefined, Unmodelled
+from passlab.model.doubts import Doubt, Undefined, Unmodelled, Weak
 from passlab.model.obstacles import CannotRun, Fault, Hang, Obstacle
 
 _PLAIN_DOUBTS = {
@@ -26,6 +26,9 @@ _PLAIN_DOUBTS = {
     Unmodelled.SCALED_DOT: "this form of scaled dot is not modelled",
     Unmodelled.SCALE_NOT_POWER_OF_TWO: "scales other than powers of two are not modelled",
     Unmodelled.SCALED_DOT_ROUNDS: "a scaled dot that rounds is not modelled",
+    Weak.NO_PROGRAM: "its grid is empty, so no fault could show",
+    Weak.NOTHING_CHANGES: "it leaves memory as it found it, which is too weak to show a fault",
+    Weak.ONLY_NAN: "all that it writes is NaN, which is too weak to show a fault",
 }
 _PLAIN_OBSTACLES = {
     CannotRun.TOO_MUCH_SHARED_MEMORY: "it needs more shared memory than this GPU has",
@@ -38,8 +41,13 @@ _PLAIN_OBSTACLES = {
 
 def doubt_words(doubt: Doubt) -> str:
     match doubt:
-        case Undefined() | Unmodelled():
+        case Undefined() | Unmodelled() | Weak():
             return _PLAIN_DOUBTS[doubt]
+        case doubts.UniformInput(argument, zero):
+            value = "zero" if zero else "one value"
+            return f"all that it reads of {argument} is {value}, which is too weak to show a fault; use random inputs"
+        case doubts.ZeroFactor(argument):
+            return f"it multiplies by {argument}, which is all zero and would hide a fault; use random inputs"
         case doubts.OutOfBounds(access, argument, element, size):
             return f"a {access} reaches element {element} of {argument}, which has {size}"
         case doubts.Unaligned(access, argument):
