@@ -1,6 +1,8 @@
 """passlab: the lab for Triton compiler bugs.
 
 The public Python interface is the names in `__all__`, `passlab.layout` and `passlab.testing`. All else is internal.
+
+PYTEST_DONT_REWRITE: pytest would warn that it is too late for that, in a program that has already imported passlab.
 """
 
 from __future__ import annotations

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+import contextlib
 import copy
 import json
 import os
@@ -20,7 +22,7 @@ from passlab.model.cases import FAILURES_VARIABLE, Bug, SeenFailure, directives,
 from passlab.model.cell import version_tuple
 from passlab.model.codec import decode, digest
 from passlab.model.errors import Error, PasslabError
-from passlab.toolchain import releases
+from passlab.toolchain import cache, releases
 from passlab.toolchain.lab import Lab
 from passlab.toolchain.progress import Progress
 
@@ -44,7 +46,10 @@ def configure(config: Any, lit_config: Any) -> None:
             raise PasslabError("-Dtriton takes one release")
         with Lab(progress=_Notes()) as lab:
             host, gpu = lab.host(toolchain, torch=False), lab.gpu()
-    except Error as error:
+        until_exit = contextlib.ExitStack()
+        atexit.register(until_exit.close)
+        output = until_exit.enter_context(cache.lit_folder(digest(config.test_source_root, chosen)))
+    except (Error, OSError) as error:
         lit_config.fatal(str(error))
     major, minor = version_tuple(host.release.version)[:2]
     config.available_features |= {f"triton-{major}.{minor}", *([f"gpu-{gpu.arch}"] if gpu else [])}
@@ -52,7 +57,7 @@ def configure(config: Any, lit_config: Any) -> None:
     config.test_format = _Format(host.release.version, control=bool(lit_config.params.get("control")))
     config.suffixes = [".mlir", ".py", ".test"]
     config.excludes = ["Inputs", "lit.cfg.py"]
-    config.test_exec_root = str(releases.cache_folder() / "lit" / digest(config.test_source_root, chosen))
+    config.test_exec_root = str(output)
     config.environment.update(os.environ)
     passlab = shlex.join([sys.executable, "-m", "passlab"])
     release = " " + shlex.join(["--triton", toolchain.python or chosen]) if chosen else ""

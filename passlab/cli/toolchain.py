@@ -5,6 +5,7 @@ import contextlib
 from passlab.cli.options import Parser
 from passlab.cli.progress import open_progress
 from passlab.model.errors import PasslabError
+from passlab.model.files import size_of
 from passlab.report.transcript import Transcriber
 from passlab.toolchain import install, releases
 
@@ -53,6 +54,6 @@ def _list() -> None:
         print(f"{installed:<8} installed in this environment (the default)")
     for version in releases.cached():
         home = releases.releases_folder() / version
-        print(f"{version:<8} cached, {install.size_of(home) >> 20} MB, in {home}")
+        print(f"{version:<8} cached, {size_of(home) >> 20} MB, in {home}")
     if missing := [version for version in releases.ALL if version not in (installed, *releases.cached())]:
         print(f"fetched on first use: {', '.join(missing)}")

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-import re
 from collections.abc import Callable
 from pathlib import Path
 
@@ -18,6 +17,7 @@ from passlab.model.outcome import Result
 from passlab.model.signature import signature, symptom_of
 from passlab.model.status import Status
 from passlab.session.session import Session
+from passlab.toolchain import cache
 from passlab.toolchain.attempt import Attempt
 
 
@@ -40,11 +40,18 @@ def blame_failure(session: Session, result: Result, job: CompileJob, failed: Att
     return dataclasses.replace(result, confirmed=confirmed, location=result.location or line)
 
 
-def save_ir(blobs: Blobs, blob: str, cell: Cell, folder: Path, suffix: str = "mlir") -> str:
-    name = re.sub(r"[^\w.-]", "_", f"{(cell.kernel or '')[:80]}-{cell.release.version}-{cell.arch}-{blob[:8]}")
-    path = folder / f"{name}.{suffix}"
-    write_file(path, blobs.get(blob))
-    return str(path)
+def save_ir(blobs: Blobs, blob: str, cell: Cell, folder: Path, suffix: str = "mlir") -> str | None:
+    content, stem = blobs.get(blob), f"{(cell.kernel or '')[:80]}-{cell.release.version}-{cell.arch}"
+    return save_file(folder, cache.saved_name(stem, suffix, content), content)
+
+
+def save_file(folder: Path, name: str, content: bytes) -> str | None:
+    """Returns the path. The user did not ask for a file in the cache, so one that cannot be written is done without."""
+    if folder == cache.failures_folder():
+        saved = cache.save_failure(name, content)
+        return str(saved) if saved else None
+    write_file(folder / name, content)
+    return str(folder / name)
 
 
 def _run_alone(session: Session, result: Result, alone: CompileJob) -> tuple[bool, Location | None]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from pathlib import Path
 
-from passlab.toolchain.releases import cache_folder
+from passlab.toolchain.cache import failures_folder
 
 
 @dataclass(frozen=True)
@@ -20,4 +20,4 @@ class JudgeOptions:
 
     @property
     def saved_folder(self) -> Path:
-        return self.save_to or cache_folder() / "failures"
+        return self.save_to or failures_folder()

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from passlab.model.codec import decode, encode
-from passlab.model.errors import PasslabError
+from passlab.model.errors import PasslabError, disk_full
 from passlab.model.files import Blobs, replacing
 from passlab.model.launch import Call
 from passlab.model.migration import stored_depth, stored_symptom
@@ -20,14 +20,19 @@ from passlab.model.worded import Symptom, Worded
 
 FORMAT = 1
 MANIFEST = "passlab-bundle.json"
+_MOST_MANIFEST_BYTES = 128 << 20  # Some 40,000 cells.
+_COMPRESSIONS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)  # zipfile inflates the others with no limit.
 
 
 def write_bundle(path: Path, sweep: Sweep, blobs: Blobs) -> None:
     """The facts in `sweep` must have been put into words, by `report.stored.in_words`."""
     symptoms = [result.symptom for result in sweep.results]
     manifest = {"format": FORMAT, "passlab": __version__, "sweep": encode(sweep), "symptoms": encode(symptoms)}
+    text = json.dumps(manifest)
+    if len(text) > _MOST_MANIFEST_BYTES:
+        raise PasslabError(f"{len(sweep.results)} cells are too many for one bundle")
     with replacing(path) as draft, zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
-        archive.writestr(MANIFEST, json.dumps(manifest))
+        archive.writestr(MANIFEST, text)
         for name in dict.fromkeys(blob_names(sweep.results)):
             archive.write(blobs.path(name), f"blobs/{name}")
 
@@ -38,15 +43,30 @@ def read_bundle(path: Path, blobs: Blobs) -> Sweep:
         raise PasslabError(f"{path}: {'is a folder, not a bundle' if path.is_dir() else 'no such file'}")
     try:
         with zipfile.ZipFile(path) as archive:
-            sweep = _read_manifest(path, json.loads(archive.read(MANIFEST)))
+            if any(part.compress_type not in _COMPRESSIONS for part in archive.infolist()):
+                raise ValueError("it uses another kind of compression")
+            sweep = _read_manifest(path, json.loads(_part(archive, MANIFEST, _MOST_MANIFEST_BYTES)))
             for name in dict.fromkeys(blob_names(sweep.results)):
-                if blobs.put(archive.read(f"blobs/{name}")) != name:
+                with archive.open(f"blobs/{name}") as part:
+                    found = blobs.put_stream(part)
+                if found != name:
                     raise ValueError("a part does not match its checksum")
         for call in _calls(sweep.results):
             _check_call(call, blobs)
     except (zipfile.BadZipFile, zlib.error, KeyError, ValueError, EOFError, OSError, RuntimeError) as error:
+        if disk_full(error):
+            raise
         raise PasslabError(f"{path} is damaged, or not a passlab bundle: {error}") from None
     return sweep
+
+
+def _part(archive: zipfile.ZipFile, name: str, most: int) -> bytes:
+    """The size that an archive states may be false, so it is the reading that is limited."""
+    with archive.open(name) as part:
+        data = part.read(most + 1)
+    if len(data) > most:
+        raise ValueError(f"its {name} is larger than {most >> 20} MB")
+    return data
 
 
 def _read_manifest(path: Path, manifest: object) -> Sweep:

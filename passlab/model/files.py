@@ -6,11 +6,15 @@ import contextlib
 import hashlib
 import json
 import os
+import tempfile
 import uuid
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import IO
 
-from passlab.model.errors import PasslabError
+from passlab.model.errors import DiskFull, PasslabError, disk_full
+
+DRAFT_PREFIX = ".passlab-"
 
 
 @contextlib.contextmanager
@@ -20,12 +24,14 @@ def replacing(path: Path) -> Iterator[Path]:
         yield path
         return
     path = path.resolve()
-    draft = path.with_name(f".passlab-{uuid.uuid4().hex}")
+    draft = path.with_name(f"{DRAFT_PREFIX}{uuid.uuid4().hex}")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         yield draft
         os.replace(draft, path)
     except OSError as error:
+        if disk_full(error):
+            raise DiskFull(f"cannot write {path}") from None
         raise PasslabError(f"cannot write {path}: {error.strerror}") from None
     finally:
         with contextlib.suppress(OSError):
@@ -46,6 +52,24 @@ def claim(path: Path, ours: Callable[[Path], bool]) -> None:
     folder = next(parent for parent in path.absolute().parents if parent.exists())
     if not path.exists() and not (folder.is_dir() and os.access(folder, os.W_OK)):
         raise PasslabError(f"cannot write {path}: {folder} is not a writable folder")
+
+
+def claim_folder(path: Path) -> None:
+    """Refuses, before any work is done, a folder that cannot be made or written to."""
+    nearest = next(each for each in (path.absolute(), *path.absolute().parents) if os.path.lexists(each))
+    try:
+        tempfile.TemporaryFile(dir=nearest).close()  # `os.access` tells root that it may write anywhere.
+    except OSError as error:
+        raise PasslabError(f"cannot write to {path}: {error.strerror}") from None
+
+
+def size_of(folder: Path) -> int:
+    total = 0
+    for parent, _, names in os.walk(folder):
+        for name in names:
+            with contextlib.suppress(OSError):
+                total += os.lstat(os.path.join(parent, name)).st_size
+    return total
 
 
 def starts_with(*markers: str) -> Callable[[Path], bool]:
@@ -91,6 +115,16 @@ class Blobs:
             with replacing(self.path(name)) as draft:
                 draft.write_bytes(data)
         return name
+
+    def put_stream(self, stream: IO[bytes]) -> str:
+        """For contents of any size."""
+        checksum, unnamed = hashlib.sha256(), self.path(uuid.uuid4().hex)
+        self.folder.mkdir(exist_ok=True)
+        with unnamed.open("wb") as file:
+            while piece := stream.read(1 << 20):
+                checksum.update(piece)
+                file.write(piece)
+        return unnamed.replace(self.path(checksum.hexdigest())).name
 
     def path(self, name: str) -> Path:
         return self.folder / name

@@ -1,9 +1,13 @@
-"""Ending a whole tree of workers."""
+"""How workers end."""
 
 import contextlib
 import os
 import signal
 import time
+
+from passlab.model.messages import TaskFailed
+
+SCRATCH_IS_FULL = TaskFailed("ENOSPC", internal=False)  # The parent raises it as a `DiskFull`.
 
 
 def kill_session(leader: int) -> None:

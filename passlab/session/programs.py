@@ -27,7 +27,10 @@ def bare_program(session: Session, cell: Cell) -> Program:
     if key is None:
         raise PasslabError("the script reaches this launch only on a GPU")
     with session.server.fork(ExtractJob(key, cell.arch)) as process:
-        program = expect(Program, process.receive())
+        try:
+            program = expect(Program, process.receive(session.lab.script_deadline()))
+        except Ended as ended:  # It runs the user's code, such as a constant's properties.
+            raise PasslabError(f"writing out the kernel ended with {ended.how}") from None
     options = {"num_warps": str(cell.num_warps), "num_stages": str(cell.num_stages)}
     others = {name: value for name, value in program.options.items() if name not in options}
     return dataclasses.replace(program, options={**options, **others})
@@ -60,7 +63,7 @@ class SharedServer:
         """A script that does not reach its end gives a session with no launch."""
         if self._server is None:
             job = CaptureJob(subject.script, device_for(self.lab, self.arch), KEEP_BYTES)
-            self._server = self.host.process.fork(job)
+            self._server = self.host.process.fork(job, will_compile=True)
         else:
             self._server.send(subject.script)
         session = Session(self.lab, self.host, self.arch, subject, self._server, filled=True, in_place=True)

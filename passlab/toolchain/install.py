@@ -14,11 +14,15 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
+from passlab.model import scratch
 from passlab.model.errors import PasslabError
+from passlab.model.files import size_of
 from passlab.model.transcript import Printed, ToolRan, Transcript
+from passlab.toolchain.cache import Freed, remove_unused
 from passlab.toolchain.progress import Progress
 from passlab.toolchain.releases import releases_folder
 
+_DRAFT = ".draft-"
 _NO_ROOM = ("No space left", "Disk quota exceeded", "File too large")
 _NO_NETWORK = r"NewConnectionError|ConnectTimeout|ReadTimeout|ProxyError|SSLError|Connection\w*Error|timed out"
 
@@ -39,7 +43,8 @@ class Unavailable(CannotFetch):
 def ensure(version: str, progress: Progress = Progress(), transcript: Transcript | None = None) -> Path:
     home = releases_folder() / version
     if not (home / "triton").is_dir():
-        with _locked(version, progress) as draft:
+        prune_drafts()
+        with _locked(home, progress) as draft:
             if not (home / "triton").is_dir():
                 _fetch(version, draft, progress, transcript)
                 shutil.rmtree(home, ignore_errors=True)
@@ -51,17 +56,34 @@ def remove(version: str) -> None:
     home = releases_folder() / version
     if not home.is_dir():
         raise PasslabError(f"Triton {version} is not in the cache; `passlab toolchain list` shows what is")
-    with _locked(version, Progress()) as draft:
+    if remove_unused([home], _remove_release).in_use:
+        raise PasslabError(f"Triton {version} is in use by another passlab")
+
+
+def prune_releases() -> Freed:
+    """Removes those of every Python."""
+    records = releases_folder().parent.glob("*/[0-9]*/triton-*.dist-info")
+    return remove_unused({record.parent for record in records if not record.parent.is_symlink()}, _remove_release)
+
+
+def _remove_release(home: Path) -> None:
+    with _locked(home, Progress()) as draft:
         home.rename(draft / "site")
 
 
+def prune_drafts() -> Freed:
+    """Removes what installs that were killed have left."""
+    drafts = releases_folder().parent.glob(f"*/{_DRAFT}[0-9]*")
+    return remove_unused(drafts, lambda draft: shutil.rmtree(draft, ignore_errors=True))
+
+
 @contextlib.contextmanager
-def _locked(version: str, progress: Progress) -> Iterator[Path]:
+def _locked(home: Path, progress: Progress) -> Iterator[Path]:
     """Yields an empty folder that only this process uses."""
     import filelock
 
-    folder = releases_folder()
-    draft = folder / f".draft-{version}"
+    folder, version = home.parent, home.name
+    draft = folder / f"{_DRAFT}{version}"
     lock = filelock.FileLock(folder / f".{version}.lock")
     try:
         folder.mkdir(parents=True, exist_ok=True)
@@ -73,7 +95,8 @@ def _locked(version: str, progress: Progress) -> Iterator[Path]:
         try:
             shutil.rmtree(draft, ignore_errors=True)  # Left by an install that was killed.
             draft.mkdir()
-            yield draft
+            with scratch.held(draft):
+                yield draft
         finally:
             shutil.rmtree(draft, ignore_errors=True)
             lock.release()
@@ -118,15 +141,6 @@ def _environment(draft: Path) -> dict[str, str]:
     if index := os.environ.get("UV_DEFAULT_INDEX") or os.environ.get("UV_INDEX_URL"):
         environment.setdefault("PIP_INDEX_URL", index)
     return environment
-
-
-def size_of(folder: Path) -> int:
-    total = 0
-    for parent, _, names in os.walk(folder):
-        for name in names:
-            with contextlib.suppress(OSError):
-                total += os.lstat(os.path.join(parent, name)).st_size
-    return total
 
 
 def _explain(version: str, log: str, free: int) -> CannotFetch:

@@ -3,22 +3,24 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import os
-import shutil
+import resource
 import socket
 import subprocess
 import sys
-import tempfile
 import threading
 import time
+import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
 
+from passlab.model import scratch
 from passlab.model.cell import Release
-from passlab.model.errors import Cancelled, PasslabError
+from passlab.model.errors import Cancelled, PasslabError, disk_full
 from passlab.model.files import Blobs
 from passlab.model.jobs import Limits
 from passlab.model.messages import (
@@ -36,7 +38,8 @@ from passlab.model.processes import kill_session
 from passlab.model.target import DEFAULT_ARCHS, Device, Target
 from passlab.model.transcript import Transcript
 from passlab.model.wire import Channel, expect
-from passlab.toolchain import install
+from passlab.toolchain import cache, install
+from passlab.toolchain.logs import Logs
 from passlab.toolchain.process import Ended, Process
 from passlab.toolchain.progress import Progress
 from passlab.toolchain.releases import Toolchain
@@ -44,6 +47,8 @@ from passlab.toolchain.releases import Toolchain
 T = TypeVar("T")
 U = TypeVar("U")
 _BOOT = Path(__file__).parent.parent / "worker" / "boot.py"
+_FILES_FOR_A_JOB = 16  # Sockets and logs, with room to spare.
+_DRIVER_FILES = ("/dev/nvidiactl", "/dev/dxg")
 # These would flood the logs, change how a failure shows, or keep Triton from compiling at all.
 _UNSET = ("MLIR_ENABLE_DUMP", "LLVM_IR_ENABLE_DUMP", "TRITON_REPRODUCER_PATH", "TRITON_INTERPRET", "PYTHONOPTIMIZE")
 
@@ -80,6 +85,19 @@ class Host:
         return self._assemblers[arch]
 
 
+@dataclass(frozen=True)
+class GpuSearch:
+    device: Device | None = None
+    trouble: str | None = None
+
+
+def _allow_open_files(wanted: int) -> None:
+    """The usual soft limit, 1,024, is too low for a machine with a hundred cores."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if soft < wanted:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (min(wanted, hard), hard))
+
+
 class Lab:
     """Use it in a `with` block. Leaving the block, for any reason, ends every worker."""
 
@@ -88,12 +106,17 @@ class Lab:
     ) -> None:
         self.transcript = transcript  # None unless the user wants to see everything.
         self.limits, self.progress = limits or Limits(), progress or Progress()
-        self.scratch = Path(tempfile.mkdtemp(prefix="passlab-"))
+        _allow_open_files(_FILES_FOR_A_JOB * self.limits.jobs)
+        self._until_closed = contextlib.ExitStack()
+        try:
+            cache.prune_scratch()
+            self.scratch = self._until_closed.enter_context(scratch.new_scratch())
+        except OSError as error:
+            raise PasslabError(f"cannot make a temporary folder: {error.strerror}; TMPDIR names another") from None
         self.blobs = Blobs.in_scratch(self.scratch)
         self.slots = threading.Semaphore(self.limits.jobs)  # Held by whatever keeps a core busy.
         self._closing = threading.Event()
         self._started: list[subprocess.Popen[bytes]] = []
-        self._until_closed = contextlib.ExitStack()
         self._lock = threading.Lock()
         self._made: dict[Any, Any] = {}
         self._making: dict[Any, threading.Lock] = {}
@@ -102,14 +125,15 @@ class Lab:
     def __enter__(self) -> Lab:
         return self
 
-    def __exit__(self, *error: object) -> None:
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         self.close()
+        if full := disk_full(error):
+            raise PasslabError(str(full)) from None
 
     def close(self) -> None:
         self.stop()
         self._until_closed.close()
         self.progress.close()
-        shutil.rmtree(self.scratch, ignore_errors=True)
 
     def stop(self) -> None:
         """Jobs that are under way raise Cancelled. Blobs stay readable."""
@@ -124,11 +148,7 @@ class Lab:
         """Between jobs: drops the blobs and all that was worked out, and keeps the warm processes."""
         self._made = {key: made for key, made in self._made.items() if key in self._lasting}
         self._making = {}
-        for path in self.scratch.iterdir():
-            if path.is_dir():
-                shutil.rmtree(path, ignore_errors=True)
-            elif not path.name.startswith("log"):
-                path.unlink(missing_ok=True)
+        scratch.empty_scratch(self.scratch, keep=("log",))
 
     def script_deadline(self) -> float:
         return time.monotonic() + self.limits.script_seconds
@@ -175,9 +195,10 @@ class Lab:
         with self._lock, theirs:
             if self._closing.is_set():
                 raise Cancelled
-            log = self.scratch / f"log{len(self._started)}"
+            logs = Logs(self.scratch / f"log{uuid.uuid4().hex[:8]}")
+            self._until_closed.callback(logs.close)
             command = [*under, python or sys.executable, str(_BOOT), str(theirs.fileno()), str(self.scratch)]
-            with log.open("wb") as output:
+            with logs.path.open("wb") as output:
                 root = self._spawn(command, output, theirs)
             self._started.append(root)
 
@@ -187,7 +208,7 @@ class Lab:
             kill_session(root.pid)
             return root.wait()
 
-        return Process(Channel(ours, self.scratch), root.pid, log, reap, self._closing)
+        return Process(Channel(ours, self.scratch), root.pid, logs, reap, self._closing)
 
     def _spawn(self, command: list[str], output: Any, connection: socket.socket) -> subprocess.Popen[bytes]:
         environment = {name: value for name, value in os.environ.items() if name not in _UNSET}
@@ -221,8 +242,13 @@ class Lab:
         return self.once(("root", python, torch), make, lasting=True)
 
     def fetch(self, toolchain: Toolchain) -> None:
+        """The release is then held, so that no other passlab removes it."""
+
+        def hold(version: str) -> None:
+            self._until_closed.enter_context(scratch.held(install.ensure(version, self.progress, self.transcript)))
+
         if toolchain.version:
-            install.ensure(toolchain.version, self.progress, self.transcript)
+            self.once(("release", toolchain), functools.partial(hold, toolchain.version), lasting=True)
 
     @contextlib.contextmanager
     def open_host(self, toolchain: Toolchain, torch: bool = True) -> Iterator[Host]:
@@ -247,17 +273,29 @@ class Lab:
 
     def gpu_worker(self, task: Errand) -> Process:
         worker = self._root(None, torch=False).fork(task)
-        self._until_closed.callback(worker.channel.close)
+        self._until_closed.callback(worker.close)
         return worker
 
     def gpu(self) -> Device | None:
-        def find() -> Device | None:
-            if not (os.path.exists("/dev/nvidiactl") or os.path.exists("/dev/dxg")):
-                return None
-            with self.gpu_worker(Errand.DESCRIBE_DEVICE) as process:
-                try:
-                    return expect(DeviceFound, process.receive(time.monotonic() + 60)).device
-                except Ended:
-                    return None
+        return self._search_for_gpu().device
 
-        return self.once("gpu", find, lasting=True)
+    def gpu_trouble(self) -> str | None:
+        """Why a machine that has an NVIDIA driver gave no GPU, in the driver's words."""
+        return self._search_for_gpu().trouble
+
+    def _search_for_gpu(self) -> GpuSearch:
+        def search() -> GpuSearch:
+            if not any(map(os.path.exists, _DRIVER_FILES)):
+                return GpuSearch()
+            return self.ask_driver()
+
+        return self.once("gpu", search, lasting=True)
+
+    def ask_driver(self) -> GpuSearch:
+        with self.gpu_worker(Errand.DESCRIBE_DEVICE) as process:
+            try:
+                return GpuSearch(expect(DeviceFound, process.receive(time.monotonic() + 60)).device)
+            except Ended as ended:
+                return GpuSearch(trouble=f"starting it ended with {ended.how}")
+            except PasslabError as error:
+                return GpuSearch(trouble=str(error))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import os
 import select
 import signal
 import socket
@@ -13,14 +12,15 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
 
-from passlab.model.errors import Cancelled, InternalError, PasslabError
+from passlab.model.errors import Cancelled, DiskFull, InternalError, PasslabError
+from passlab.model.jobs import CompileJob
 from passlab.model.messages import Fork, Forked, Message, Reap, Reaped, Task, TaskFailed
-from passlab.model.processes import has_ended
+from passlab.model.processes import SCRATCH_IS_FULL, has_ended
 from passlab.model.transcript import Printed
 from passlab.model.wire import Channel, expect
+from passlab.toolchain.logs import Logs
 
 T = TypeVar("T")
-_LOG_LIMIT = 1 << 18
 
 
 class Ended(Exception):
@@ -36,11 +36,11 @@ class Process:
         self,
         channel: Channel,
         pid: int,
-        log: Path,
+        logs: Logs,
         reap: Callable[[], int],
         closing: threading.Event,
     ) -> None:
-        self.channel, self.pid, self.log_path = channel, pid, log
+        self.channel, self.pid, self.logs = channel, pid, logs
         self._reap, self._closing = reap, closing
         self._status: int | None = None
         self._lock = threading.Lock()
@@ -50,11 +50,13 @@ class Process:
         return self
 
     def __exit__(self, *error: object) -> None:
-        with contextlib.suppress(Cancelled):
+        with contextlib.suppress(Cancelled), contextlib.closing(self):
             self.end()
+
+    def close(self) -> None:
+        """Lets go of it. If it still runs, it ends with the lab."""
         self.channel.close()
-        for path in (self.log_path, Path(f"{self.log_path}.out")):
-            path.unlink(missing_ok=True)
+        self.logs.close()
 
     def send(self, message: Message) -> None:
         with contextlib.suppress(OSError):  # If it has died, the next `receive` says how.
@@ -68,6 +70,8 @@ class Process:
         except (EOFError, OSError, ValueError):
             raise Ended(_describe(self.end())) from None
         if isinstance(message, TaskFailed):
+            if message == SCRATCH_IS_FULL:
+                raise DiskFull(f"cannot write to {self.channel.scratch.parent} (TMPDIR names another folder)")
             raise (InternalError if message.internal else PasslabError)(message.message)
         return message
 
@@ -93,18 +97,23 @@ class Process:
             except Ended as ended:
                 raise PasslabError(f"a worker process ended unexpectedly ({ended.how}) {self.last_words()}") from None
 
-    def fork(self, task: Task) -> Process:
+    def fork(self, task: Task, will_compile: bool = False) -> Process:
+        """`will_compile` is for one that is sent jobs to compile later."""
         with self._lock:
             self._children += 1
-            log = self.log_path.with_name(f"{self.log_path.name}.{self._children}")
+            path = Path(f"{self.logs.path}.{self._children}")
+        logs = Logs(path, will_compile or isinstance(task, CompileJob))
         ours, theirs = socket.socketpair()
-        with theirs:
-            pid = self.request(Fork(task, str(log)), Forked, theirs).pid
+        with theirs, contextlib.ExitStack() as on_error:
+            on_error.callback(logs.close)
+            on_error.enter_context(ours)
+            pid = self.request(Fork(task, str(path)), Forked, theirs).pid
+            on_error.pop_all()
 
         def reap() -> int:
             return self.request(Reap(pid), Reaped).status
 
-        return Process(Channel(ours, self.channel.scratch), pid, log, reap, self._closing)
+        return Process(Channel(ours, self.channel.scratch), pid, logs, reap, self._closing)
 
     def end(self) -> int:
         """Kills the process and what it started, if they still run, and returns how it ended."""
@@ -116,10 +125,10 @@ class Process:
 
     def log(self, start: int = 0) -> str:
         """What it wrote to standard error."""
-        return _two_ends(self.log_path, start)
+        return self.logs.stderr.text(start)
 
     def printed(self) -> Printed:
-        return Printed(_two_ends(Path(f"{self.log_path}.out")), self.log())
+        return Printed(self.logs.stdout.text(), self.log())
 
     def last_words(self) -> str:
         return (self.log().strip().splitlines() or [""])[-1][:300]
@@ -127,19 +136,3 @@ class Process:
 
 def _describe(status: int) -> str:
     return signal.Signals(-status).name if status < 0 else f"exit {status}"
-
-
-def _two_ends(path: Path, start: int = 0) -> str:
-    """Of a flood, the middle is left out."""
-    try:
-        with path.open("rb") as file:
-            left_out = os.fstat(file.fileno()).st_size - start - 2 * _LOG_LIMIT
-            file.seek(start)
-            data = file.read(_LOG_LIMIT)
-            if left_out > 0:
-                file.seek(left_out, os.SEEK_CUR)
-                data += b"\n[... %d bytes ...]\n" % left_out
-            data += file.read(_LOG_LIMIT)
-    except FileNotFoundError:
-        return ""
-    return data.decode(errors="replace")

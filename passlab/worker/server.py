@@ -19,7 +19,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NoReturn
 
-from passlab.model.errors import PasslabError
+from passlab.model.errors import PasslabError, disk_full
 from passlab.model.jobs import CaptureJob, CompileJob, ExtractJob, OptJob, ReplayJob
 from passlab.model.messages import (
     Errand,
@@ -35,7 +35,8 @@ from passlab.model.messages import (
     Task,
     TaskFailed,
 )
-from passlab.model.processes import kill_session
+from passlab.model.processes import SCRATCH_IS_FULL, kill_session
+from passlab.model.scratch import remove_when_abandoned
 from passlab.model.wire import Channel
 
 # Each is imported when first needed, since most need Triton, which a root does not have.
@@ -57,13 +58,14 @@ _exit = os._exit  # Capture replaces `os._exit` for the script's sake.
 
 
 def start(descriptor: int, scratch: str) -> NoReturn:
-    """The root's life. When the parent goes, however it goes, so does every process below."""
+    """The root's life. When the parent goes, however it goes, so do every process below and the scratch folder."""
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     try:
         with contextlib.suppress(EOFError, ConnectionError):
             serve(Channel(socket.socket(fileno=descriptor), Path(scratch)))
     finally:
         kill_session(os.getpid())
+    remove_when_abandoned(Path(scratch))
     _exit(0)
 
 
@@ -97,8 +99,8 @@ def _perform(channel: Channel, task: Task) -> None:
         raise
     except PasslabError as error:
         channel.send(TaskFailed(str(error), internal=False))
-    except Exception:  # A process boundary: whatever gets here is passlab's own fault.
-        channel.send(TaskFailed(traceback.format_exc(), internal=True))
+    except Exception as error:  # A process boundary: but for a full disk, whatever gets here is passlab's own fault.
+        channel.send(SCRATCH_IS_FULL if disk_full(error) else TaskFailed(traceback.format_exc(), internal=True))
 
 
 def _fork(channel: Channel, request: Fork) -> int:
@@ -122,7 +124,7 @@ def _fork(channel: Channel, request: Fork) -> int:
 
 def _redirect(log: str) -> None:
     for target, path in ((1, log + ".out"), (2, log)):
-        descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND)
+        descriptor = os.open(path, os.O_WRONLY | os.O_APPEND)
         os.dup2(descriptor, target)
         os.close(descriptor)
 

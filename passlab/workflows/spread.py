@@ -9,11 +9,11 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
+from passlab.judge.culprit import save_file
 from passlab.judge.options import JudgeOptions
 from passlab.judge.sweep import Share, Sweeper, SweepSoFar
 from passlab.model.bundle import blob_names
 from passlab.model.errors import Error, PasslabError
-from passlab.model.files import write_file
 from passlab.model.outcome import Result
 from passlab.model.transcript import Compiled, Entry
 from passlab.session.axes import Axes
@@ -102,11 +102,10 @@ def _merge(sweeper: Sweeper, done: PartDone) -> None:
     folder, transcript = sweeper.options.saved_folder, sweeper.lab.transcript
     for blob in done.blobs:
         sweeper.lab.blobs.put(blob)
-    for name, content in done.saved.items():
-        write_file(folder / name, content)
+    saved = {name: save_file(folder, name, content) for name, content in done.saved.items()}
 
     def here(result: Result) -> Result:
-        before, after = (path and str(folder / Path(path).name) for path in (result.saved_ir, result.saved_output))
+        before, after = (path and saved[Path(path).name] for path in (result.saved_ir, result.saved_output))
         return dataclasses.replace(result, saved_ir=before, saved_output=after)
 
     if transcript:

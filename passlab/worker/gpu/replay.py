@@ -6,6 +6,7 @@ import functools
 import hashlib
 import os
 
+from passlab.model.errors import PasslabError
 from passlab.model.files import Blobs
 from passlab.model.jobs import Replayed, ReplayJob
 from passlab.model.messages import DeviceFound, Errand
@@ -16,12 +17,20 @@ from passlab.worker.gpu.kernel import CannotLaunch, LoadedKernel
 
 # Zeros on either side of each buffer, so that a read just outside it sees the same in every cell.
 _MARGIN = 4096
+_NO_DEVICE = "no CUDA-capable device is detected"  # As with an empty CUDA_VISIBLE_DEVICES.
 
 
 def describe_device(channel: Channel, errand: Errand) -> None:
+    """A driver that has no device to offer is in order. One that does not start is not."""
     try:
         device = CudaDriver().device()
-    except (OSError, CudaError):
+    except OSError as error:
+        if os.path.exists("/dev/nvidiactl"):  # Under WSL, /dev/dxg is there for any maker's GPU.
+            raise PasslabError(str(error)) from None
+        device = None
+    except CudaError as error:
+        if str(error) != _NO_DEVICE:
+            raise PasslabError(str(error)) from None
         device = None
     channel.send(DeviceFound(device))
 
