@@ -39,10 +39,11 @@ class Mismatch:
 
 @dataclass(frozen=True)
 class Tolerance:
-    """How closely a result had to match the reference, and on how much of the grid."""
+    """How closely a result had to match the reference in its loosest output, and on how much of the grid."""
 
     relative: float
     coarsest: str | None  # The coarsest type that an inexact value was rounded to. None if all was exact.
     longest_sum: int
     programs_run: int
     programs: int
+    tighter: tuple[tuple[str, float], ...] = ()  # The outputs that were held to less, with their own figures.

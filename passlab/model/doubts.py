@@ -35,6 +35,18 @@ class Unmodelled(Enum):
     SCALED_DOT_ROUNDS = auto()
 
 
+class Liberty(Enum):
+    """What the definition of an op leaves to the compiler, beyond rounding."""
+
+    CLAMP = auto()
+    FAST_FUNCTION = auto()
+    NAN_BITS = auto()
+    ORDER = auto()
+    OVERFLOW = auto()
+    SATURATION = auto()
+    SUBNORMAL = auto()
+
+
 class Weak(Enum):
     """The call has a right answer, but a wrong program would be likely to give it too."""
 
@@ -84,6 +96,19 @@ class SensitiveToRounding:
 
 
 @dataclass(frozen=True)
+class Permitted:
+    """An output differs by more than its tolerance, and by no more than the definitions of its ops allow."""
+
+    argument: str
+    liberty: Liberty
+
+
+@dataclass(frozen=True)
+class RaggedStore:
+    argument: str
+
+
+@dataclass(frozen=True)
 class UnknownOp:
     name: str
 
@@ -113,6 +138,8 @@ Doubt = (
     | Race
     | MixedWidths
     | SensitiveToRounding
+    | Permitted
+    | RaggedStore
     | UnknownOp
     | UnknownType
     | UnreadableIr

@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
+import ml_dtypes
 import numpy as np
 
 from passlab.model.difference import Difference
 from passlab.model.launch import Tensor
 from passlab.reference.numbers import Array, is_floating, torch_dtype
+from passlab.reference.slack import distance
 
 _CHUNK = 1 << 22
 # Integers made from floats (an argmax, a quantised value) flip where rounding does. So few prove nothing.
 _FLIPS_ALLOWED = 0.01
+_MEDIANS = 4  # The root mean square of normal data is one and a half.
 _PICTURE = (16, 32)
 
 
@@ -19,45 +24,70 @@ def elements(data: bytes, tensor: Tensor) -> Array:
     return np.frombuffer(data, dtype, len(data) // dtype.itemsize)
 
 
-def compare(
-    found: bytes,
-    expected: bytes,
-    tensor: Tensor,
-    tolerance: float,
-    rounds: bool,
-    only: Array | None = None,
-    written: Array | None = None,
-) -> Difference | None:
-    """Floats agree within `tolerance * (|expected| + the root mean square of the output)`; integers must be equal.
+def compare(found: bytes, expected: bytes, tensor: Tensor, tolerance: float, rounds: bool) -> Difference | None:
+    """For results of which no slack is known. `rounds` says that inexact floats went into them.
 
-    `rounds` says that inexact floats went into the result. `only` and `written` are masks of bytes.
+    A difference is not decisive if the output's largest elements would excuse it: it may have come from the same sums.
     """
     ours, theirs = elements(found, tensor), elements(expected, tensor)
-    floating = is_floating(ours.dtype)
-    wrong, largest = np.zeros(theirs.size, bool), 0.0
+    differs = beyond(ours, theirs, 0.0)
+    if not is_floating(ours.dtype):
+        return described(differs, ours, theirs, tensor, not (rounds and is_few(differs))) if differs.any() else None
+    for scale, decisive in ((_root_mean_square(theirs), True), (typical_size(theirs), False)):
+        wrong = differs.copy()
+        wrong[differs] = ~is_near(ours[differs], theirs[differs], tolerance, scale)
+        if wrong.any():
+            return described(wrong, ours, theirs, tensor, decisive)
+    return None
+
+
+def _chunks(size: int) -> Iterator[slice]:
+    return (slice(at, at + _CHUNK) for at in range(0, size, _CHUNK))
+
+
+def beyond(found: Array, expected: Array, slack: Array | float) -> Array:
+    far, allowed = np.zeros(expected.size, bool), np.broadcast_to(slack, expected.shape)
     with np.errstate(all="ignore"):
-        scale = _root_mean_square(theirs if written is None else theirs[written[:: ours.itemsize][: ours.size]])
-        for part in (slice(at, at + _CHUNK) for at in range(0, theirs.size, _CHUNK)):
-            a, b = ours[part].astype(np.float64), theirs[part].astype(np.float64)
-            close = (
-                np.isclose(a, b, tolerance, tolerance * scale, equal_nan=True)
-                if floating
-                else ours[part] == theirs[part]
-            )
-            wrong[part] = ~close if only is None else ~close & only[:: ours.itemsize][: ours.size][part]
-            largest = max(largest, float(np.nan_to_num(np.abs(a - b)[wrong[part]], nan=np.inf).max(initial=0)))
-    count = int(np.count_nonzero(wrong))
-    if not count:
-        return None
-    first = int(np.argmax(wrong))
-    decisive = floating or not rounds or count > max(1, _FLIPS_ALLOWED * wrong.size)
-    values = (float(ours[first]), float(theirs[first]), largest)
-    return Difference(count, wrong.size, index_in(tensor, first), *values, decisive, _picture(wrong, tensor))
+        for part in _chunks(expected.size):
+            far[part] = distance(found[part], expected[part]) > allowed[part]
+    return far
+
+
+def is_near(found: Array, expected: Array, tolerance: float, scale: float) -> Array:
+    """Within `tolerance * (|expected| + scale)`, or the gap between two subnormals."""
+    near, gap = np.zeros(expected.size, bool), float(ml_dtypes.finfo(expected.dtype).smallest_subnormal)
+    with np.errstate(all="ignore"):
+        for part in _chunks(expected.size):
+            a, b = found[part].astype(np.float64), expected[part].astype(np.float64)
+            near[part] = np.isclose(a, b, tolerance, max(tolerance * scale, gap) if tolerance else 0, equal_nan=True)
+    return near
+
+
+def is_few(differs: Array) -> bool:
+    return int(np.count_nonzero(differs)) <= max(1, _FLIPS_ALLOWED * differs.size)
+
+
+def typical_size(values: Array) -> float:
+    """The root mean square, unless outliers rule that."""
+    with np.errstate(all="ignore"):
+        sizes = np.abs(values[:: values.size // _CHUNK + 1].astype(np.float64))
+    sizes = sizes[np.isfinite(sizes) & (sizes > 0)]
+    median = float(np.quantile(sizes, 0.5, method="lower")) if sizes.size else np.inf
+    return min(_root_mean_square(values), _MEDIANS * median)
 
 
 def _root_mean_square(values: Array) -> float:
-    pieces = (values[at : at + _CHUNK].astype(np.float64) for at in range(0, values.size, _CHUNK))
-    return float(np.sqrt(sum(np.square(piece[np.isfinite(piece)]).sum() for piece in pieces) / max(values.size, 1)))
+    with np.errstate(all="ignore"):
+        pieces = (values[part].astype(np.float64) for part in _chunks(values.size))
+        squares = sum(np.square(piece[np.isfinite(piece)]).sum() for piece in pieces)
+    return float(np.sqrt(squares / max(values.size, 1)))
+
+
+def described(wrong: Array, found: Array, expected: Array, tensor: Tensor, decisive: bool = True) -> Difference:
+    first, count = int(np.argmax(wrong)), int(np.count_nonzero(wrong))
+    with np.errstate(all="ignore"):
+        values = float(found[first]), float(expected[first]), float(distance(found[wrong], expected[wrong]).max())
+    return Difference(count, wrong.size, index_in(tensor, first), *values, decisive, _picture(wrong, tensor))
 
 
 def index_in(tensor: Tensor, position: int) -> tuple[int, ...]:

@@ -1,34 +1,43 @@
-"""Evaluates one call of a kernel, and judges other results by it."""
+"""Evaluates one call of a kernel."""
 
 from __future__ import annotations
 
 import functools
 import math
+import operator
 import random
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from passlab.ir.tree import Op, Value, kernel_of
+from passlab.ir.tree import Op, kernel_of
 from passlab.ir.types import shaped
-from passlab.model.difference import Difference, Mismatch, Tolerance
-from passlab.model.doubts import OutOfBounds, SensitiveToRounding, Undefined, UnforeseenIr, Unmodelled, Weakness
-from passlab.model.launch import Argument, Call, Descriptor, Launch, Scalar, Tensor
-from passlab.reference import memory_ops, scalar_ops, shared_ops, tensor_ops  # noqa: F401  (They fill the table of ops.)
-from passlab.reference.compare import compare
-from passlab.reference.machine import Machine, Record
-from passlab.reference.memory import APART, Buffer, Memory, Retry
-from passlab.reference.numbers import Array, Undecidable, rounded, stored_dtype
-from passlab.reference.precision import Precision
+from passlab.model.difference import Tolerance
+from passlab.model.doubts import Liberty, OutOfBounds, Undefined, UnforeseenIr, Unmodelled, Weakness
+from passlab.model.launch import Call, Launch, Tensor
+from passlab.reference import (  # noqa: F401  (They fill the table of ops.)
+    atomic_ops,
+    dot_ops,
+    float_ops,
+    function_ops,
+    memory_ops,
+    reduce_ops,
+    scalar_ops,
+    shared_ops,
+    tensor_ops,
+)
+from passlab.reference.arguments import bind
+from passlab.reference.machine import Machine, Unbounded
+from passlab.reference.memory import Buffer, Memory, Retry
+from passlab.reference.numbers import Array, Undecidable, torch_dtype
+from passlab.reference.precision import EXACT, Precision
 from passlab.reference.weakness import weakness_of
 
 _BATCH_ELEMENTS = 1 << 17  # In the largest tile of a batch, so that memory does not grow with the grid.
 _WORK = 1 << 30  # Elements to compute for one call, a few seconds; a larger grid is sampled.
 _JUNK = 3
-_NOISE_MARGIN = 8  # How many times larger than the effect of rounding a difference must be.
 
 
 @dataclass(frozen=True)
@@ -45,8 +54,8 @@ class Task:
 class Evaluation:
     task: Task
     buffers: Sequence[Buffer]
-    precision: Precision
     programs: Sequence[int]  # Those that were run.
+    steering: Precision = EXACT  # Of the inexact values that chose a branch or an address.
 
     @property
     def sampled(self) -> bool:
@@ -55,36 +64,76 @@ class Evaluation:
     def contents(self, index: int) -> bytes:
         return self.buffers[index].data.tobytes()
 
+    def precision_of(self, index: int) -> Precision:
+        return self.buffers[index].precision | self.steering
+
+    @property
+    def precision(self) -> Precision:
+        """Of all the outputs together."""
+        return functools.reduce(operator.or_, (each.precision for each in self.buffers), self.steering)
+
     def tolerance_of(self, index: int) -> float:
         """The relative tolerance of one buffer; 0 where it has one right answer."""
-        return self.precision.tolerance if self.buffers[index].writer is not None else 0.0
+        return self.precision_of(index).tolerance if self.buffers[index].writer is not None else 0.0
+
+    @property
+    def tolerance(self) -> Tolerance:
+        outputs = [at for at, buffer in enumerate(self.buffers) if buffer.writer is not None]
+        loosest = max(map(self.precision_of, outputs), key=lambda each: each.tolerance, default=EXACT)
+        tighter = [at for at in outputs if self.precision_of(at).coarsest != loosest.coarsest]
+        return Tolerance(
+            loosest.tolerance,
+            loosest.coarsest,
+            loosest.longest,
+            programs_run=len(self.programs),
+            programs=math.prod(self.task.call.grid),
+            tighter=tuple((self.buffers[at].name, self.tolerance_of(at)) for at in tighter),
+        )
 
     @functools.cached_property
     def weakness(self) -> Weakness | None:
         """Why agreement with this evaluation would show little."""
         return weakness_of(self.task.module, self.task.call, self.buffers, len(self.programs))
 
-    @property
-    def tolerance(self) -> Tolerance:
-        precision, programs = self.precision, math.prod(self.task.call.grid)
-        return Tolerance(precision.tolerance, precision.coarsest, precision.longest, len(self.programs), programs)
+    @functools.cached_property
+    def _with_slack(self) -> Sequence[Buffer] | None:
+        """It costs a few evaluations, so it is worked out only once a result differs."""
+        try:
+            return _evaluate(self.task, self.programs, _WORK, junk=0, keeps_slack=True)[0].buffers
+        except (Unbounded, Undecidable):
+            return None
+
+    def slack_of(self, tensor: Tensor) -> Array | float:
+        """For each element of the tensor's buffer, how far from this evaluation's a right result can be."""
+        if self.precision_of(tensor.buffer).exact:
+            return 0.0
+        if self._with_slack is None:
+            return math.inf
+        try:
+            with np.errstate(all="ignore"):
+                return self._with_slack[tensor.buffer].slack_as(torch_dtype(tensor.dtype))
+        except Undecidable:  # It was written as a type of another width.
+            return math.inf
+
+    def liberty_of(self, tensor: Tensor) -> Liberty | None:
+        if self.precision_of(tensor.buffer).exact:
+            return None
+        return (self._with_slack or self.buffers)[tensor.buffer].precision.liberty
 
 
-def evaluate(
-    task: Task, programs: Sequence[int] | None = None, noise: int | None = None, work: int = _WORK
-) -> Evaluation:
+def evaluate(task: Task, programs: Sequence[int] | None = None, work: int = _WORK) -> Evaluation:
     """Raises Undecidable. Without `programs`, all are run if `work` allows, else a seeded sample with both ends."""
     if not task.call.has_data:
         raise Undecidable(Unmodelled.INPUTS_NOT_KEPT)
     try:
-        first, used_junk = _evaluate(task, programs, noise, work, 0)
+        first, used_junk = _evaluate(task, programs, work, junk=0)
     except Undecidable as error:
         if isinstance(error.doubt, OutOfBounds) and not _strays_with_other_junk(task, programs, work, error):
             raise Undecidable(Undefined.VALUE, error.location) from None
         raise
-    if used_junk and noise is None:
+    if used_junk:
         try:
-            second, _ = _evaluate(task, first.programs, None, work, _JUNK)
+            second, _ = _evaluate(task, first.programs, work, _JUNK)
         except Undecidable as error:
             if isinstance(error.doubt, OutOfBounds):  # It did not stray with the first junk.
                 raise Undecidable(Undefined.VALUE, error.location) from None
@@ -97,14 +146,14 @@ def evaluate(
 def _strays_with_other_junk(task: Task, programs: Sequence[int] | None, work: int, stray: Undecidable) -> bool:
     """An address or a mask that comes from an undefined value does not show that a GPU makes the access."""
     try:
-        _evaluate(task, programs, None, work, _JUNK)
+        _evaluate(task, programs, work, _JUNK)
     except Undecidable as error:
         return isinstance(error.doubt, OutOfBounds) and error.location == stray.location
     return False
 
 
 def _evaluate(
-    task: Task, programs: Sequence[int] | None, noise: int | None, work: int, junk: int
+    task: Task, programs: Sequence[int] | None, work: int, junk: int, keeps_slack: bool = False
 ) -> tuple[Evaluation, bool]:
     names = {tensor.buffer: name for name, tensor in reversed(task.call.tensors.items())}
     watched = [False] * len(task.call.buffers)
@@ -114,12 +163,11 @@ def _evaluate(
             Buffer(names.get(at, "?"), task.read(each.blob or ""), watched[at])
             for at, each in enumerate(task.call.buffers)
         ]
-        precision = Precision(None if noise is None else np.random.default_rng(noise))
-        machine = Machine(task.module, task.call.grid, Memory(buffers), precision, deadline, junk)
+        machine = Machine(task.module, task.call.grid, Memory(buffers, keeps_slack), deadline, keeps_slack, junk)
         try:
             with np.errstate(all="ignore"):
                 ran = _run(machine, task, programs, work)
-            return Evaluation(task, buffers, precision, ran), machine.used_junk
+            return Evaluation(task, buffers, ran, machine.steering), machine.used_junk
         except Retry:
             watched = [buffer.note_readers for buffer in buffers]
         except (ValueError, TypeError, IndexError, KeyError, AttributeError, RecursionError, MemoryError) as error:
@@ -131,7 +179,7 @@ def _run(machine: Machine, task: Task, programs: Sequence[int] | None, work: int
     kernel = kernel_of(task.module)
     if kernel is None:
         raise Undecidable(Unmodelled.NO_KERNEL)
-    arguments = list(_arguments(task, kernel.body.arguments))
+    arguments = [value for _, value in bind(task.launch, task.call, kernel.body.arguments)]
     largest = max((shaped(value.type).size for op in task.module.walk() for value in op.results), default=1)
     width, total = max(_BATCH_ELEMENTS // largest, 1), math.prod(task.call.grid)
 
@@ -141,74 +189,14 @@ def _run(machine: Machine, task: Task, programs: Sequence[int] | None, work: int
             machine.values.clear()
             machine.run_function(kernel, arguments)
 
-    if programs is not None or total <= width:
+    if total <= width or (programs is not None and len(programs) < total):
         run(chosen := range(total) if programs is None else programs)
         return chosen
     ends = [*range(width // 2), *range(total - (width - width // 2), total)]
     run(ends)
     middle, affordable = range(width // 2, ends[width // 2]), max(work // max(machine.work, 1) - 1, 0) * width
-    if affordable >= len(middle):
+    if programs is not None or affordable >= len(middle):
         run(middle)
         return range(total)
     run(sample := sorted(random.Random(0).sample(middle, affordable)))
     return [*ends, *sample]
-
-
-def _arguments(task: Task, values: Sequence[Value]) -> Iterator[Any]:
-    waiting = list(values)
-    for parameter in (each for each in task.launch.parameters if each.type != "constexpr"):
-        for given in _flattened(task.call.arguments.get(parameter.name), waiting):
-            element = shaped(waiting.pop(0).type).element
-            if isinstance(given, Record):
-                yield given
-            elif element.startswith(("f", "bf")):
-                yield rounded(np.array([given], np.float64), element)
-            else:
-                yield np.array([int(given) % (1 << 64)], np.uint64).astype(stored_dtype(element))
-
-
-def _address(tensor: Tensor) -> int:
-    return ((tensor.buffer + 1) << APART) + tensor.offset
-
-
-def _flattened(argument: Argument | None, waiting: Sequence[Value]) -> list[Any]:
-    if isinstance(argument, Scalar):
-        return [argument.value]
-    if isinstance(argument, Tensor):
-        return [_address(argument)]
-    if not isinstance(argument, Descriptor) or argument.round_to_tf32:
-        raise Undecidable(Unmodelled.ARGUMENT)
-    sizes = [*argument.shape, *argument.strides]
-    if "tensordesc" in waiting[0].type:
-        parts = tuple(np.array([each], np.int64) for each in (_address(argument.base), *sizes))
-        return [Record(parts, memory_ops.Tiles(argument.pad_with_nan)), *sizes]
-    flags = [
-        value for value, slot in zip((argument.pad_with_nan, False), waiting[1 + len(sizes) :]) if slot.type == "i1"
-    ]
-    return [_address(argument.base), *sizes, *flags, *sizes]
-
-
-def difference(reference: Evaluation, contents: Callable[[int], bytes]) -> Mismatch | None:
-    """Where other contents of the buffers are wrong. Raises Undecidable if rounding could explain that."""
-    for name, tensor in reference.task.call.tensors.items():
-        found = _compare(reference, contents(tensor.buffer), tensor, reference.precision.tolerance)
-        if found is None:
-            continue
-        if not reference.precision.exact:
-            noisy = (evaluate(reference.task, reference.programs, noise=seed) for seed in range(3))
-            shifts = (_compare(reference, each.contents(tensor.buffer), tensor, 0.0) for each in noisy)
-            if not found.decisive or found.largest < _NOISE_MARGIN * max(
-                (each.largest for each in shifts if each), default=0
-            ):
-                raise Undecidable(SensitiveToRounding(name))
-        return Mismatch(name, found)
-    return None
-
-
-def _compare(reference: Evaluation, found: bytes, tensor: Tensor, tolerance: float) -> Difference | None:
-    buffer = reference.buffers[tensor.buffer]
-    expected, written = buffer.data.tobytes(), buffer.written(with_atomics=not reference.sampled)
-    if found == expected:
-        return None
-    only: Array | None = written if reference.sampled else None
-    return compare(found, expected, tensor, tolerance, not reference.precision.exact, only, written)

@@ -8,6 +8,7 @@ which of them an op counts. Ops without control flow are in `OPS`, which the `*_
 from __future__ import annotations
 
 import contextlib
+import functools
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -19,20 +20,65 @@ from passlab.ir.tree import Block, Op, Value, functions, users
 from passlab.ir.types import shaped
 from passlab.model.doubts import Undefined, UnknownOp, Unmodelled
 from passlab.model.launch import users_line
+from passlab.reference.inexact import Inexact, Numbers, bare, inexact, moved, precision_of, slack_of, where
 from passlab.reference.memory import Memory
 from passlab.reference.numbers import Array, Undecidable, working_dtype
-from passlab.reference.precision import Precision
+from passlab.reference.precision import EXACT, Precision
+from passlab.reference.slack import Compute, Rule
 
 Handler = Callable[..., Any]  # Given the machine, the op and its operands; gives the result, or a list of several.
 OPS: dict[str, Handler] = {}
+_PURE = (
+    "arith.",
+    "math.",
+    "tt.bitcast",
+    "tt.splat",
+    "tt.broadcast",
+    "tt.expand_dims",
+    "tt.addptr",
+    "ttg.convert_layout",
+)
 
 
-def handles(*names: str) -> Callable[[Handler], Handler]:
+def follows(*names: str) -> Callable[[Handler], Handler]:
+    """Registers a handler that takes inexact operands as they are, and accounts for them itself."""
+
     def register(handler: Handler) -> Handler:
         OPS.update(dict.fromkeys(names, handler))
         return handler
 
     return register
+
+
+def handles(*names: str, slack: Rule | None = None) -> Callable[[Handler], Handler]:
+    """Registers a handler of bare arrays that rounds nothing. With no `slack` rule, operands must be certain."""
+
+    def register(handler: Handler) -> Handler:
+        def lifted(machine: Machine, op: Op, *operands: Any) -> Any:
+            if Inexact not in map(type, operands):
+                return handler(machine, op, *operands)
+            if slack is None:
+                return handler(machine, op, *map(machine.certain, operands))
+            return machine.apply(functools.partial(handler, machine, op), slack, *operands)
+
+        follows(*names)(lifted)
+        return handler
+
+    return register
+
+
+def moves(*names: str) -> Callable[[Handler], Handler]:
+    """Registers a handler that only moves the elements of its operands about, whatever their type."""
+
+    def register(handler: Handler) -> Handler:
+        follows(*names)(lambda machine, op, *operands: moved(functools.partial(handler, machine, op), *operands))
+        return handler
+
+    return register
+
+
+class Unbounded(Exception):
+    """Rounding may change the way that a program goes, or where it writes, so no slack can be given."""
 
 
 @dataclass(frozen=True)
@@ -48,8 +94,8 @@ class Machine:
     module: Op
     grid: tuple[int, ...]
     memory: Memory
-    precision: Precision
     deadline: float
+    keeps_slack: bool = False
     junk: int = 0  # What undefined values are taken to be. If results change with it, they are undefined too.
     used_junk: bool = False
     work: int = 0  # Elements computed, as a measure of time that is the same on every machine.
@@ -57,14 +103,55 @@ class Machine:
     active: Array | None = None  # None for all.
     op: Op | None = None  # The last to start.
     values: dict[Value, Any] = field(default_factory=dict)
-    scratch: dict[int | None, Any] = field(
-        default_factory=dict
-    )  # Descriptors by address; under None, the last address.
+    scratch: dict[Any, Any] = field(default_factory=dict)  # What ops keep from one execution to the next.
+    rounding: set[Op] = field(default_factory=set)  # Ops that were seen to round, and are not checked again.
+    repeats: int = 1  # How many roundings each one stands for.
+    steering: Precision = EXACT  # Of the inexact values that chose a branch or an address.
 
     def __post_init__(self) -> None:
         self.functions = {function.get("sym_name").strip('"'): function for function in functions(self.module)}
         self.used = users(self.module)
         self._constants: dict[Op, Any] = {}
+        self._needed: dict[Op, bool] = {}
+
+    def is_needed(self, op: Op) -> bool:
+        """Unoptimised IR may compute with a result, and then drop that."""
+        if op not in self._needed:
+            waiting, seen = [op], {op}
+            while waiting and (waiting[-1] is op or waiting[-1].name.startswith(_PURE)):
+                found = {user for result in waiting.pop().results for user in self.used.get(result, ())} - seen
+                waiting += sorted(found, key=lambda user: not user.name.startswith(_PURE))
+                seen |= found
+            self._needed[op] = bool(waiting)
+        return self._needed[op]
+
+    def apply(self, compute: Compute, rule: Rule, *operands: Numbers) -> Numbers:
+        """Applies a function of bare arrays that rounds nothing."""
+        result, precision = compute(*map(bare, operands)), precision_of(*operands)
+        if precision.exact:
+            return result
+        return inexact(result, precision, rule(compute, result, operands) if self.keeps_slack else None)
+
+    def certain(self, value: Any) -> Any:
+        """The bare array of a value that steers the program. Raises Unbounded if rounding could change it."""
+        if not isinstance(value, Inexact):
+            return value
+        self.steering |= value.precision
+        doubtful = None if value.slack is None else self.lanes(value.slack > 0, value.values)
+        if doubtful is not None and doubtful.any():
+            raise Unbounded
+        return value.values
+
+    def in_registers(self, stored: Numbers, element: str) -> Numbers:
+        """What was read from memory, in its working type."""
+        values = bare(stored).astype(working_dtype(element), copy=False)
+        return inexact(values, precision_of(stored), slack_of(stored) if self.keeps_slack else None)
+
+    def where_defined(self, defined: Array, result: Array) -> Array:
+        if defined.all():
+            return result
+        self.used_junk = True
+        return np.where(defined, result, np.array(self.junk).astype(result.dtype))
 
     def undefined(self, shape: Sequence[int], element: str) -> Array:
         self.used_junk = True
@@ -112,7 +199,7 @@ class Machine:
             error.location = error.location or users_line(op.locations)
             raise
         self.values.update(zip(op.results, result if isinstance(result, list) else [result]))
-        self.work += 2000 + getattr(result, "size", 0)
+        self.work += 2000 + getattr(bare(result), "size", 0)
         if op.name in ("arith.constant", "tt.make_range"):
             self._constants[op] = result
 
@@ -133,11 +220,11 @@ class Machine:
             if jump.name not in ("cf.br", "cf.cond_br"):
                 raise Undecidable(UnknownOp(jump.name))
             count = len(jump.successors[0].arguments)
-            ways = (
-                [(present, passed)]
-                if jump.name == "cf.br"
-                else [(present & passed[0], passed[1 : 1 + count]), (present & ~passed[0], passed[1 + count :])]
-            )
+            ways = [(present, passed)]
+            if jump.name == "cf.cond_br":
+                with self.only(present):
+                    taken = self.certain(passed[0])
+                ways = [(present & taken, passed[1 : 1 + count]), (present & ~taken, passed[1 + count :])]
             for target, (going, carried) in zip(jump.successors, ways):
                 if going.any():
                     there, held = waiting.get(target, (going, carried))
@@ -155,17 +242,25 @@ def merge(chosen: Array, ours: Sequence[Any], others: Sequence[Any]) -> list[Any
             if a.fixed is not b.fixed and a.fixed != b.fixed:
                 raise Undecidable(Unmodelled.DIVERGENT_BUFFERS)
             return Record(tuple(map(one, a.parts, b.parts)), a.fixed)
-        return np.where(chosen.reshape(-1, *[1] * (max(a.ndim, b.ndim) - 1)), a, b)
+        return where(chosen.reshape(-1, *[1] * (max(bare(a).ndim, bare(b).ndim) - 1)), a, b)
 
     return list(map(one, ours, others)) if chosen.any() else list(others)
 
 
-def whole(array: Array, value: Value) -> Array:
+def element_of(op: Op) -> str:
+    return shaped(op.results[0].type).element
+
+
+def shape_of(op: Op) -> tuple[int, ...]:
+    return shaped(op.results[0].type).shape
+
+
+def whole(array: Numbers, value: Value) -> Any:
     """With every axis but the program's at its full length."""
-    return np.broadcast_to(array, (len(array), *shaped(value.type).shape))
+    return moved(lambda each: np.broadcast_to(each, (len(each), *shaped(value.type).shape)), array)
 
 
-@handles("tt.call")
+@follows("tt.call")
 def _call(machine: Machine, op: Op, *arguments: Any) -> list[Any]:
     return machine.run_function(machine.functions[op.get("callee").lstrip("@").strip('"')], arguments)
 
@@ -181,8 +276,9 @@ def _if(machine: Machine, op: Op, condition: Array) -> list[Any]:
     return results or []
 
 
-@handles("scf.for")
+@follows("scf.for")
 def _for(machine: Machine, op: Op, start: Array, end: Array, step: Array, *carried: Any) -> list[Any]:
+    start, end, step = map(machine.certain, (start, end, step))
     if machine.among_active((step <= 0) & (start < end)).any():
         raise Undecidable(Undefined.STEP_NOT_POSITIVE)
     values, counter = list(carried), start.astype(np.int64)
@@ -193,12 +289,13 @@ def _for(machine: Machine, op: Op, start: Array, end: Array, step: Array, *carri
     return values
 
 
-@handles("scf.while")
+@follows("scf.while")
 def _while(machine: Machine, op: Op, *carried: Any) -> list[Any]:
     going, values, results = machine.among_active(np.ones(1, bool)), list(carried), None
     while True:
         with machine.only(going):
             again, *passed = machine.run_block(op.body, values)
+            again = machine.certain(again)
         results = passed if results is None else merge(going, passed, results)
         if not (going := going & again).any():
             return results

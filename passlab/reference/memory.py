@@ -10,7 +10,10 @@ import numpy as np
 
 from passlab.ir.tree import Op
 from passlab.model.doubts import MixedWidths, OutOfBounds, Race, Unaligned, Unmodelled
+from passlab.reference.inexact import Numbers, bare, inexact, precision_of, slack_of
 from passlab.reference.numbers import Array, Undecidable
+from passlab.reference.precision import EXACT
+from passlab.reference.slack import in_other_bits
 
 APART = 48  # Buffer n has the addresses from (n + 1) << APART.
 _NOBODY, _SEVERAL, _ATOMIC = -1, -2, -3
@@ -52,6 +55,10 @@ class Buffer:
         self.unit = 0  # The bytes that each entry of `writer` and `reader` stands for.
         self.writer: Array | None = None
         self.reader: Array | None = None
+        self.precision = EXACT  # Of all that was written to it.
+        self._slack: tuple[Array, np.dtype[Any]] | None = None  # With the type whose values it is measured in.
+        self.padding: Array | None = None  # Bytes beyond a descriptor's shape that a TMA store would write.
+        self.padding_is_written = False
 
     @property
     def was_read(self) -> bool:
@@ -63,6 +70,17 @@ class Buffer:
 
     def view(self, dtype: np.dtype[Any]) -> Array:
         return self.data[: len(self.data) // dtype.itemsize * dtype.itemsize].view(dtype)
+
+    def slack_as(self, dtype: np.dtype[Any]) -> Array:
+        """The slack of each element of that type. Changes to it are kept."""
+        if self._slack is None:
+            slack = np.zeros(len(self.data) // dtype.itemsize, np.float64 if dtype.itemsize == 8 else np.float32)
+        elif self._slack[1].itemsize != dtype.itemsize:
+            raise Undecidable(MixedWidths(self.name))
+        else:
+            slack = in_other_bits(self.view(self._slack[1]), self._slack[0], dtype)
+        self._slack = slack, dtype
+        return slack
 
     def logs(self, width: int) -> tuple[Array, Array]:
         if self.writer is None or self.reader is None:
@@ -85,8 +103,8 @@ class Buffer:
 class Memory:
     """Addresses, masks and values come with the batch of programs as their first axis; `who` numbers those programs."""
 
-    def __init__(self, buffers: Sequence[Buffer]) -> None:
-        self.buffers = buffers
+    def __init__(self, buffers: Sequence[Buffer], keeps_slack: bool) -> None:
+        self.buffers, self.keeps_slack = buffers, keeps_slack
 
     def _places(self, addresses: Array, width: int, verb: str) -> Iterator[tuple[Buffer, Any, Array]]:
         """Each buffer that is touched, which of the addresses lie in it, and their indices there."""
@@ -112,14 +130,18 @@ class Memory:
         index >>= width.bit_length() - 1
         yield buffer, ..., index
 
-    def load(self, addresses: Array, mask: Array | None, dtype: np.dtype[Any], who: Array, op: Op | None) -> Array:
+    def load(self, addresses: Array, mask: Array | None, dtype: np.dtype[Any], who: Array, op: Op | None) -> Numbers:
         """Masked lanes are zero."""
         addresses, mask = _spread(addresses, mask)
         wanted = addresses if mask is None else addresses[mask]
-        values = np.empty(wanted.shape, dtype)
+        values, precision, slack = np.empty(wanted.shape, dtype), EXACT, None
         for buffer, part, index in self._places(wanted, dtype.itemsize, "load"):
             values[part] = found = buffer.view(dtype).take(index)
             buffer.reads.note(op, index, found)
+            precision |= buffer.precision
+            if self.keeps_slack and not buffer.precision.exact:
+                slack = np.zeros(wanted.shape) if slack is None else slack
+                slack[part] = buffer.slack_as(dtype).take(index)
             if buffer.note_readers:
                 shape = np.broadcast_shapes(addresses.shape, _column(who, addresses).shape)
                 ours = np.broadcast_to(_column(who, addresses), shape)
@@ -131,11 +153,7 @@ class Memory:
             elif buffer.writer is not None:
                 buffer.note_readers = True
                 raise Retry
-        if mask is None:
-            return values
-        full = np.zeros(addresses.shape, dtype)
-        full[mask] = values
-        return full
+        return inexact(_unmasked(values, mask), precision, None if slack is None else _unmasked(slack, mask))
 
     def _writes(
         self, addresses: Array, mask: Array | None, who: Array, *values: Array
@@ -152,11 +170,16 @@ class Memory:
                 raise Retry
             yield buffer, [index, *(each[part] for each in others)], (shape, keep, part)
 
-    def store(self, addresses: Array, values: Array, mask: Array | None, who: Array) -> None:
+    def store(self, addresses: Array, values: Numbers, mask: Array | None, who: Array) -> None:
         """Writing what is already there, or what another program writes too, is no race."""
-        bits = values.view(f"uint{8 * values.itemsize}")
-        for buffer, (index, ours, new), _ in self._writes(addresses, mask, who, bits):
+        dtype = bare(values).dtype
+        bits = bare(values).view(f"uint{8 * dtype.itemsize}")
+        operands = [bits, slack_of(values)] if self.keeps_slack else [bits]
+        for buffer, (index, ours, new, *slack), _ in self._writes(addresses, mask, who, *operands):
             writer, reader = buffer.logs(bits.itemsize)
+            buffer.precision |= precision_of(values)
+            if slack and not buffer.precision.exact:
+                buffer.slack_as(dtype)[index] = slack[0]
             cells = buffer.view(bits.dtype)
             others = (writer[index] != _NOBODY) & (writer[index] != ours)
             if buffer.note_readers:
@@ -176,9 +199,9 @@ class Memory:
         values: Sequence[Array],
         apply: Callable[..., None],
         commutes: bool,
-    ) -> Array:
-        """`apply(cells, index, *values)` does the updates. Unless they commute, each cell may have only one user."""
-        old = None
+    ) -> Numbers:
+        """`apply(buffer, index, *values)` does the updates. Unless they commute, each cell may have only one user."""
+        old, precision, slack = None, EXACT, None
         for buffer, (index, ours, *operands), (shape, keep, part) in self._writes(addresses, mask, who, *values):
             writer, reader = buffer.logs(values[0].itemsize)
             earlier = writer[index]
@@ -188,10 +211,33 @@ class Memory:
                 raise buffer.race()
             cells = buffer.view(values[0].dtype)
             old = np.zeros(shape, cells.dtype) if old is None else old
-            old.ravel()[(np.arange(old.size) if keep is None else np.flatnonzero(keep))[part]] = cells[index]
-            apply(cells, index, *operands)
+            lanes = (np.arange(old.size) if keep is None else np.flatnonzero(keep))[part]
+            old.ravel()[lanes] = cells[index]
+            precision |= buffer.precision
+            if self.keeps_slack and not buffer.precision.exact:
+                slack = np.zeros(shape) if slack is None else slack
+                slack.ravel()[lanes] = buffer.slack_as(cells.dtype)[index]
+            apply(buffer, index, *operands)
             writer[index] = _ATOMIC if commutes else ours
-        return np.zeros_like(values[0]) if old is None else old
+        return np.zeros_like(values[0]) if old is None else inexact(old, precision, slack)
+
+    def note_padding(self, addresses: Array, width: int, is_written: bool) -> None:
+        """The addresses may lie beyond the end of their buffer."""
+        for number in np.unique(addresses >> APART):
+            buffer, offsets = self.buffers[number - 1], addresses[addresses >> APART == number] - (number << APART)
+            offsets = (offsets[:, None] + np.arange(width)).ravel()
+            if buffer.padding is None:
+                buffer.padding = np.zeros(len(buffer.data), bool)
+            buffer.padding[offsets[offsets < len(buffer.data)]] = True
+            buffer.padding_is_written |= is_written
+
+
+def _unmasked(values: Array, mask: Array | None) -> Array:
+    if mask is None:
+        return values
+    full = np.zeros(mask.shape, values.dtype)
+    full[mask] = values
+    return full
 
 
 def _note_read(buffer: Buffer, index: Array, ours: Array, width: int) -> None:

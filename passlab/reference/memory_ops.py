@@ -1,4 +1,4 @@
-"""Loads, stores and atomics, through pointers, block pointers and descriptors.
+"""Loads and stores, through pointers, block pointers and descriptors.
 
 A block pointer or a descriptor is a `Record` of its base, its shape, its strides and, for the former, its offsets.
 """
@@ -12,16 +12,16 @@ from typing import Any
 import numpy as np
 
 from passlab.ir.tree import Op
-from passlab.ir.types import Shaped, is_float, shaped, tile_of
+from passlab.ir.types import Shaped, shaped, tile_of
 from passlab.model.doubts import Undefined
-from passlab.reference.machine import Machine, Record, handles
-from passlab.reference.numbers import Array, Undecidable, stored_dtype, unsigned, working_dtype
-from passlab.reference.precision import grain, sums_exactly
+from passlab.reference import slack as rules
+from passlab.reference.inexact import Inexact, Numbers, bare, inexact, moved, opened, precision_of, slack_of, where
+from passlab.reference.machine import Machine, Record, element_of, follows, handles, shape_of
+from passlab.reference.numbers import Array, Undecidable, stored_dtype, working_dtype
 
 _NAN_PADDING = 2
-_AND, _OR, _XOR, _ADD, _FADD, _MAX, _MIN, _UMAX, _UMIN, _EXCHANGE = range(1, 11)
-_UPDATES = {_AND: np.bitwise_and, _OR: np.bitwise_or, _XOR: np.bitwise_xor, _ADD: np.add, _FADD: np.add}
-_UPDATES |= {_MAX: np.maximum, _MIN: np.minimum, _UMAX: np.maximum, _UMIN: np.minimum}  # type: ignore[dict-item]
+_NAN = np.full(1, np.nan, np.float32)
+_TMA_CHUNK = 16  # Bytes.
 
 
 @dataclass(frozen=True)
@@ -31,19 +31,23 @@ class Tiles:
     pad_with_nan: bool = False
 
 
-def read(machine: Machine, addresses: Array, mask: Array | None, element: str, other: Any = None) -> Array:
+def read(machine: Machine, addresses: Numbers, mask: Numbers | None, element: str, other: Any = None) -> Numbers:
     """With no `other`, masked lanes are zero: the language leaves them open, but kernels rely on what releases do."""
-    mask = machine.lanes(mask, addresses)
-    values = machine.memory.load(addresses, mask, stored_dtype(element), machine.who, machine.op).astype(
-        working_dtype(element), copy=False
-    )
-    return values if other is None or mask is None or mask.all() else np.where(mask, values, other)
+    lanes = machine.lanes(bare(mask), bare(addresses))
+    stored = machine.memory.load(bare(addresses), lanes, stored_dtype(element), machine.who, machine.op)
+    values = machine.in_registers(stored, element)
+    if other is not None and lanes is not None and not lanes.all():
+        values = where(lanes, values, other)
+    for choice in (addresses, mask):
+        if isinstance(choice, Inexact):
+            values = opened(values, slack_of(choice) > 0, choice.precision, machine.keeps_slack)
+    return values
 
 
-def write(machine: Machine, addresses: Array, values: Array, mask: Array | None, element: str) -> None:
-    machine.memory.store(
-        addresses, values.astype(stored_dtype(element), copy=False), machine.lanes(mask, addresses), machine.who
-    )
+def write(machine: Machine, addresses: Numbers, values: Numbers, mask: Numbers | None, element: str) -> None:
+    at, stored = machine.certain(addresses), bare(values).astype(stored_dtype(element), copy=False)
+    values = inexact(stored, precision_of(values), slack_of(values) if machine.keeps_slack else None)
+    machine.memory.store(at, values, machine.lanes(machine.certain(mask), at), machine.who)
 
 
 def tile_addresses(
@@ -66,27 +70,27 @@ def tile_addresses(
     return addresses, mask
 
 
-def _target(op: Op, pointer: Any, mask: Array | None) -> tuple[Array, Array | None, str]:
+def _target(op: Op, pointer: Any, mask: Numbers | None) -> tuple[Numbers, Numbers | None, str]:
     if (tile := tile_of(op.operands[0].type)) is None:
         return pointer, mask, shaped(op.operands[0].type).pointee
     return *tile_addresses(pointer, tile, pointer.parts[-len(tile.shape) :], op.integers("boundaryCheck")), tile.element
 
 
-@handles("tt.addptr")
+@handles("tt.addptr", slack=rules.any_of_integers)
 def _add_pointer(machine: Machine, op: Op, pointer: Array, offset: Array) -> Array:
     return pointer + np.multiply(offset, stored_dtype(shaped(op.results[0].type).pointee).itemsize, dtype=np.int64)
 
 
-@handles("tt.load")
-def _load(machine: Machine, op: Op, pointer: Any, mask: Array | None = None, other: Any = None) -> Array:
-    padding = np.float32("nan") if op.integer("padding") == _NAN_PADDING else other
-    if op.results[0] not in machine.used:  # The compiler drops it, so its address does not matter.
-        return np.zeros(1)
+@follows("tt.load")
+def _load(machine: Machine, op: Op, pointer: Any, mask: Numbers | None = None, other: Any = None) -> Numbers:
+    padding = _NAN if op.integer("padding") == _NAN_PADDING else other
+    if not machine.is_needed(op):  # The compiler drops it, so its address does not matter.
+        return np.zeros([1] * (1 + len(shape_of(op))), working_dtype(element_of(op)))
     return read(machine, *_target(op, pointer, mask), padding)
 
 
-@handles("tt.store")
-def _store(machine: Machine, op: Op, pointer: Any, values: Array, mask: Array | None = None) -> None:
+@follows("tt.store")
+def _store(machine: Machine, op: Op, pointer: Any, values: Numbers, mask: Numbers | None = None) -> None:
     addresses, mask, element = _target(op, pointer, mask)
     write(machine, addresses, values, mask, element)
 
@@ -114,85 +118,41 @@ def described(
 
 def read_tile(
     machine: Machine, op: Op, descriptor: Record, starts: Sequence[Array], mask: Array | None = None
-) -> Array:
+) -> Numbers:
     addresses, inside, tile = described(op, descriptor, starts, mask)
-    return read(machine, addresses, inside, tile.element, np.float32("nan") if descriptor.fixed.pad_with_nan else None)
+    return read(machine, addresses, inside, tile.element, _NAN if descriptor.fixed.pad_with_nan else None)
 
 
 @handles("tt.descriptor_load", "tt.experimental_descriptor_load")
-def _descriptor_load(machine: Machine, op: Op, descriptor: Record, *starts: Array) -> Array:
-    values = read_tile(machine, op, descriptor, starts)
-    return values.reshape(len(values), *shaped(op.results[0].type).shape)
+def _descriptor_load(machine: Machine, op: Op, descriptor: Record, *starts: Array) -> Numbers:
+    return moved(lambda each: each.reshape(len(each), *shape_of(op)), read_tile(machine, op, descriptor, starts))
 
 
-@handles("tt.descriptor_store", "tt.experimental_descriptor_store")
-def descriptor_store(machine: Machine, op: Op, descriptor: Record, values: Array, *starts: Array) -> None:
+@follows("tt.descriptor_store", "tt.experimental_descriptor_store")
+def descriptor_store(machine: Machine, op: Op, descriptor: Record, values: Numbers, *given: Numbers) -> None:
+    starts = [machine.certain(each) for each in given]
     addresses, inside, tile = described(op, descriptor, starts)
-    write(
-        machine,
-        addresses,
-        values.reshape(len(values), *[1] * (addresses.ndim - values.ndim), *values.shape[1:]),
-        inside,
-        tile.element,
-    )
+    values = moved(lambda each: each.reshape(len(each), *[1] * (addresses.ndim - each.ndim), *each.shape[1:]), values)
+    write(machine, addresses, values, inside, tile.element)
+
+    # TMA stores whole chunks, so it runs on past a row that ends inside one.
+    parts, rank, width = list(descriptor.parts), len(tile.shape), stored_dtype(tile.element).itemsize
+    if (excess := -parts[rank] % (_TMA_CHUNK // width)).any():
+        parts[rank] = parts[rank] + excess
+        _, in_chunks, _ = described(op, Record(tuple(parts)), starts)
+        padding = machine.lanes(in_chunks & ~inside, addresses)
+        assert padding is not None
+        addresses, padding = np.broadcast_arrays(addresses, padding)
+        machine.memory.note_padding(addresses[padding], width, is_written="tma" in op.name)
 
 
-@handles("tt.atomic_rmw")
-def _atomic(machine: Machine, op: Op, pointer: Array, values: Array, mask: Array | None = None) -> Array:
-    kind, element = op.integer("atomic_rmw_op"), shaped(op.results[0].type).element
-    stored = values.astype(stored_dtype(element))
-
-    def update(cells: Array, index: Array, new: Array) -> None:
-        if kind == _EXCHANGE:
-            cells[index] = new
-            return
-        before = cells[index].astype(np.float64)
-        _UPDATES[kind].at(
-            unsigned(cells) if kind in (_UMAX, _UMIN) else cells,
-            index,
-            unsigned(new) if kind in (_UMAX, _UMIN) else new,
-        )
-        if is_float(element):
-            unit, largest = (
-                min(grain(before), grain(new)),
-                np.abs(before).max() + np.bincount(index - index.min(), np.abs(new.astype(np.float64))).max(),
-            )
-            if not (machine.precision.exact and sums_exactly(unit, largest, element)):
-                machine.precision.lose(element, int(np.prod(machine.grid)))
-                if element in ("f16", "bf16"):
-                    raise Undecidable(Undefined.HALF_PRECISION_ATOMIC_SUM)
-
-    commutes = kind != _EXCHANGE and not _is_used(machine, op)
-    old = machine.memory.atomic(pointer, machine.lanes(mask, pointer), machine.who, [stored], update, commutes)
-    return old.astype(working_dtype(element))
-
-
-def _is_used(machine: Machine, op: Op) -> bool:
-    """Unoptimised IR may still select among results, or cast them, and then drop that."""
-    users = (user for result in op.results for user in machine.used.get(result, ()))
-    return any(not user.name.startswith(("arith.", "tt.bitcast")) or _is_used(machine, user) for user in users)
-
-
-@handles("tt.atomic_cas")
-def _compare_and_swap(machine: Machine, op: Op, pointer: Array, expected: Array, new: Array) -> Array:
-    element = shaped(op.results[0].type).element
-
-    def swap(cells: Array, index: Array, expected: Array, new: Array) -> None:
-        cells[index] = np.where(unsigned(cells[index]) == unsigned(expected), new, cells[index])
-
-    values = [each.astype(stored_dtype(element)) for each in (expected, new)]
-    return machine.memory.atomic(pointer, machine.lanes(None, pointer), machine.who, values, swap, False).astype(
-        working_dtype(element)
-    )
-
-
-@handles("llvm.intr.assume", "tt.assert")
-def _assume(machine: Machine, op: Op, condition: Array) -> None:
-    broken = machine.lanes(~condition, condition)
+@follows("llvm.intr.assume", "tt.assert")
+def _assume(machine: Machine, op: Op, condition: Numbers) -> None:
+    broken = machine.lanes(~bare(condition), bare(condition))
     if broken is not None and broken.any():
         raise Undecidable(Undefined.ASSERTION_FAILS if op.name == "tt.assert" else Undefined.ASSUMPTION_IS_FALSE)
 
 
-@handles("tt.print", "gpu.barrier", "ttg.barrier", "ttg.local_barrier")
+@follows("tt.print", "gpu.barrier", "ttg.barrier", "ttg.local_barrier")
 def _nothing(machine: Machine, op: Op, *operands: Any) -> None:
     return None

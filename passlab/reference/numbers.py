@@ -55,6 +55,10 @@ def working_dtype(element: str) -> np.dtype[Any]:
 def rounded(values: Array, element: str, towards_zero: bool = False) -> Array:
     """To the nearest even value of the type. The 8-bit types saturate, as the hardware's conversions do."""
     stored = stored_dtype(element)
+    if values.dtype.kind != "f" and (values.itemsize < 8 or stored.itemsize < 4):
+        values = _to_odd(values, np.float64) if values.itemsize == 8 else values.astype(np.float64)
+    if values.dtype == np.float64 and stored.itemsize < 4:
+        values = _to_odd(values, np.float32)
     if stored.itemsize == 1:
         largest = float(ml_dtypes.finfo(stored).max)
         values = np.clip(values, -largest, largest)
@@ -63,6 +67,18 @@ def rounded(values: Array, element: str, towards_zero: bool = False) -> Array:
         grew = np.abs(narrow.astype(np.float64)) > np.abs(values)
         narrow = (narrow.view(f"uint{8 * stored.itemsize}") - grew.astype(f"uint{8 * stored.itemsize}")).view(stored)
     return narrow.astype(working_dtype(element), copy=False)
+
+
+def _to_odd(values: Array, kind: type[np.floating[Any]]) -> Array:
+    """Rounds an inexact value to its odd neighbour. Rounding that to a narrower type is as good as rounding once."""
+    narrow = values.astype(kind)
+    if values.dtype.kind == "f":
+        excess = np.abs(narrow) - np.abs(values)
+    else:  # In two halves, since no float holds a 64-bit integer.
+        low = values & 0xFFF
+        excess = (narrow - (values - low).astype(kind) - low) * np.sign(narrow)
+    bits = unsigned(narrow)
+    return ((bits - (excess > 0)) | ((excess > 0) | (excess < 0))).view(kind)
 
 
 def unsigned(values: Array) -> Array:

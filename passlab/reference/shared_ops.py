@@ -15,9 +15,11 @@ from passlab.ir.tree import Op, Value
 from passlab.ir.types import shaped
 from passlab.model.doubts import Unmodelled
 from passlab.reference import memory_ops
-from passlab.reference.machine import Machine, Record, handles, whole
+from passlab.reference.dot_ops import dot
+from passlab.reference.inexact import Numbers, bare, inexact, moved, precision_of, slack_of, where
+from passlab.reference.machine import Machine, Record, follows, handles, shape_of, whole
 from passlab.reference.numbers import Array, Undecidable, stored_dtype, working_dtype
-from passlab.reference.tensor_ops import dot, shape_of
+from passlab.reference.precision import EXACT, Precision
 
 _TENSOR_MAP_SIZES = (1, 2, 4, 4, 8, 8, 2, 4, 4, 8, 2)  # Bytes, by the hardware's number for an element type.
 
@@ -26,6 +28,8 @@ _TENSOR_MAP_SIZES = (1, 2, 4, 4, 8, 8, 2, 4, 4, 8, 2)  # Bytes, by the hardware'
 class Shared:
     cells: Array  # By program and position.
     filled: Array
+    slack: Array | None
+    precision: Precision = EXACT
 
 
 def _rows(view: Record) -> tuple[Array, Array]:
@@ -33,24 +37,29 @@ def _rows(view: Record) -> tuple[Array, Array]:
     return programs, view.parts[0]
 
 
-def _fetch(machine: Machine, view: Record) -> Array:
-    at = _rows(view)
-    machine.used_junk |= not view.fixed.filled[at].all()
-    return view.fixed.cells[at]
+def _fetch(machine: Machine, view: Record) -> Numbers:
+    at, shared = _rows(view), view.fixed
+    machine.used_junk |= not shared.filled[at].all()
+    return inexact(shared.cells[at], shared.precision, None if shared.slack is None else shared.slack[at])
 
 
-def _put(machine: Machine, view: Record, values: Array, wanted: Array | None = None) -> None:
+def _put(machine: Machine, view: Record, values: Numbers, wanted: Array | None = None) -> None:
     at, chosen = _rows(view), machine.lanes(wanted, view.parts[0])
     shared: Shared = view.fixed
-    shared.cells[at] = values if chosen is None else np.where(chosen, values, shared.cells[at])
+    shared.precision |= precision_of(values)
+    shared.cells[at] = bare(values) if chosen is None else np.where(chosen, bare(values), shared.cells[at])
+    if shared.slack is not None and not shared.precision.exact:
+        shared.slack[at] = slack_of(values) if chosen is None else np.where(chosen, slack_of(values), shared.slack[at])
     shared.filled[at] |= True if chosen is None else chosen
 
 
-@handles("ttg.local_alloc")
-def _allocate(machine: Machine, op: Op, values: Array | None = None) -> Record:
+@follows("ttg.local_alloc")
+def _allocate(machine: Machine, op: Op, values: Numbers | None = None) -> Record:
     kind = shaped(op.results[0].type)
     size = (len(machine.who), kind.size)
-    shared = Shared(np.full(size, machine.junk, working_dtype(kind.element)), np.zeros(size, bool))
+    cells = np.full(size, machine.junk, working_dtype(kind.element))
+    slack = np.zeros(size, np.result_type(cells, np.float32)) if machine.keeps_slack else None
+    shared = Shared(cells, np.zeros(size, bool), slack)
     view = Record((np.arange(kind.size).reshape(1, *kind.shape),), shared)
     if values is not None:
         _put(machine, view, values)
@@ -58,12 +67,12 @@ def _allocate(machine: Machine, op: Op, values: Array | None = None) -> Record:
 
 
 @handles("ttg.local_load")
-def _local_load(machine: Machine, op: Op, view: Record, token: None = None) -> Array:
+def _local_load(machine: Machine, op: Op, view: Record, token: None = None) -> Numbers:
     return _fetch(machine, view)
 
 
-@handles("ttg.local_store")
-def _local_store(machine: Machine, op: Op, values: Array, view: Record) -> None:
+@follows("ttg.local_store")
+def _local_store(machine: Machine, op: Op, values: Numbers, view: Record) -> None:
     _put(machine, view, values)
 
 
@@ -82,10 +91,12 @@ def _part(machine: Machine, op: Op, view: Record, *starts: Array) -> Record:
     return Record((positions.reshape(len(positions), *shape),), view.fixed)
 
 
-@handles("tt.trans", "ttg.memdesc_trans")
+@follows("tt.trans", "ttg.memdesc_trans")
 def _transpose(machine: Machine, op: Op, a: Any) -> Any:
     order = [0, *(1 + axis for axis in op.integers("order"))]
-    return Record((a.parts[0].transpose(order),), a.fixed) if isinstance(a, Record) else a.transpose(order)
+    if isinstance(a, Record):
+        return Record((a.parts[0].transpose(order),), a.fixed)
+    return moved(lambda each: each.transpose(order), a)
 
 
 @handles("ttg.memdesc_reshape")
@@ -93,24 +104,25 @@ def _reshape(machine: Machine, op: Op, view: Record) -> Record:
     return Record((view.parts[0].reshape(-1, *shape_of(op)),), view.fixed)
 
 
-@handles("ttg.async_copy_global_to_local")
+@follows("ttg.async_copy_global_to_local")
 def _copy(
-    machine: Machine, op: Op, pointers: Array, view: Record, mask: Array | None = None, other: Any = None
+    machine: Machine, op: Op, pointers: Numbers, view: Record, mask: Numbers | None = None, other: Any = None
 ) -> None:
     """The instruction fills masked lanes with zeros, whatever `other` says."""
     _put(machine, view, memory_ops.read(machine, pointers, mask, shaped(op.operands[0].type).pointee))
 
 
-@handles("tt.dot", "ttng.dot_async", "ttng.warp_group_dot")
-def _dot(machine: Machine, op: Op, a: Any, b: Any, c: Array, use_c: Array | None = None) -> Array:
-    def tile(operand: Any, value: Value) -> Array:
+@follows("tt.dot", "ttng.dot_async", "ttng.warp_group_dot")
+def _dot(machine: Machine, op: Op, a: Any, b: Any, c: Numbers, use_c: Numbers | None = None) -> Numbers:
+    def tile(operand: Any, value: Value) -> Numbers:
         return _fetch(machine, operand) if isinstance(operand, Record) else whole(operand, value)
 
-    c = c if use_c is None else np.where(use_c.reshape(-1, *[1] * (c.ndim - 1)), c, np.zeros(1, c.dtype))
+    if use_c is not None:
+        c = where(machine.certain(use_c).reshape(-1, *[1] * (bare(c).ndim - 1)), c, np.zeros(1, bare(c).dtype))
     return dot(machine, op, tile(a, op.operands[0]), tile(b, op.operands[1]), c)
 
 
-@handles("ttng.dot_wait", "ttng.warp_group_dot_wait")
+@follows("ttng.dot_wait", "ttng.warp_group_dot_wait")
 def _wait_for_dots(machine: Machine, op: Op, *values: Any) -> list[Any]:
     return list(values)
 
@@ -161,11 +173,10 @@ def _tma_load(machine: Machine, op: Op, descriptor: Record | None, *rest: Any) -
     ):
         raise Undecidable(Unmodelled.TMA_COPY)
     values = memory_ops.read_tile(machine, op, descriptor, starts, wanted)
-    if values.dtype != view.fixed.cells.dtype:
-        values = values.view(stored_dtype(shaped(op.operands[-2].type).element))
-    _put(
-        machine, view, values.reshape(-1, *view.parts[0].shape[1:]), wanted.reshape(-1, *[1] * (view.parts[0].ndim - 1))
-    )
+    if bare(values).dtype != view.fixed.cells.dtype:
+        values = machine.certain(values).view(stored_dtype(shaped(op.operands[-2].type).element))
+    values = moved(lambda each: each.reshape(-1, *view.parts[0].shape[1:]), values)
+    _put(machine, view, values, wanted.reshape(-1, *[1] * (view.parts[0].ndim - 1)))
 
 
 @handles("ttng.async_tma_copy_local_to_global")

@@ -5,10 +5,17 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass
 
+from passlab.ir.tree import Op, kernel_of
+from passlab.model.launch import Call, Launch
+from passlab.reference.arguments import bind
+from passlab.reference.dataflow import Dataflow
+from passlab.reference.numbers import Undecidable
+
 # The relative difference allowed between two correct binaries, by the coarsest float type that a kernel computes in.
 # A value near a tie may round either way at each narrowing, so the narrow types get about four steps of their
 # precision; f32 and f64 are ruled by the order of long sums instead.
-TOLERANCES = {"f8E5M2": 0.5, "f8E4M3": 0.25, "bf16": 2e-2, "f16": 4e-3, "tf32": 4e-3, "f32": 1e-4, "f64": 1e-10}
+TOLERANCES = {"f8E5M2": 0.5, "f8E4M3": 0.25, "bf16": 2e-2, "f16": 4e-3, "tf32": 4e-3}
+TOLERANCES |= {"bf16x3": 2e-4, "f32": 1e-4, "f64": 1e-10}
 
 
 @dataclass(frozen=True)
@@ -34,3 +41,25 @@ def read_traits(ttir: str) -> Traits:
         order_dependent=used or "tt.atomic_cas" in code or "tt.atomic_rmw exch" in code,
         follows_addresses="tt.int_to_ptr" in code or "ptr<!tt.ptr" in code,
     )
+
+
+def tolerances_by_buffer(module: Op, launch: Launch, call: Call) -> dict[int, float]:
+    """`module` is the front end's IR. A buffer is left out if that does not show how it is written."""
+    kernel = kernel_of(module)
+    if kernel is None:
+        return {}
+    try:
+        names = [name for name, _ in bind(launch, call, kernel.body.arguments)]
+    except (Undecidable, IndexError):
+        return {}
+    dataflow, found = Dataflow(module), {}
+    for index in range(len(call.buffers)):
+        sharing = {name for name, tensor in call.tensors.items() if tensor.buffer == index}
+        types = dataflow.rounded_to([value for value, name in zip(kernel.body.arguments, names) if name in sharing])
+        if types is not None:
+            found[index] = max(map(_tolerance_of, types), default=0.0)
+    return found
+
+
+def _tolerance_of(element: str) -> float:
+    return TOLERANCES.get(element) or TOLERANCES.get(element[:6], max(TOLERANCES.values()))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import collections
-import dataclasses
 import functools
 import threading
 from dataclasses import dataclass
@@ -12,10 +11,11 @@ from passlab.ir.parser import parse
 from passlab.ir.scan import MalformedIr
 from passlab.model.codec import digest
 from passlab.model.difference import Mismatch
-from passlab.model.doubts import Doubt, UnreadableIr
+from passlab.model.doubts import Doubt, RaggedStore, UnreadableIr
 from passlab.model.launch import Call, Launch, Location
-from passlab.reference.evaluate import Evaluation, Task, difference, evaluate
+from passlab.reference.evaluate import Evaluation, Task, evaluate
 from passlab.reference.numbers import Undecidable
+from passlab.reference.verdict import difference
 from passlab.toolchain.lab import Lab
 
 _KEPT = 8  # Evaluations hold their buffers.
@@ -70,27 +70,41 @@ class References:
 
     def compare_ir(self, reference: Evaluation, ir: str, launch: Launch | None = None) -> Comparison:
         """Runs `ir` on the reference's call. IR of another release needs that release's `launch`."""
-        task = reference.task
-        launch = launch or task.launch
 
         def compare() -> Comparison:
             try:
-                other = evaluate(self._task(ir, launch, task.call), reference.programs)
-                if reference.precision.exact and not other.precision.exact:  # A pass may turn exact steps into others.
-                    return Comparison(
-                        difference(dataclasses.replace(reference, precision=other.precision), other.contents)
-                    )
-                return Comparison(difference(reference, other.contents))
+                other = self._evaluate_like(reference, ir, launch)
+                if mismatch := difference(reference, other.contents, other):
+                    return Comparison(mismatch)
             except Undecidable as error:
                 return Comparison(doubt=error.doubt, location=error.location)
+            overrun = next((each for each in other.buffers if each.padding_is_written), None)
+            return Comparison(doubt=RaggedStore(overrun.name) if overrun else None)
 
-        return self.lab.once(("compared", task.name, ir, digest(_inputs(task.call))), compare)
+        return self.lab.once(("compared", reference.task.name, ir, digest(_inputs(reference.task.call))), compare)
 
-    def compare_run(self, reference: Evaluation, outputs: tuple[str, ...]) -> Comparison:
+    def compare_run(self, reference: Evaluation, outputs: tuple[str, ...], ttgir: str | None = None) -> Comparison:
+        """With the `ttgir` that the binary was made from, the order that the passes gave its sums is allowed for."""
+
+        def contents(index: int) -> bytes:
+            return self.lab.blobs.get(outputs[index])
+
         try:
-            return Comparison(difference(reference, lambda index: self.lab.blobs.get(outputs[index])))
+            mismatch = difference(reference, contents)
+            if mismatch and ttgir and (source := self._if_decidable(reference, ttgir)):
+                mismatch = difference(reference, contents, source)
+            return Comparison(mismatch)
         except Undecidable as error:
             return Comparison(doubt=error.doubt)
+
+    def _evaluate_like(self, reference: Evaluation, ir: str, launch: Launch | None = None) -> Evaluation:
+        return evaluate(self._task(ir, launch or reference.task.launch, reference.task.call), reference.programs)
+
+    def _if_decidable(self, reference: Evaluation, ir: str) -> Evaluation | None:
+        try:
+            return self._evaluate_like(reference, ir)
+        except Undecidable:
+            return None
 
 
 def _inputs(call: Call) -> object:

@@ -7,13 +7,13 @@ import math
 
 from passlab.judge.device.assemblers import with_alternatives
 from passlab.judge.device.calls import SharedCall
-from passlab.judge.device.opinions import Opinion, Right, Wrong
+from passlab.judge.device.opinions import Opinion, Right, Unsure, Wrong
 from passlab.judge.device.runner import Replayer
 from passlab.model.compiled import LOWERING_PASS, Alternative
 from passlab.model.launch import Call
 from passlab.model.outcome import Result
 from passlab.model.problems import Suspect, Unsteady, WrongBinary
-from passlab.model.reasons import RunAgrees
+from passlab.model.reasons import ReferenceUndecided, RunAgrees
 from passlab.model.target import route
 from passlab.reference.evaluate import Evaluation
 from passlab.reference.numbers import Undecidable
@@ -23,7 +23,7 @@ _REPEATS = 10  # Of a cell that differs, to tell a race from a steady error.
 
 
 def by_reference(shared: SharedCall, result: Result, replayer: Replayer) -> Opinion | None:
-    """None where the reference cannot tell."""
+    """None where the call has no reference."""
     references, binary, launch = References.of(replayer.lab), result.binary, result.cell.launch
     run = shared.runs[result.cell.key]
     if not (binary and binary.reference and launch and run.outputs):
@@ -32,13 +32,15 @@ def by_reference(shared: SharedCall, result: Result, replayer: Replayer) -> Opin
         reference = references.reference(binary.reference, launch, shared.call)
     except Undecidable:
         return None
-    comparison = references.compare_run(reference, run.outputs)
+    comparison = references.compare_run(reference, run.outputs, binary.ttgir)
     if comparison.right and not run.steady and reference.precision.exact:
         return Wrong(Unsteady(mismatch=None))
     if comparison.right:
         return Right(RunAgrees(reference.tolerance))
-    if (mismatch := comparison.mismatch) is None:
-        return None
+    if comparison.doubt:  # A vote must not convict a binary of what the reference allows.
+        return Unsure(ReferenceUndecided(comparison.doubt, kernel_is_wrong=False))
+    mismatch = comparison.mismatch
+    assert mismatch
     if not replayer.run(result, shared.call, _REPEATS).steady:
         return Wrong(Unsteady(mismatch), error=mismatch.elements)
     suspect, assemblers = _suspect(result, shared.call, reference, replayer)
@@ -69,11 +71,13 @@ def _suspect(
 def _with_other_assemblers(
     result: Result, call: Call, reference: Evaluation, replayer: Replayer
 ) -> dict[Alternative, bool]:
-    """Whether the same PTX is right, for each assembler whose binary ran."""
+    """Whether the same PTX is right, for each assembler whose binary could be judged."""
     assert result.binary
     binary, is_right = with_alternatives(replayer.lab, result.binary), {}
     for assembler in binary.alternatives:
         twin = dataclasses.replace(result, binary=dataclasses.replace(binary, cubin=assembler.cubin))
         if outputs := replayer.run(twin, call).outputs:
-            is_right[assembler] = References.of(replayer.lab).compare_run(reference, outputs).right
+            comparison = References.of(replayer.lab).compare_run(reference, outputs, binary.ttgir)
+            if not comparison.doubt:
+                is_right[assembler] = comparison.right
     return is_right

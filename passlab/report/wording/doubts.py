@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from passlab.model import doubts, obstacles
-from passlab.model.doubts import Doubt, Undefined, Unmodelled, Weak
+from passlab.model.doubts import Doubt, Liberty, Undefined, Unmodelled, Weak
 from passlab.model.obstacles import CannotRun, Fault, Hang, Obstacle
 
 _PLAIN_DOUBTS = {
@@ -29,6 +29,15 @@ _PLAIN_DOUBTS = {
     Weak.NO_PROGRAM: "its grid is empty, so no fault could show",
     Weak.NOTHING_CHANGES: "it leaves memory as it found it, which is too weak to show a fault",
     Weak.ONLY_NAN: "all that it writes is NaN, which is too weak to show a fault",
+}
+_LIBERTIES = {
+    Liberty.CLAMP: "a clamp's result is not specified for NaN, or for bounds in the wrong order",
+    Liberty.FAST_FUNCTION: "a fast function is only approximate",
+    Liberty.NAN_BITS: "the bits of a NaN are not specified",
+    Liberty.ORDER: "with NaN among its elements, the result of a reduction or scan depends on its order",
+    Liberty.OVERFLOW: "an intermediate value overflows, or not, as ops are fused and ordered",
+    Liberty.SATURATION: "a value too large for float8e5 may saturate or become infinite",
+    Liberty.SUBNORMAL: "a function may flush subnormal values to zero",
 }
 _PLAIN_OBSTACLES = {
     CannotRun.TOO_MUCH_SHARED_MEMORY: "it needs more shared memory than this GPU has",
@@ -58,6 +67,10 @@ def doubt_words(doubt: Doubt) -> str:
             return f"{argument} is written, and is accessed as types of two widths"
         case doubts.SensitiveToRounding(argument):
             return f"{argument} differs, but it is so sensitive to rounding that this proves nothing"
+        case doubts.Permitted(argument, liberty):
+            return f"{argument} differs, but by no more than its ops allow: {_LIBERTIES[liberty]}"
+        case doubts.RaggedStore(argument):
+            return f"a row of {argument} ends inside a 16-byte chunk, and a TMA store overwrites the rest of that chunk"
         case doubts.UnknownOp(name):
             return f"the reference does not know {name}"
         case doubts.UnknownType(name):

@@ -1,0 +1,86 @@
+"""Judges other contents of a call's buffers by its reference evaluation.
+
+An element is *wrong* if it is beyond its slack, where no right execution can be. It is *right* if it is within both its
+slack and the output's tolerance. Slack is a worst case, which can be too wide to vouch for anything; so an element that
+is within its slack and far from the reference's is undecided.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+
+from passlab.ir.types import shaped
+from passlab.model.difference import Mismatch
+from passlab.model.doubts import Doubt, Permitted, RaggedStore, SensitiveToRounding
+from passlab.model.launch import Tensor
+from passlab.reference.compare import beyond, described, elements, is_few, is_near, typical_size
+from passlab.reference.evaluate import Evaluation
+from passlab.reference.numbers import Array, Undecidable, is_floating
+from passlab.reference.precision import step_of
+
+_MARGIN = 1.001  # For the rounding of slack itself.
+
+
+def difference(
+    reference: Evaluation, contents: Callable[[int], bytes], source: Evaluation | None = None
+) -> Mismatch | None:
+    """The first argument that is wrong. If none is, raises Undecidable unless all are right.
+
+    `source` is the evaluation of the same call from the IR that the contents come from. A pass may reorder a sum into
+    one that rounds worse, so the slack of that IR counts too.
+    """
+    doubts = []
+    for name, tensor in reference.task.call.tensors.items():
+        found = _judge(reference, name, tensor, contents(tensor.buffer), source)
+        if isinstance(found, Mismatch):
+            return found
+        if found:
+            doubts.append(found)
+    if doubts:
+        raise Undecidable(doubts[0])
+    return None
+
+
+def _judge(
+    reference: Evaluation, name: str, tensor: Tensor, contents: bytes, source: Evaluation | None
+) -> Mismatch | Doubt | None:
+    buffer, reference_contents = reference.buffers[tensor.buffer], reference.contents(tensor.buffer)
+    if contents == reference_contents:
+        return None
+    found, expected = elements(contents, tensor), elements(reference_contents, tensor)
+
+    def by_element(of_bytes: Array) -> Array:
+        return of_bytes[:: expected.itemsize][: expected.size]
+
+    of_bytes = buffer.written(with_atomics=not reference.sampled)
+    written = np.zeros(expected.size, bool) if of_bytes is None else by_element(of_bytes)
+    differs = beyond(found, expected, 0.0) & (written | (not reference.sampled))
+    spilled = differs & (buffer.padding is not None and by_element(buffer.padding))
+    doubt = RaggedStore(name) if spilled.any() else None
+    if not (differs := differs & ~spilled).any():
+        return doubt
+
+    slack = reference.slack_of(tensor)
+    if source and _rounds_as_permitted(source, reference, tensor):
+        slack = slack + source.slack_of(tensor)
+    if (wrong := differs & beyond(found, expected, _MARGIN * slack)).any():
+        return Mismatch(name, described(wrong, found, expected, tensor))
+
+    if is_floating(expected.dtype):
+        scale = typical_size(expected[written])
+        right = bool(is_near(found[differs], expected[differs], reference.tolerance_of(tensor.buffer), scale).all())
+    else:  # A quantised value lands on either side of a boundary now and then.
+        right = is_few(differs) and bool((np.broadcast_to(slack, differs.shape)[differs] <= 1).all())
+    if right:
+        return doubt
+    liberty = reference.liberty_of(tensor)
+    return Permitted(name, liberty) if liberty else SensitiveToRounding(name)
+
+
+def _rounds_as_permitted(source: Evaluation, reference: Evaluation, tensor: Tensor) -> bool:
+    """False if a pass has brought in a coarser type than the kernel asks for."""
+    theirs, ours = (each.precision_of(tensor.buffer).coarsest for each in (source, reference))
+    types = {shaped(value.type).element for op in reference.task.module.walk() for value in op.results}
+    return step_of(theirs) <= step_of(ours) or theirs in types
