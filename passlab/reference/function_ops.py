@@ -63,7 +63,7 @@ _EXACT: dict[str, Callable[..., Any]] = {
     "isfinited": np.isfinite,
     "round": _round,
 }
-_SPELLINGS = {"divide": "div", "fdivide": "div", "fdiv": "div", "ddiv": "div", "fsqrt": "sqrt", "dsqrt": "sqrt"}
+_SPELLINGS = {"fdivide": "div", **{width + name: name for width in "fd" for name in ("div", "sqrt", "rcp")}}
 _SCALE_THEIR_OPERAND = ("exp", "exp2", "exp10", "expm1", "sinh", "cosh")  # They go through ex2 of a rounded product.
 _POLES = {"div": 1, "rcp": 0, "pow": 0, "powi": 0}  # The operand that must stay clear of zero.
 

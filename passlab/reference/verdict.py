@@ -21,6 +21,7 @@ from passlab.reference.numbers import Array, Undecidable, is_floating
 from passlab.reference.precision import step_of
 
 _MARGIN = 1.001  # For the rounding of slack itself.
+_LOOSEST_WITHOUT_SLACK = 2.0**-5  # The tolerance of fp8 would by itself let almost anything pass.
 
 
 def difference(
@@ -68,11 +69,14 @@ def _judge(
     if (wrong := differs & beyond(found, expected, _MARGIN * slack)).any():
         return Mismatch(name, described(wrong, found, expected, tensor))
 
+    widest = float(np.broadcast_to(slack, differs.shape)[differs].max())
     if is_floating(expected.dtype):
-        scale = typical_size(expected[written])
-        right = bool(is_near(found[differs], expected[differs], reference.tolerance_of(tensor.buffer), scale).all())
+        tolerance = reference.tolerance_of(tensor.buffer)
+        if np.isinf(widest):
+            tolerance = min(tolerance, _LOOSEST_WITHOUT_SLACK)
+        right = bool(is_near(found[differs], expected[differs], tolerance, typical_size(expected[written])).all())
     else:  # A quantised value lands on either side of a boundary now and then.
-        right = is_few(differs) and bool((np.broadcast_to(slack, differs.shape)[differs] <= 1).all())
+        right = is_few(differs) and widest <= 1
     if right:
         return doubt
     liberty = reference.liberty_of(tensor)
