@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from enum import Enum, auto
 
 from passlab.model.cell import version_tuple
 from passlab.model.launch import Launch, Location, StandInUsed
@@ -27,6 +28,8 @@ class Stop:
     by_check: bool = False  # And it had read a kernel's outputs.
     bad_key: KeyProblem | None = None  # An autotune key that explains the exception.
     raised_from: str | None = None  # The exception behind it, as Python prints it.
+    killed_by: str | None = None  # Where there was no exception: a signal's name, or `exit N`.
+    timed_out_after: float | None = None  # Seconds.
 
     @property
     def location(self) -> Location | None:
@@ -55,7 +58,28 @@ class InterpreterIgnored:
     """The script set TRITON_INTERPRET."""
 
 
-Gap = StandInUsed  # Why launches were or may have been missed, though the script went on.
+class Unseen(Enum):
+    """A place where launches can happen, and are not recorded."""
+
+    FORKED_CHILD = auto()  # It did launch.
+    OTHER_PROGRAM = auto()
+    DAEMON_THREAD = auto()
+    TORCH_COMPILE = auto()
+    DISPATCH_OVERRIDE = auto()
+
+
+@dataclass(frozen=True)
+class LaunchesElsewhere:
+    where: Unseen
+    location: Location | None
+
+
+@dataclass(frozen=True)
+class ThreadFailed:
+    stop: Stop
+
+
+Gap = StandInUsed | LaunchesElsewhere | ThreadFailed  # Why launches were or may have been missed, though the script went on.
 CaptureNote = TooManyCalls | InterpreterIgnored | Gap
 
 
@@ -70,6 +94,7 @@ class Capture:
     failed_checks: tuple[str, ...] = ()  # Those that fail on outputs which the reference computed.
     key_problems: tuple[KeyProblem, ...] = ()
     not_reached: tuple[str, ...] = ()
+    close_checks: tuple[str, ...] = ()  # Those that fail on such outputs too, but by what rounding may explain.
 
     @property
     def gaps(self) -> tuple[Gap, ...]:

@@ -12,6 +12,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import Enum, auto
 
+from passlab.model.target import Target
+
 SKIPPED = "skipped"  # The origin of what was too costly to compute on the CPU, or left to a refused launch.
 COMPUTED = "="  # Starts the origin of what the reference evaluator has filled in.
 
@@ -40,6 +42,10 @@ class Buffer:
     blob: str | None = None  # Names its contents before the call, where they were kept.
     # Where its contents may come from, if not from real computation: SKIPPED, or "<launch key>:<parameter>".
     origins: tuple[str, ...] = ()
+
+    @property
+    def is_made_up(self) -> bool:
+        return not all(map(is_computed, self.origins))
 
 
 @dataclass(frozen=True)
@@ -95,6 +101,7 @@ class StandIn(Enum):
     KERNEL_OUTPUT = auto()
     LARGE_TENSOR = auto()
     TIME = auto()
+    TENSOR_MAP = auto()  # What the driver would have encoded for a TMA descriptor.
 
 
 @dataclass(frozen=True)
@@ -112,6 +119,8 @@ class Call:
     buffers: tuple[Buffer, ...]
     location: Location | None = None
     after: StandInUsed | None = None  # Then its grid, scalars, shapes and contents may all be false.
+    on_host: tuple[str, ...] = ()  # The arguments whose memory a GPU cannot reach.
+    has_allocator: bool = True  # For scratch memory, by `triton.set_allocator`.
 
     @property
     def tensors(self) -> dict[str, Tensor]:
@@ -157,6 +166,10 @@ class Launch:
     config: str | None = None  # The autotune config that chose it.
     calls: tuple[Call, ...] = ()
     refusal: str | None = None  # Why Triton refused it before compiling.
+    arch: Target | None = None  # Where the script names a target other than its GPU's.
+    overridden: tuple[str, ...] = ()  # The stages whose output the script replaces with a file.
+    # The autotuners' choices, by number, in which it is a candidate. Empty if it is ever launched outside one.
+    tunings: tuple[int, ...] = ()
 
     @property
     def constants(self) -> dict[str, str]:

@@ -6,7 +6,7 @@ Where an event is a question, the worker serves other tasks until its answer com
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum, auto
 
 from passlab.model.capture import Capture
@@ -150,6 +150,21 @@ class NeedsOutputs:
 class Outputs:
     written: dict[str, str] | None = None  # Blob names by the number of the buffer. None if they are not known.
     complete: bool = False  # Every program of the grid was evaluated.
+    read: tuple[int, ...] = ()  # The buffers that the results depend on.
+    replaced: tuple[int, ...] = ()  # Those that were written whole.
+    rounding: dict[str, float] = field(default_factory=dict)  # The relative tolerance of each that was written.
+
+
+@dataclass(frozen=True)
+class WhatIsWritten:
+    """A question about the launch's one call, answered by `Written`."""
+
+    launch: Launch
+
+
+@dataclass(frozen=True)
+class Written:
+    arguments: tuple[str, ...]  # All that the kernel may write to.
 
 
 @dataclass(frozen=True)
@@ -224,8 +239,8 @@ class Raised:
     location: Location | None = None
 
 
-_Request = Task | Fork | Reap | Script | Built | Outputs
+_Request = Task | Fork | Reap | Script | Built | Outputs | Written
 _Reply = Ready | Forked | Reaped | YesOrNo | ReleaseHeld | Ptxas | BoundPasses | DeviceFound | TaskFailed
-_ScriptEvent = NeedsBinary | NeedsOutputs | Launching | LaunchRan | MoreConfigs | LaunchFaulted | GaveUp
+_ScriptEvent = NeedsBinary | NeedsOutputs | WhatIsWritten | Launching | LaunchRan | MoreConfigs | LaunchFaulted | GaveUp
 _CompileEvent = StepBegun | Made | FrontEndSaw | Diagnosis | MayLower | Finished | Raised
 Message = _Request | _Reply | Capture | Program | Replayed | _ScriptEvent | _CompileEvent

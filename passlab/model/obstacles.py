@@ -15,6 +15,8 @@ class CannotRun(Enum):
     FOLLOWS_ADDRESSES = auto()
     INPUTS_NOT_KEPT = auto()
     CUDA_GRAPH = auto()
+    OTHER_GPU = auto()
+    HOST_TENSOR_MAP = auto()
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,13 @@ class LaunchRefused:
 
 
 @dataclass(frozen=True)
+class InvalidLaunch:
+    """CUDA turned down the launch itself, as it would from Triton's own launcher."""
+
+    error: str
+
+
+@dataclass(frozen=True)
 class ParameterCount:
     taken: int
     given: int
@@ -55,7 +64,7 @@ class WorkerEnded:
     ending: str
 
 
-Obstacle = CannotRun | WrongDevice | NoBinary | CannotLoad | LaunchRefused | ParameterCount | CannotPass | WorkerEnded
+Obstacle = CannotRun | WrongDevice | NoBinary | CannotLoad | LaunchRefused | InvalidLaunch | ParameterCount | CannotPass | WorkerEnded
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,9 @@ from passlab.model.errors import InternalError, PasslabError
 
 _OLDEST = 70
 MAX_THREADS = 1024
+MAX_GRID = (2**31 - 1, 65535, 65535)
+REGISTERS = 65536  # Of a multiprocessor, and so the most for a block.
+CLOCK_KHZ, MEMORY_CLOCK_KHZ, MEMORY_BUS_BITS = 1410000, 1593000, 5120  # An A100's, which stand for every card's.
 
 
 @dataclass(frozen=True, order=True)
@@ -86,6 +89,20 @@ def typical_device(arch: Target) -> Device:
         return Device(arch, f"NVIDIA {arch}", 132, None)
     name, multiprocessors, shared_kib = _TYPICAL[arch.capability]
     return Device(arch, name, multiprocessors, shared_kib * 1024)
+
+
+def threads_per_multiprocessor(arch: Target) -> int:
+    return 1024 if arch.capability == 75 else 1536 if arch.capability in (86, 87, 89, 110, 120, 121) else 2048
+
+
+def tensor_memory_columns(arch: Target) -> int:
+    return 576 if arch.capability == 107 else 512
+
+
+def threads_that_fit(registers: int) -> int:
+    """The largest block for a kernel with so many registers. They are given out in eights, to warps in fours."""
+    per_thread = max(-(-registers // 8) * 8, 8)
+    return min(REGISTERS // (per_thread * 128) * 128, MAX_THREADS)
 
 
 def parse_arch(text: str) -> Target:

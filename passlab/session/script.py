@@ -12,11 +12,12 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from passlab.model.capture import Capture
+from passlab.ir.parser import parse
+from passlab.model.capture import Capture, Stop
 from passlab.model.errors import PasslabError
 from passlab.model.jobs import STAGES, CaptureJob, CompileJob, Script
 from passlab.model.launch import Launch
-from passlab.model.messages import Built, Message, NeedsBinary, NeedsOutputs, Outputs
+from passlab.model.messages import Built, Message, NeedsBinary, NeedsOutputs, Outputs, WhatIsWritten, Written
 from passlab.model.seed import Seed
 from passlab.model.target import Device, Target, typical_device
 from passlab.model.transcript import Provenance, ScriptRan, UsersFile
@@ -54,7 +55,7 @@ class ScriptFile(Subject):
                 try:
                     capture = follow(session, functools.partial(_answer, session), lab.limits.script_seconds)
                 except Ended as ended:
-                    raise PasslabError(_why_ended(session, ended)) from None
+                    capture = Capture((), _killed(session, ended))  # Its launches have gone with it.
             yield dataclasses.replace(session, capture=capture)
 
 
@@ -123,34 +124,56 @@ def _answer(session: Session, question: Message) -> Message:
     """The script looks inside a compiled kernel, or needs a call's outputs. It waits, so the work takes its core."""
     if isinstance(question, NeedsOutputs):
         return _outputs(session, question.launch)
+    if isinstance(question, WhatIsWritten):
+        return _written(session, question.launch)
     cell = session.cell(expect(NeedsBinary, question).launch)
+    if cell.arch.backend != session.arch.backend:
+        return Built(None, {})
     built = session.compile(session.job(cell, keep=STAGES), own_slot=False)
     return Built(built.binary, built.made)
+
+
+def _front_end(session: Session, launch: Launch) -> str | None:
+    """The blob of the IR that says what a launch does. None if it has none, or the script puts other code in its place."""
+    if launch.overridden or launch.arch:
+        return None
+    job = session.job(session.cell(launch), keep=("frontend",), generic=True, last_step=0)
+    key = ("front", session.host.release, session.arch, launch.key)
+    return session.lab.once(key, lambda: session.compile(job, own_slot=False).made.get("frontend"))
+
+
+def _written(session: Session, launch: Launch) -> Written:
+    from passlab.checks.analysis import written_by  # Most scripts never ask, and should not wait for the solver.
+    from passlab.checks.kernel import Ttir
+
+    ir = _front_end(session, launch)
+    names = written_by(Ttir(parse(session.lab.blobs.text(ir)), ()), launch) if ir else launch.calls[0].tensors
+    return Written(tuple(sorted(names)))
 
 
 def _outputs(session: Session, launch: Launch) -> Outputs:
     from passlab.reference.numbers import Undecidable  # NumPy is needed only from here on.
     from passlab.session.references import References
 
-    lab = session.lab
-    job = session.job(session.cell(launch), keep=("frontend",), generic=True, last_step=0)
-    key = ("front", session.host.release, session.arch, launch.key)
-    ir = lab.once(key, lambda: session.compile(job, own_slot=False).made.get("frontend"))
+    lab, ir = session.lab, _front_end(session, launch)
     if ir is None:
         return Outputs()
     try:
         reference = References.of(lab).reference(ir, launch, launch.calls[0])
     except Undecidable:
         return Outputs()
-    changed = (at for at, buffer in enumerate(reference.buffers) if buffer.writer is not None)
-    return Outputs({str(at): lab.blobs.put(reference.contents(at)) for at in changed}, complete=not reference.sampled)
+    buffers = reference.buffers
+    changed = [at for at, buffer in enumerate(buffers) if buffer.writer is not None]
+    return Outputs(
+        {str(at): lab.blobs.put(reference.contents(at)) for at in changed},
+        complete=not reference.sampled,
+        read=tuple(at for at, buffer in enumerate(buffers) if buffer.was_read),
+        replaced=tuple(at for at in changed if buffers[at].written(with_atomics=False).all()),
+        rounding={str(at): reference.tolerance_of(at) for at in changed},
+    )
 
 
-def _why_ended(session: Session, ended: Ended) -> str:
-    path, seconds = session.subject.path, session.lab.limits.script_seconds
+def _killed(session: Session, ended: Ended) -> Stop:
     if ended.how == "timeout":
-        return (
-            f"{path} timed out: still running after {seconds:g} s. It may be endless, or wait for a result "
-            "that is not computed without a GPU; --script-timeout raises the limit"
-        )
-    return f"{path} ended with {ended.how} outside any compile; --verbose shows what it printed"
+        return Stop("", "", timed_out_after=session.lab.limits.script_seconds)
+    return Stop("", "", killed_by=ended.how)

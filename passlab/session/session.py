@@ -105,7 +105,7 @@ class Session:
 
     def cell(self, launch: Launch, warps: int | None = None, stages: int | None = None) -> Cell:
         stages = launch.num_stages if stages is None else stages
-        return Cell(self.host.release, self.arch, launch, warps or launch.num_warps, stages)
+        return Cell(self.host.release, launch.arch or self.arch, launch, warps or launch.num_warps, stages)
 
     def cells(self, variants: Sequence[Variant]) -> list[Cell]:
         """Launches that the variants make equal, such as configs that differ only in warps, count once."""
@@ -133,7 +133,7 @@ class Session:
     def job(self, cell: Cell, **changes: Any) -> CompileJob:
         assert cell.launch
         options = {"num_warps": cell.num_warps, "num_stages": cell.num_stages, "num_ctas": cell.launch.num_ctas}
-        usual: dict[str, Any] = {"options": options, "policy": self.policy, "environment": self.environment}
+        usual: dict[str, Any] = {"arch": cell.arch, "options": options, "policy": self.policy, "environment": self.environment}
         return dataclasses.replace(self.subject.job(self, cell.launch), **usual | changes)
 
     def compile(self, job: CompileJob, **how: Any) -> Attempt:

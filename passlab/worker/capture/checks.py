@@ -1,8 +1,8 @@
-"""A script's own checks of its kernels' outputs.
+"""What the script reads out of kernels' outputs, and its own checks of them.
 
-With no GPU those outputs were never computed, so a failing check means nothing, and the script should go on to its
-later launches. Each `assert` and each call of an `assert...` function in the script is wrapped in `Checks.guard`. A
-failure is excused only if that frame has read an uncomputed value; an assertion about shapes still stops the script.
+With no GPU those outputs may never have been computed, so a failing check means nothing, and the script should go on to
+its later launches. Each `assert` and each call of an `assert...` function in the script is wrapped in `Checks.guard`. A
+failure is excused only if an output flows into that statement; an assertion about shapes still stops the script.
 """
 
 from __future__ import annotations
@@ -10,55 +10,80 @@ from __future__ import annotations
 import ast
 import contextlib
 import sys
-from collections.abc import Iterator
-from types import FrameType
+import traceback
+from collections.abc import Callable, Iterable, Iterator
 
-from passlab.model.launch import Location, is_computed
+from passlab.model.launch import SKIPPED, Location, StandIn, StandInUsed
+from passlab.worker.capture import flow
+from passlab.worker.capture.frames import caller, is_machinery
+from passlab.worker.capture.provenance import Provenance, merged
 
 GUARD = "__passlab_guard__"
 
 
 class Checks:
-    def __init__(self) -> None:
+    def __init__(self, is_written: Callable[[str], bool]) -> None:
+        """`is_written` says whether the kernel of an origin may write to that argument."""
         self.seen: dict[str, frozenset[str]] = {}  # Each check, and the origins of what it read.
-        self.failed: dict[str, None] = {}  # On values that the reference computed.
-        self._readers: dict[FrameType, frozenset[str]] = {}
+        self.failed: dict[str, None] = {}  # On values that the reference computed,
+        self.close: dict[str, None] = {}  # and among those, by what rounding may explain.
+        self.stand_in: StandInUsed | None = None  # The first made-up value that escaped.
+        self._is_written = is_written
+        self._reaching: dict[Location, dict[Location | None, Provenance]] = {}  # For a line, each read's latest value.
+        self._escaped = Provenance()
 
-    def note_read(self, origins: frozenset[str]) -> None:
-        """Python code has been given a value that was never computed."""
-        self.seen[""] = self.seen.get("", frozenset()) | origins
-        earlier, self._readers = self._readers, {}  # Frames that have returned are let go.
-        frame: FrameType | None = sys._getframe(1)
-        while frame:
-            self._readers[frame] = earlier.get(frame, frozenset()) | origins
-            frame = frame.f_back
+    def note_read(self, source: Provenance) -> None:
+        """Python code is being given a value with that provenance."""
+        self.seen[""] = self.seen.get("", frozenset()) | source.origins
+        followed, place = flow.follow(sys._getframe(1)), caller()
+        for line in followed.lines:
+            self._reaching.setdefault(line, {})[place] = source
+        if not followed.escapes:
+            return
+        self._escaped |= source
+        if self.stand_in is None and SKIPPED in source.origins:
+            self.stand_in = StandInUsed(StandIn.LARGE_TENSOR, place)
+        elif self.stand_in is None and any(map(self._is_written, sorted(source.made_up))):
+            self.stand_in = StandInUsed(StandIn.KERNEL_OUTPUT, place)
 
-    def note_check(self, location: Location, origins: frozenset[str]) -> None:
+    def note_time(self) -> None:
+        """The script is being given a pretended time."""
+        followed, place = flow.follow(sys._getframe(1)), caller()
+        for line in followed.lines:
+            self._reaching.setdefault(line, {})[place] = Provenance(frozenset({SKIPPED}))
+        if followed.escapes and self.stand_in is None:
+            self.stand_in = StandInUsed(StandIn.TIME, place)
+
+    def reaching(self, lines: Iterable[Location]) -> Provenance:
+        """What has flowed into these statements."""
+        return merged(source for line in lines for source in self._reaching.get(line, {}).values())
+
+    def note_check(self, location: Location, source: Provenance, failed: bool) -> None:
         name = f"{location.file}:{location.line}"
-        self.seen[name] = self.seen.get(name, frozenset()) | origins
-
-    def read_by(self, frame: FrameType) -> frozenset[str]:
-        return self._readers.get(frame, frozenset())
+        self.seen[name] = self.seen.get(name, frozenset()) | source.origins
+        if failed and not source.made_up:
+            (self.failed if source.convicts and self.stand_in is None else self.close)[name] = None
 
     @contextlib.contextmanager
     def guard(self) -> Iterator[None]:
         frame = sys._getframe(2)
         location = Location(frame.f_code.co_filename, frame.f_lineno)
-        before = self._readers.pop(frame, frozenset())
         try:
             yield
-        except AssertionError:
-            if not (origins := self.read_by(frame) or before):
+        except AssertionError as error:
+            source = self.reaching([location, *users_lines(error)])
+            if not source and not (self._escaped.made_up and self.stand_in):
                 raise
-            self.note_check(location, origins)
-            if all(map(is_computed, origins)):
-                self.failed[f"{location.file}:{location.line}"] = None
+            self.note_check(location, source or self._escaped, failed=True)
         else:
-            if origins := self.read_by(frame):
-                self.note_check(location, origins)
-        finally:
-            if before:
-                self._readers[frame] = before | self.read_by(frame)
+            if source := self.reaching([location]):
+                self.note_check(location, source, failed=False)
+
+
+def users_lines(error: BaseException) -> list[Location]:
+    frames = traceback.walk_tb(error.__traceback__)
+    places = (Location(frame.f_code.co_filename, line) for frame, line in frames)
+    return [place for place in places if not is_machinery(place.file)]
 
 
 class _Guarding(ast.NodeTransformer):

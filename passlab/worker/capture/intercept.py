@@ -2,36 +2,49 @@
 
 from __future__ import annotations
 
-import os
+import math
+from collections.abc import Callable
 import sys
 import traceback
 import types
 from typing import Any
 
 from passlab.model.capture import InterpreterIgnored
-from passlab.model.target import Device
+from passlab.model.target import CLOCK_KHZ, MEMORY_BUS_BITS, MEMORY_CLOCK_KHZ, REGISTERS
 from passlab.worker import release
 from passlab.worker.capture.arguments import constant_text
-from passlab.worker.capture.recorder import Recorder, is_machinery
+from passlab.worker.capture.recorder import Recorder
+from passlab.worker.capture.frames import is_machinery
+from passlab.worker.capture import autotuner
 from passlab.worker.compile.job import raised_by_passlab
 
 
 class PretendDriver:
     """Triton's view of the GPU."""
 
-    def __init__(self, device: Device, live: bool) -> None:
-        self._device, self._live = device, live
-        self.utils = types.SimpleNamespace(get_device_properties=self._properties)
+    def __init__(self, recorder: Recorder, do_bench: Callable[..., Any]) -> None:
+        self._device, self._live, self._do_bench = recorder.job.device, recorder.job.live, do_bench
+        self.utils = types.SimpleNamespace(
+            get_device_properties=self._properties,
+            fill_1d_tma_descriptor=lambda *description: recorder.make_tensor_map(),
+            fill_2d_tma_descriptor=lambda *description: recorder.make_tensor_map(),
+            cuOccupancyMaxActiveClusters=self._active_clusters,
+            set_printf_fifo_size=lambda size: None,
+        )
+
+    def _active_clusters(self, function: Any, shared: int, *cluster: int) -> int:
+        """As with one block on each multiprocessor."""
+        return self._device.multiprocessors // math.prod(cluster)
 
     def _properties(self, index: Any = None) -> dict[str, int]:
         return {
             "max_shared_mem": self._device.shared_bytes or 227 * 1024,
             "multiprocessor_count": self._device.multiprocessors,
-            "max_num_regs": 65536,
+            "max_num_regs": REGISTERS,
             "warpSize": 32,
-            "sm_clock_rate": 1410000,
-            "mem_clock_rate": 1593000,
-            "mem_bus_width": 5120,
+            "sm_clock_rate": CLOCK_KHZ,
+            "mem_clock_rate": MEMORY_CLOCK_KHZ,
+            "mem_bus_width": MEMORY_BUS_BITS,
         }
 
     def get_current_target(self) -> Any:
@@ -56,7 +69,7 @@ class PretendDriver:
         return sys.modules["torch"].cuda
 
     def get_benchmarker(self) -> Any:
-        return _bench_once
+        return self._do_bench
 
     def get_empty_cache_for_benchmark(self) -> Any:
         return sys.modules["torch"].empty(1, device="cuda")
@@ -83,15 +96,19 @@ def install(recorder: Recorder) -> None:
     import triton.compiler
     import triton.testing
     from triton.compiler import compiler
-    from triton.runtime import autotuner
+    from triton.runtime import autotuner as tritons_autotuner
 
-    triton.runtime.driver.set_active(PretendDriver(recorder.job.device, recorder.job.live))
+    def do_bench(*args: Any, **kwargs: Any) -> Any:
+        times = _bench_once(*args, **kwargs)
+        recorder.checks.note_time()
+        return times
+
+    triton.runtime.driver.set_active(PretendDriver(recorder, do_bench))
     triton.compile = triton.compiler.compile = compiler.compile = recorder.compile
-    for module in (triton.testing, autotuner):
-        module.do_bench = module.do_bench_cudagraph = _bench_once
+    triton.testing.do_bench = triton.testing.do_bench_cudagraph = do_bench
+    tritons_autotuner.do_bench = tritons_autotuner.do_bench_cudagraph = _bench_once
     _survive_refusals(recorder)
-    _watch_autotuning(recorder)
-    _watch_environment(recorder)
+    autotuner.watch(recorder, _bench_once)
 
 
 def _survive_refusals(recorder: Recorder) -> None:
@@ -116,37 +133,3 @@ def _survive_refusals(recorder: Recorder) -> None:
 
 def _passed_through_users_code(error: Exception) -> bool:
     return not all(is_machinery(frame.f_code.co_filename) for frame, _ in traceback.walk_tb(error.__traceback__))
-
-
-def _watch_autotuning(recorder: Recorder) -> None:
-    from triton.runtime.autotuner import Autotuner
-
-    real = Autotuner._bench
-
-    def bench(tuner: Any, /, *args: Any, config: Any, **meta: Any) -> list[float]:
-        settings = {**config.kwargs, "num_warps": config.num_warps, "num_stages": config.num_stages}
-        recorder.config = ", ".join(f"{name}={constant_text(value)}" for name, value in settings.items())
-        tuner.do_bench = _bench_once
-        try:
-            return [recorder.time_config(tuner, config, lambda: real(tuner, *args, config=config, **meta))] * 3
-        finally:
-            recorder.config = None
-
-    Autotuner._bench = bench
-    Autotuner.check_disk_cache = lambda tuner, key, configs, benchmark: benchmark()
-
-
-def _watch_environment(recorder: Recorder) -> None:
-    """Scripts set Triton's variables before importing it, but here it is imported already."""
-    environment = type(os.environ)
-    real = environment.__setitem__
-
-    def set_variable(variables: Any, name: str, value: str) -> None:
-        if name == "TRITON_INTERPRET" and value != "0":
-            recorder.notes[InterpreterIgnored()] = None
-            return
-        real(variables, name, value)
-        if name == "TRITON_DEBUG":
-            getattr(sys.modules.get("triton.knobs"), "refresh_knobs", lambda: None)()
-
-    environment.__setitem__ = set_variable  # type: ignore[method-assign]

@@ -30,10 +30,10 @@ _PRODUCT_ALLOWANCE = 16
 
 
 class SkipLargeOps(TorchDispatchMode):
-    def __init__(self, max_elements: int, reenter: Callable[[], Any]) -> None:
+    def __init__(self, max_elements: int, reenter: Callable[[], Any], on_result: Callable[..., None]) -> None:
         super().__init__()
         self.max_elements = max_elements
-        self.reenter = reenter
+        self.reenter, self.on_result = reenter, on_result
 
     @classmethod
     def _should_skip_dynamo(cls) -> bool:
@@ -64,11 +64,7 @@ class SkipLargeOps(TorchDispatchMode):
                 skipped = True
             if name in _UNINITIALISED:
                 result.untyped_storage().fill_(0)
-        if name not in _ZEROS:
-            shape_only = name.endswith("_like") or name.startswith("new_")
-            origins = (frozenset() if shape_only else marks.origins(inputs)) | ({SKIPPED} if skipped else set())
-            for output in marks.tensors_in(result) if origins else ():
-                marks.add_origins(output, origins)
+        self.on_result(func, args, inputs, result, skipped and name not in _ZEROS)
         return result
 
     def _costly(self, name: str, func: Any, args: Any, inputs: list[Any]) -> bool:

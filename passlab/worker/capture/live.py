@@ -40,18 +40,35 @@ class LiveRecorder(Recorder):
     def origins(self, tensor: Any) -> tuple[str, ...]:
         return ()
 
+    def on_host(self, call: Call, describer: Describer) -> tuple[str, ...]:
+        return ()  # `before_call` raises, as Triton does.
+
+    def make_tensor_map(self) -> None:
+        self._end(GaveUp(CannotRun.HOST_TENSOR_MAP))
+
     def before_call(self, key: str, describer: Describer) -> None:
         if not all(tensor.is_cuda or tensor.is_pinned() for tensor in describer.owners):
             raise RuntimeError("a pointer argument cannot be accessed from Triton (cpu tensor?)")
+        if any(tensor.is_cuda and tensor.device.index != 0 for tensor in describer.owners):
+            self._end(GaveUp(CannotRun.OTHER_GPU))
         if torch.cuda.is_current_stream_capturing():
             self._end(GaveUp(CannotRun.CUDA_GRAPH))
         torch.cuda.synchronize()  # So that a fault in torch's own work is raised as the script's.
 
-    def perform(self, key: str, call: Call, describer: Describer, stream: int | None) -> None:
+    def call(self, key: str, src: Any, grid: tuple[Any, ...], stream: int | None, values: Any) -> None:
+        super().call(key, src, grid, stream, values)
+        if self.tuning.only_noting:
+            self._announce(key)
+
+    def _announce(self, key: str) -> None:
         launch = self.launches[key]
         if self._announced.get(key) != len(launch.calls):
             self._announced[key] = len(launch.calls)
             self.channel.send(Launching(launch))
+
+    def perform(self, key: str, call: Call, describer: Describer, stream: int | None) -> None:
+        launch = self.launches[key]
+        self._announce(key)
         if self._probed is not None:
             self._probed.append(key)
             return
@@ -71,7 +88,10 @@ class LiveRecorder(Recorder):
             self.channel.send(LaunchRan(key))
 
     def time_config(self, tuner: Any, config: Any, try_it: Any) -> float:
-        """Runs nothing. Of the configs that have a binary, the one at position `pick` is made the fastest."""
+        """Of the configs that have a binary, the one at position `pick` is made the fastest.
+
+        Only its trial runs, so that the trial's writes show, and another config's fault does not end the script.
+        """
         if (id(tuner), id(config)) in self._tried:  # The same tuner, for another key.
             self._tried = {pair for pair in self._tried if pair[0] != id(tuner)}
             self._usable[id(tuner)] = 0
@@ -87,6 +107,8 @@ class LiveRecorder(Recorder):
         self._usable[id(tuner)] += 1
         if position > self.job.pick:
             self.channel.send(MoreConfigs())
+        if position == self.job.pick:
+            try_it()
         return 0.0 if position == self.job.pick else 1.0 + position
 
     def _end(self, message: GaveUp | LaunchFaulted) -> NoReturn:

@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-_NOWHERE: frozenset[str] = frozenset()
+from passlab.worker.capture.provenance import Provenance, merged
 
 
 def tensors_in(value: Any) -> Iterator[Any]:
@@ -25,14 +25,24 @@ def _storage(tensor: Any) -> Any:
         return tensor.untyped_storage() if torch._C._has_storage(tensor) else None
 
 
-def origins(tensors: Iterable[Any]) -> frozenset[str]:
-    """The launches and skipped operations whose results these tensors would hold, had they been computed."""
-    return _NOWHERE.union(*(getattr(_storage(tensor), "passlab_origins", _NOWHERE) for tensor in tensors))
+def provenance(tensors: Iterable[Any]) -> Provenance:
+    marks = (getattr(_storage(tensor), "passlab_provenance", None) for tensor in tensors)
+    return merged(mark for mark in marks if mark)
 
 
-def add_origins(tensor: Any, new: Iterable[str]) -> None:
+def set_provenance(tensor: Any, new: Provenance) -> None:
     if (storage := _storage(tensor)) is not None:
-        storage.passlab_origins = getattr(storage, "passlab_origins", _NOWHERE).union(new)
+        storage.passlab_provenance = new
+
+
+def add_provenance(tensor: Any, new: Provenance) -> None:
+    set_provenance(tensor, provenance([tensor]) | new)
+
+
+def is_whole(tensor: Any) -> bool:
+    """Whether a tensor covers all of its storage."""
+    storage = _storage(tensor)
+    return storage is not None and 0 not in tensor.stride() and tensor.numel() * tensor.element_size() == storage.nbytes()
 
 
 def on_host(tensor: Any) -> bool:
@@ -43,3 +53,12 @@ def on_host(tensor: Any) -> bool:
 def set_on_host(tensor: Any) -> None:
     if (storage := _storage(tensor)) is not None:
         storage.passlab_host = True
+
+
+def is_pinned(tensor: Any) -> bool:
+    return getattr(_storage(tensor), "passlab_pinned", False)
+
+
+def set_pinned(tensor: Any) -> None:
+    if (storage := _storage(tensor)) is not None:
+        storage.passlab_pinned = True

@@ -14,13 +14,19 @@ from torch.overrides import TorchFunctionMode
 
 from passlab.model.launch import is_computed
 from passlab.model.target import Device
-from passlab.worker.capture import marks, pretend_cuda
+from torch.utils._python_dispatch import _disable_current_modes
+from passlab.worker.capture import marks, pretend_cuda, tracking
+from passlab.worker.capture.comparing import compared
+from passlab.worker.capture.provenance import Provenance, merged
+from passlab.worker.capture.frames import caller
+from passlab.model.launch import Location
 from passlab.worker.capture.checks import Checks
 from passlab.worker.capture.large_tensors import SkipLargeOps
 
 _Tensor = torch._C.TensorBase
-_READS = {"__bool__", "__int__", "__float__", "__index__", "__contains__", "__array__", "item", "tolist", "numpy"}
-_COMPARISONS = {"equal", "allclose"}
+# These bypass the dispatcher, where `tracking` sees every other read.
+_READS = {"__array__", "__dlpack__", "tolist", "numpy"}
+_COMPARISONS = {"equal", "allclose", "isclose"}
 _PROPERTIES = {_Tensor.device: "device", _Tensor.is_cuda: "is_cuda", _Tensor.is_cpu: "is_cpu"}
 
 
@@ -42,11 +48,22 @@ class Pretending(TorchFunctionMode):
             return func(*[f"cuda:{arg}" if type(arg) is int else arg for arg in args[:1]], *args[1:], **kwargs)
         if name in _TENSOR_METHODS and args and isinstance(args[0], torch.Tensor):
             return _TENSOR_METHODS[name](*args, **kwargs)
-        if (name in _READS or name in _COMPARISONS) and (origins := marks.origins(marks.tensors_in(args))):
-            self.checks.note_read(origins)
-            if name in _COMPARISONS and not all(map(is_computed, origins)):
-                return True  # So that the script goes on.
+        if name in _READS and (source := marks.provenance(marks.tensors_in(args))):
+            self.checks.note_read(source)
+        elif name in _COMPARISONS and (source := marks.provenance(marks.tensors_in((args, kwargs)))):
+            return self._compare(func, args, kwargs, source)
         return _run(func, args, kwargs)
+
+    def _compare(self, func: Any, args: Any, kwargs: dict[str, Any], source: Provenance) -> Any:
+        found, expected = [*marks.tensors_in((args, kwargs)), None][:2]
+        outcome = compared(found, expected, source)
+        if func.__name__ == "isclose":
+            result = _run(func, args, kwargs)
+            marks.set_provenance(result, outcome)
+            return result
+        self.checks.note_read(outcome)
+        with _disable_current_modes():
+            return bool(source.made_up) or func(*args, **kwargs)  # True, so that the script goes on.
 
 
 def _property(getter: Any, tensor: Any) -> Any:
@@ -68,13 +85,15 @@ def _run(func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         return func(*args, **kwargs)
     else:
         to_host, kwargs["device"] = _place(device) == "cpu", "cpu"
-    if kwargs.get("pin_memory"):
+    if pinned := kwargs.get("pin_memory"):
         kwargs["pin_memory"] = False
     result = func(*args, **kwargs)
     if device is not None and any(result is tensor for tensor in inputs):  # As from `torch.as_tensor`.
         return _moved(result, _place(device))
     for output in marks.tensors_in(result) if to_host else ():
         marks.set_on_host(output)
+        if pinned:
+            marks.set_pinned(output)
     return result
 
 
@@ -107,7 +126,17 @@ def _to(tensor: Any, *args: Any, **kwargs: Any) -> Any:
 def _type(tensor: Any, dtype: Any = None, *args: Any, **kwargs: Any) -> Any:
     if dtype is None:
         return tensor.type() if marks.on_host(tensor) else tensor.type().replace("torch.", "torch.cuda.")
-    return _to(tensor, dtype) if isinstance(dtype, torch.dtype) else tensor.type(getattr(dtype, "on_cpu", dtype))
+    if isinstance(dtype, torch.dtype):
+        return _to(tensor, dtype)
+    place = "cuda" if hasattr(dtype, "on_cpu") or ".cuda." in str(dtype) else "cpu"
+    on_cpu = dtype.replace(".cuda.", ".") if isinstance(dtype, str) else getattr(dtype, "on_cpu", dtype)
+    return _moved(tensor, place, dtype=torch.empty(0).type(on_cpu).dtype)
+
+
+def _pin(tensor: Any, *args: Any, **kwargs: Any) -> Any:
+    pinned = tensor if marks.is_pinned(tensor) else _moved(tensor, "cpu", copy=True)
+    marks.set_pinned(pinned)
+    return pinned
 
 
 _TENSOR_METHODS: dict[str, Callable[..., Any]] = {
@@ -116,23 +145,29 @@ _TENSOR_METHODS: dict[str, Callable[..., Any]] = {
     "type_as": lambda tensor, other: _to(tensor, other),
     "cuda": lambda tensor, *args, **kwargs: _to(tensor, "cuda"),
     "cpu": lambda tensor, *args, **kwargs: _to(tensor, "cpu"),
-    "pin_memory": lambda tensor, *args, **kwargs: tensor,
+    "pin_memory": _pin,
+    "is_pinned": lambda tensor, *args, **kwargs: marks.is_pinned(tensor),
     "record_stream": lambda tensor, stream: None,
     "get_device": lambda tensor: -1 if marks.on_host(tensor) else 0,
 }
 
 
 def install(device: Device, checks: Checks, max_elements: int) -> None:
-    pretend_cuda.install(device)
+    pretend_cuda.install(device, checks.note_time)
 
     def enter() -> Pretending:
         return Pretending(checks)
 
+    def skip_large_ops() -> SkipLargeOps:
+        return SkipLargeOps(max_elements, enter, functools.partial(tracking.track, checks))
+
     _follow_into_backward(enter)
-    _follow_into_threads(enter, max_elements)
+    _follow_into_threads(enter, skip_large_ops)
     _run_custom_ops_on_cpu()
+    _mark_arrays_as_the_hosts()
+    _watch_assertions(checks)
     torch.manual_seed(0)  # So that each release and architecture is given the same inputs.
-    SkipLargeOps(max_elements, enter).__enter__()
+    skip_large_ops().__enter__()
     enter().__enter__()
 
 
@@ -147,14 +182,14 @@ def _follow_into_backward(enter: Callable[[], Pretending]) -> None:
     torch.autograd._engine_run_backward = run_backward
 
 
-def _follow_into_threads(enter: Callable[[], Pretending], max_elements: int) -> None:
+def _follow_into_threads(enter: Callable[[], Pretending], skip_large_ops: Callable[[], SkipLargeOps]) -> None:
     start = threading.Thread.start
 
     def start_pretending(thread: threading.Thread) -> None:
         run = thread.run
 
         def run_pretending() -> None:
-            with SkipLargeOps(max_elements, enter), enter():
+            with skip_large_ops(), enter():
                 run()
 
         thread.run = run_pretending  # type: ignore[method-assign]
@@ -175,3 +210,36 @@ def _run_custom_ops_on_cpu() -> None:
                 register(library, name, function, "CPU", **options)
 
     torch.library.Library.impl = impl
+
+
+def _mark_arrays_as_the_hosts() -> None:
+    """No mode sees `from_numpy`."""
+    real = torch.from_numpy
+
+    def from_numpy(array: Any) -> Any:
+        tensor = real(array)
+        marks.set_on_host(tensor)
+        return tensor
+
+    torch.from_numpy = from_numpy
+
+
+def _watch_assertions(checks: Checks) -> None:
+    """`assert_close` is a check wherever it stands, also in a module that the script imports."""
+    real = torch.testing.assert_close
+
+    def assert_close(actual: Any, expected: Any, **options: Any) -> None:
+        source = marks.provenance(marks.tensors_in((actual, expected)))
+        if source:
+            source = merged(compared(*pair, source) for pair in _pairs(actual, expected)) or source
+            checks.note_read(source)
+            checks.note_check(caller() or Location("", 0), source, failed=False)
+        if not source.made_up:
+            with _disable_current_modes():
+                real(actual, expected, **{"check_device": False, **options})
+
+    torch.testing.assert_close = assert_close
+
+
+def _pairs(actual: Any, expected: Any) -> list[tuple[Any, Any]]:
+    return list(zip(marks.tensors_in(actual), marks.tensors_in(expected)))

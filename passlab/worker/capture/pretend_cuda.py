@@ -10,7 +10,7 @@ from typing import Any
 
 import torch
 
-from passlab.model.target import Device
+from passlab.model.target import CLOCK_KHZ, MEMORY_BUS_BITS, MEMORY_CLOCK_KHZ, Device, threads_per_multiprocessor
 
 _NOTHING_TO_DO = (
     "synchronize empty_cache set_device init _lazy_init _lazy_call manual_seed manual_seed_all seed seed_all "
@@ -50,7 +50,6 @@ class _Idle(contextlib.ContextDecorator):
     capture_begin = capture_end = replay = reset = pool = staticmethod(_giving(None))
     is_capturing = staticmethod(_giving(False))
     query = staticmethod(_giving(True))
-    elapsed_time = staticmethod(_giving(1.0))
 
 
 def properties(device: Device) -> Any:
@@ -61,7 +60,7 @@ def properties(device: Device) -> Any:
         minor=device.arch.capability % 10,
         total_memory=device.memory_bytes,
         multi_processor_count=device.multiprocessors,
-        max_threads_per_multi_processor=2048,
+        max_threads_per_multi_processor=threads_per_multiprocessor(device.arch),
         max_threads_per_block=1024,
         regs_per_multiprocessor=65536,
         warp_size=32,
@@ -69,6 +68,9 @@ def properties(device: Device) -> Any:
         shared_memory_per_block_optin=shared,
         shared_memory_per_multiprocessor=shared + 1024,
         L2_cache_size=40 << 20,
+        clock_rate=CLOCK_KHZ,
+        memory_clock_rate=MEMORY_CLOCK_KHZ,
+        memory_bus_width=MEMORY_BUS_BITS,
         is_integrated=0,
         is_multi_gpu_board=0,
         gcnArchName=device.name,
@@ -83,7 +85,7 @@ def answer_as(device: Device) -> None:
     torch.cuda.get_device_properties = _giving(properties(device))
 
 
-def install(device: Device) -> None:
+def install(device: Device, on_time: Callable[[], None]) -> None:
     answer_as(device)
     answers = {
         **dict.fromkeys(_NOTHING_TO_DO.split()),
@@ -111,6 +113,12 @@ def install(device: Device) -> None:
                 setattr(namespace, name, _giving(value))
     for name in ("Stream", "ExternalStream", "Event", "CUDAGraph", "device", "device_of", "stream", "graph"):
         setattr(torch.cuda, name, type(name, (_Idle,), {}))
+
+    def elapsed_time(start: _Idle, end: _Idle) -> float:
+        on_time()
+        return 1.0
+
+    _Idle.elapsed_time = elapsed_time  # type: ignore[attr-defined]
     for name in ("range_push", "range_pop", "mark"):
         setattr(torch.cuda.nvtx, name, _giving(0))
     torch.cuda.profiler.start = torch.cuda.profiler.stop = _giving(None)

@@ -2,13 +2,25 @@
 
 from __future__ import annotations
 
+import collections
+import contextvars
 import ctypes
 import dataclasses
 import os
 import re
 import sys
 import threading
+from collections.abc import Collection
 from typing import Any
+
+from passlab.model.capture import InterpreterIgnored, LaunchesElsewhere, Unseen
+from passlab.model.launch import StandIn, StandInUsed
+from passlab.model.messages import WhatIsWritten, Written
+from passlab.model.target import Target
+from passlab.worker.capture.checks import Checks
+from passlab.worker.capture.frames import caller
+from passlab.worker.capture.provenance import Provenance
+from passlab.worker.compile.overrides import overrides_for
 
 from passlab.model.capture import CaptureNote, TooManyCalls
 from passlab.model.codec import digest
@@ -22,10 +34,19 @@ from passlab.worker.capture.handle import Handle
 from passlab.worker.compile.sources import SOURCES, IrSource, Source, definition, used_globals
 from passlab.worker.server import serve
 
-MAX_CALLS = 64  # Distinct calls kept for each launch,
-MAX_CALLS_WITH_DATA = 8  # and those among them whose buffers are kept.
-MAX_FILLS = 256  # Calls of a script whose outputs are computed.
+MAX_CALLS = 4096  # Different calls kept for each launch, unless they are for `check`, which gets all.
+# Those among them whose buffers are kept: the first few, and more while together they are no larger than one may be.
+FEWEST_WITH_DATA, MOST_WITH_DATA = 8, 256
+MAX_FILLS = 1024  # Calls of a script whose outputs are computed.
 _MOST_INDEX_BYTES = 32 << 20
+
+
+class Autotuning(threading.local):
+    """What an autotuner is doing in this thread."""
+
+    choice: int | None = None  # A number for each tuner and key.
+    config: str | None = None  # The config being tried.
+    only_noting: bool = False  # The call would happen only had this config won, so it must change nothing.
 
 
 class Recorder:
@@ -33,37 +54,85 @@ class Recorder:
         self.channel, self.job, self.blobs = channel, job, channel.blobs
         self.launches: dict[str, Launch] = {}
         self.notes: dict[CaptureNote, None] = {}
-        self.config: str | None = None  # The autotune config being tried.
+        self.checks, self.tuning = Checks(self._is_written), Autotuning()
+        self.tensor_map: StandInUsed | None = None
         self.calls_begun = self._fills = 0
+        self.talking = threading.Lock()  # Held by the thread that uses the channel.
+        self._pid = os.getpid()
+        self._child_launched = channel.scratch / f"child-of-{self._pid}"
         self._calls_seen: set[str] = set()
+        self._kept_bytes: collections.Counter[str] = collections.Counter()
+        self._untuned: set[str] = set()
         self._built: dict[str, Built] = {}
-        self._asking = threading.Lock()
+        self._written: dict[str, tuple[str, ...]] = {}
+
+    @property
+    def in_child(self) -> bool:
+        """A process that the script forked shares the channel, and must leave it alone."""
+        return os.getpid() != self._pid
+
+    def note(self, note: CaptureNote) -> None:
+        """Of the places where launches go unseen, the first of each kind stands for all."""
+        kinds = (each.where for each in self.notes if isinstance(each, LaunchesElsewhere))
+        if not (isinstance(note, LaunchesElsewhere) and note.where in kinds):
+            self.notes[note] = None
+
+    def gaps(self) -> list[CaptureNote]:
+        forked = [LaunchesElsewhere(Unseen.FORKED_CHILD, None)] if self._child_launched.exists() else []
+        return [*filter(None, [self.checks.stand_in]), *forked]
 
     def ask(self, question: Message) -> Message:
         """Pauses the script. Until it answers, the parent may fork this process to compile."""
-        with self._asking:
+        with self.talking:
             self.channel.send(question)
             return serve(self.channel)
 
     def build(self, key: str) -> Built:
+        if self.in_child:
+            return Built(None, {})
         if key not in self._built:
             self._built[key] = expect(Built, self.ask(NeedsBinary(self.launches[key])))
         return self._built[key]
 
+    def written(self, key: str) -> tuple[str, ...]:
+        """The arguments that a launch may write to. Finding out takes a run of the front end."""
+        if key not in self._written:
+            launch = dataclasses.replace(self.launches[key], calls=self.launches[key].calls[:1])
+            self._written[key] = expect(Written, self.ask(WhatIsWritten(launch))).arguments
+        return self._written[key]
+
+    def _is_written(self, origin: str) -> bool:
+        key, _, argument = origin.partition(":")
+        return self.in_child or key not in self.launches or argument in self.written(key)
+
     def compile(self, src: Any, target: Any = None, options: dict[str, Any] | None = None, **_: Any) -> Handle:
         """Takes the place of `triton.compile`, which is where a launch arrives once Triton has specialised it."""
-        given = dict(options or {})
+        given, own_arch = dict(options or {}), self.job.device.arch
+        arch = Target(target.backend, target.arch) if target else own_arch
         source, launch = _from_file(src, given) if isinstance(src, str) else _from_kernel(src, given)
-        settings = release.backend(self.job.device.arch).parse_options(dict(source.options)).__dict__
+        if arch.backend != own_arch.backend:  # The parent refuses it, and its options mean nothing here.
+            source = dataclasses.replace(source, options={})
+        backend = release.backend(arch if arch.backend == own_arch.backend else own_arch)
+        settings = backend.parse_options(dict(source.options)).__dict__
+        source = dataclasses.replace(source, overrides=overrides_for(source.src, settings, self.blobs))
         sized = {name: settings[name] for name in ("num_warps", "num_stages")}
         others = sorted((name, repr(value)) for name, value in settings.items() if name not in sized)
-        source_key = digest(launch.source_key, others, _compiler_environment(), source.policy)
-        key = digest(source_key, sized)
+        source_key = digest(launch.source_key, others, _compiler_environment(), source.policy, source.overrides)
+        key = digest(source_key, sized, arch)
         if key not in self.launches:
             SOURCES[key] = source
             self.launches[key] = dataclasses.replace(
-                launch, key=key, source_key=source_key, num_ctas=settings["num_ctas"], config=self.config, **sized
+                launch,
+                key=key,
+                source_key=source_key,
+                num_ctas=settings["num_ctas"],
+                config=self.tuning.config,
+                arch=None if arch == own_arch else arch,
+                overridden=tuple(source.overrides),
+                **sized,
             )
+        if self.in_child:
+            self._child_launched.touch()
         return Handle(self, self.launches[key], src, settings)
 
     def refuse(self, function: Any, values: Any, options: dict[str, Any], error: Exception) -> Handle:
@@ -74,53 +143,74 @@ class Recorder:
         }
         source_key = digest(definition(function), reason)
         key = digest(source_key, sized)
-        launch = Launch(key, source_key, function.__name__, caller(), config=self.config, refusal=reason, **sized)
+        launch = Launch(key, source_key, function.__name__, caller(), config=self.tuning.config, refusal=reason, **sized)
         self.launches.setdefault(key, launch)
         self._built[key] = Built(None, {})
-        if "torch" in sys.modules:
-            from passlab.worker.capture import marks
-
-            for tensor in marks.tensors_in((values, options)):
-                marks.add_origins(tensor, [SKIPPED])
+        self._leave_uncomputed((values, options))
         return Handle(self, self.launches[key], None, sized)
 
     def call(self, key: str, src: Any, grid: tuple[Any, ...], stream: int | None, values: Any) -> None:
+        if self.in_child:
+            self._child_launched.touch()
+            return
         if not hasattr(src, "fn"):  # Compiled from a file, or refused.
+            self._leave_uncomputed(values)
             return
         bound = arguments.bind(src, values)
         describer = arguments.Describer()
         described = {name: describer.describe(value) for name, value in bound.items()}
         call = Call(tuple(side.__index__() for side in grid), described, tuple(map(Buffer, describer.sizes)))
+        after = self.checks.stand_in or self.tensor_map
+        call = dataclasses.replace(call, after=after, on_host=self.on_host(call, describer), has_allocator=_has_allocator())
         self.calls_begun += 1
         self.before_call(key, describer)
+        self._note_tuning(key)
         self._record(key, call, describer)
-        self.perform(key, call, describer, stream)
+        if not self.tuning.only_noting:
+            self.perform(key, call, describer, stream)
+
+    def _leave_uncomputed(self, values: Any) -> None:
+        if "torch" in sys.modules:
+            from passlab.worker.capture import marks
+
+            for tensor in marks.tensors_in(values):
+                marks.add_provenance(tensor, Provenance(frozenset({SKIPPED})))
+
+    def _note_tuning(self, key: str) -> None:
+        launch, choice = self.launches[key], self.tuning.choice
+        if choice is None:
+            self._untuned.add(key)
+        tunings = () if choice is None or key in self._untuned else tuple(dict.fromkeys((*launch.tunings, choice)))
+        if tunings != launch.tunings:
+            self.launches[key] = dataclasses.replace(launch, tunings=tunings)
 
     def _record(self, key: str, call: Call, describer: arguments.Describer) -> None:
-        launch = self.launches[key]
-        indices = self._index_tensors(call, describer) if self.job.checking else {}
-        identity = digest(key, call, list(indices.values()))
+        """Calls are the same only if all that is kept of them is: their contents too, and what was made up."""
+        launch, size = self.launches[key], sum(describer.sizes)
+        has_room = len(launch.calls) < (
+            MOST_WITH_DATA if self._kept_bytes[key] + size <= self.job.keep_bytes else FEWEST_WITH_DATA
+        )
+        kept = range(len(call.buffers)) if has_room and size <= self.job.keep_bytes else self._index_buffers(call)
+        buffers = tuple(
+            Buffer(size, self.blobs.put(self.read(address, size)) if at in kept else None, self.origins(owner))
+            for at, (address, size, owner) in enumerate(zip(describer.addresses, describer.sizes, describer.owners))
+        )
+        made_up = [[origin for origin in buffer.origins if not is_computed(origin)] for buffer in buffers]
+        identity = digest(key, call, [buffer.blob for buffer in buffers], made_up)
         if identity in self._calls_seen:
             return
-        if len(launch.calls) >= MAX_CALLS:
+        if len(launch.calls) >= MAX_CALLS and not self.job.checking:
             self.notes[TooManyCalls(launch.kernel, MAX_CALLS)] = None
             return
         self._calls_seen.add(identity)
-        with_data = len(launch.calls) < MAX_CALLS_WITH_DATA and sum(describer.sizes) <= self.job.keep_bytes
-        buffers = tuple(
-            Buffer(
-                size, self.blobs.put(self.read(address, size)) if with_data else indices.get(at), self.origins(owner)
-            )
-            for at, (address, size, owner) in enumerate(zip(describer.addresses, describer.sizes, describer.owners))
-        )
+        self._kept_bytes[key] += size if kept else 0
         call = dataclasses.replace(call, buffers=buffers, location=caller())
         self.launches[key] = dataclasses.replace(launch, calls=(*launch.calls, call))
 
-    def _index_tensors(self, call: Call, describer: arguments.Describer) -> dict[int, str]:
-        """The contents of the buffers that addresses may be computed from."""
+    def _index_buffers(self, call: Call) -> Collection[int]:
+        """Those that `check` may compute addresses from."""
         integral = (each.buffer for each in call.tensors.values() if "int" in each.dtype or each.dtype == "bool")
-        small = (at for at in integral if describer.sizes[at] <= _MOST_INDEX_BYTES)
-        return {at: self.blobs.put(self.read(describer.addresses[at], describer.sizes[at])) for at in small}
+        return {at for at in integral if self.job.checking and call.buffers[at].size <= _MOST_INDEX_BYTES}
 
     def read(self, address: int, size: int) -> bytes | bytearray | memoryview:
         return memoryview((ctypes.c_char * size).from_address(address)) if size else b""
@@ -128,26 +218,44 @@ class Recorder:
     def origins(self, tensor: Any) -> tuple[str, ...]:
         from passlab.worker.capture import marks
 
-        return tuple(sorted(marks.origins([tensor])))
+        return tuple(sorted(marks.provenance([tensor]).origins))
+
+    def on_host(self, call: Call, describer: arguments.Describer) -> tuple[str, ...]:
+        """A script for Triton's interpreter has its tensors there by right. An empty one is a null pointer."""
+        if not call.tensors or InterpreterIgnored() in self.notes:
+            return ()
+        from passlab.worker.capture import marks
+
+        owners = {name: describer.owners[each.buffer] for name, each in call.tensors.items() if 0 not in each.shape}
+        return tuple(name for name, owner in owners.items() if marks.on_host(owner) and not marks.is_pinned(owner))
 
     def before_call(self, key: str, describer: arguments.Describer) -> None:
         pass
 
+    def make_tensor_map(self) -> None:
+        """The script asks the driver to encode a TMA descriptor into memory of its own."""
+        self.tensor_map = self.tensor_map or StandInUsed(StandIn.TENSOR_MAP, caller())
+
     def perform(self, key: str, call: Call, describer: arguments.Describer, stream: int | None) -> None:
         """Nothing runs here. Unless the parent has the outputs, all that the kernel could write is uncomputed."""
-        if not call.tensors or (self.job.fill and self.config):  # An autotuner's trial leaves the inputs as they are.
+        if not call.tensors:
             return
         from passlab.worker.capture import marks  # It needs torch, which only a script with tensors has.
 
         answer = self._ask_for_outputs(key, call, describer) if self.job.fill else Outputs()
-        for at, blob in (answer.written or {}).items():
-            data = self.blobs.get(blob)
-            ctypes.memmove(describer.addresses[int(at)], data, len(data))
-        inherited = {origin for origin in marks.origins(describer.owners) if not is_computed(origin)}
-        for name, tensor in call.tensors.items():
-            if answer.written is None or str(tensor.buffer) in answer.written:
-                complete = answer.complete and not inherited
-                marks.add_origins(describer.owners[tensor.buffer], [f"{COMPUTED if complete else ''}{key}:{name}"])
+        names = {tensor.buffer: name for name, tensor in call.tensors.items()}
+        read = marks.provenance(describer.owners[at] for at in answer.read)
+        prefix = COMPUTED if answer.complete and not (read.made_up or call.after) else ""
+        for number, blob in (answer.written or {}).items():
+            at, data = int(number), self.blobs.get(blob)
+            ctypes.memmove(describer.addresses[at], data, len(data))
+            earlier = Provenance() if at in answer.replaced else marks.provenance([describer.owners[at]])
+            origins = earlier.origins | {f"{prefix}{key}:{names[at]}"}
+            rounding = max(answer.rounding[number], read.rounding, earlier.rounding)
+            marks.set_provenance(describer.owners[at], Provenance(origins, rounding))
+        if not answer.complete:  # Programs that were not evaluated may write to other buffers, too.
+            for name in call.tensors.keys() & (self.written(key) if self.job.fill else call.tensors):
+                marks.add_provenance(describer.owners[call.tensors[name].buffer], Provenance(frozenset({f"{key}:{name}"})))
 
     def _ask_for_outputs(self, key: str, call: Call, describer: arguments.Describer) -> Outputs:
         self._fills += 1
@@ -162,6 +270,15 @@ class Recorder:
         """Every config is launched once, and all tie, so the first is chosen."""
         try_it()
         return 1.0
+
+
+def _has_allocator() -> bool:
+    """Releases before 3.3 need none."""
+    allocation = sys.modules.get("triton.runtime._allocation")
+    if allocation is None:
+        return True
+    held = allocation._allocator
+    return not isinstance(held.get() if isinstance(held, contextvars.ContextVar) else held, allocation.NullAllocator)
 
 
 def _from_kernel(src: Any, options: dict[str, Any]) -> tuple[Source, Launch]:
@@ -189,18 +306,3 @@ def _compiler_environment() -> list[tuple[str, str]]:
     from triton._C.libtriton import get_cache_invalidating_env_vars
 
     return sorted(get_cache_invalidating_env_vars().items())
-
-
-def is_machinery(filename: str) -> bool:
-    """Whether a frame belongs to passlab, Triton, torch or Python itself, and not to the user."""
-    packages = (sys.modules[name].__file__ or "" for name in ("passlab", "triton", "torch") if name in sys.modules)
-    if filename.startswith(("<", *(os.path.dirname(path) + os.sep for path in packages))):
-        return True
-    return filename.startswith(os.path.dirname(os.__file__)) and "-packages" not in filename
-
-
-def caller() -> Location | None:
-    frame: Any = sys._getframe(1)
-    while frame and is_machinery(frame.f_code.co_filename):
-        frame = frame.f_back
-    return frame and Location(frame.f_code.co_filename, frame.f_lineno)

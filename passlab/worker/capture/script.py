@@ -12,19 +12,21 @@ import io
 import linecache
 import os
 import sys
+import threading
 import traceback
 import types
 from typing import Any, NoReturn, cast
 
-from passlab.model.capture import Capture, Frame, Stop
+from passlab.model.capture import Capture, Frame, InterpreterIgnored, Stop, ThreadFailed
 from passlab.model.errors import Error
 from passlab.model.jobs import CaptureJob, Script
 from passlab.model.launch import Location, is_computed
 from passlab.model.wire import Channel, expect
 from passlab.worker import release
-from passlab.worker.capture import intercept
-from passlab.worker.capture.checks import GUARD, Checks, guarded
-from passlab.worker.capture.recorder import Recorder, caller, is_machinery
+from passlab.worker.capture import elsewhere, environment, intercept
+from passlab.worker.capture.checks import GUARD, Checks, guarded, users_lines
+from passlab.worker.capture.recorder import Recorder
+from passlab.worker.capture.frames import is_machinery
 from passlab.worker.capture.tuning import Watch
 from passlab.worker.server import flush, serve
 
@@ -35,55 +37,66 @@ _FRAMES_SHOWN = 3
 
 def capture(channel: Channel, job: CaptureJob) -> None:
     cast(io.TextIOWrapper, sys.stdout).reconfigure(line_buffering=True)  # Or a crash would lose what it printed.
-    checks = Checks()
     if job.live:
         from passlab.worker.capture.live import LiveRecorder
 
         recorder: Recorder = LiveRecorder(channel, job)
     else:
         recorder = Recorder(channel, job)
-        _pretend(job, checks)
-    intercept.install(recorder)
+        _pretend(job, recorder.checks)
     watch = Watch(forgive=job.checking)
+    _install(recorder, watch)
     while True:
-        channel.send(_captured(job, recorder, checks, watch))
-        job = dataclasses.replace(job, script=expect(Script, serve(channel)))
+        captured = _captured(job, recorder, watch)
+        with recorder.talking:  # A daemon thread may still be launching.
+            channel.send(captured)
+            job = dataclasses.replace(job, script=expect(Script, serve(channel)))
         recorder.launches.clear()
 
 
-def _captured(job: CaptureJob, recorder: Recorder, checks: Checks, watch: Watch) -> Capture:
-    folder = os.getcwd()
+def _install(recorder: Recorder, watch: Watch) -> None:
+    def hook_into_triton() -> None:
+        intercept.install(recorder)
+        watch.install()
+
+    def thread_failed(failure: threading.ExceptHookArgs) -> None:
+        print_failure(failure)
+        if failure.exc_value and not isinstance(failure.exc_value, SystemExit):
+            recorder.note(ThreadFailed(_stop(failure.exc_value, recorder.checks)))
+
+    hook_into_triton()
+    environment.ignore_interpreter(lambda: recorder.note(InterpreterIgnored()))
+    environment.import_again_if_changed(hook_into_triton)
+    elsewhere.watch(recorder.note)
+    print_failure, threading.excepthook = threading.excepthook, thread_failed
+
+
+def _captured(job: CaptureJob, recorder: Recorder, watch: Watch) -> Capture:
+    folder, checks = os.getcwd(), recorder.checks
     stop = _run(job, checks)
+    elsewhere.wait_for_threads(recorder.note)
     if stop and watch.problems and stop.exception in ("IndexError", "ValueError"):  # As Triton's autotuner raises.
         stop = dataclasses.replace(stop, bad_key=list(watch.problems)[-1])
     os.chdir(folder)
     flush()
-    seen = {name: tuple(sorted(origins)) for name, origins in checks.seen.items()}
-    idle = watch.not_reached(os.path.abspath(job.script.path))
-    launches, notes = tuple(recorder.launches.values()), tuple(recorder.notes)
-    return Capture(launches, stop, seen, notes, tuple(checks.failed), tuple(watch.problems), idle)
+    return Capture(
+        tuple(recorder.launches.values()),
+        stop,
+        checks={name: tuple(sorted(origins)) for name, origins in checks.seen.items()},
+        notes=(*recorder.notes, *recorder.gaps()),
+        failed_checks=tuple(checks.failed),
+        key_problems=tuple(watch.problems),
+        not_reached=watch.not_reached(os.path.abspath(job.script.path)),
+        close_checks=tuple(checks.close),
+    )
 
 
 def _pretend(job: CaptureJob, checks: Checks) -> None:
     os.environ["CUDA_VISIBLE_DEVICES"] = ""
-    if "torch" not in sys.modules:
-        return
-    import torch
+    if "torch" in sys.modules:
+        from passlab.worker.capture import pretend
 
-    from passlab.worker.capture import marks, pretend
-
-    pretend.install(job.device, checks, max(_ELEMENTS_TO_COMPILE, job.keep_bytes // 4))
-    real = torch.testing.assert_close
-
-    def assert_close(*args: Any, **kwargs: Any) -> None:
-        origins = marks.origins(marks.tensors_in((args, kwargs)))
-        if origins:
-            checks.note_read(origins)
-            checks.note_check(caller() or Location("", 0), origins)
-        if all(map(is_computed, origins)):
-            real(*args, **{"check_device": False, **kwargs})
-
-    torch.testing.assert_close = assert_close
+        pretend.install(job.device, checks, max(_ELEMENTS_TO_COMPILE, job.keep_bytes // 4))
 
 
 def _exit_script(status: int = 0) -> NoReturn:
@@ -125,23 +138,20 @@ def _innermost(error: BaseException) -> str:
 
 def _stop(error: BaseException, checks: Checks) -> Stop:
     users = [(frame, line) for frame, line in traceback.walk_tb(error.__traceback__) if _is_users(frame)]
-    # A helper that raises is often handed values that its caller read.
-    origins = next(filter(None, (checks.read_by(frame) for frame, _ in reversed(users))), frozenset())
+    source = checks.reaching(users_lines(error))
     deliberate = isinstance(error, (AssertionError, SystemExit)) or _ends_in_raise(error)
     code = error.code if isinstance(error, SystemExit) else None
     stop = Stop(
         type(error).__name__,
-        str(error),
+        str(error).strip(),
         frames=tuple(_described(frame, line) for frame, line in users[-_FRAMES_SHOWN:]),
         exit_status=int(code) if isinstance(code, int) else None,
         deliberate=deliberate,
-        by_check=bool(origins) and deliberate,
+        by_check=bool(source) and deliberate,
         raised_from="".join(traceback.format_exception_only(error.__cause__)) if error.__cause__ else None,
     )
     if stop.location and stop.by_check:
-        checks.note_check(stop.location, origins)
-        if all(map(is_computed, origins)):
-            checks.failed[f"{stop.location.file}:{stop.location.line}"] = None
+        checks.note_check(stop.location, source, failed=True)
     return stop
 
 

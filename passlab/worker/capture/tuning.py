@@ -15,11 +15,15 @@ class Watch:
     """With `forgive`, a release that would raise on a bad key is let go on, so that the rest can be checked."""
 
     def __init__(self, forgive: bool) -> None:
+        self.forgive = forgive
+        self.problems: dict[KeyProblem, None] = {}
+        self.functions: list[Any] = []
+
+    def install(self) -> None:
         from triton.runtime.autotuner import Autotuner
         from triton.runtime.jit import JITFunction
 
-        self.problems: dict[KeyProblem, None] = {}
-        self.functions: list[Any] = []
+        forgive = self.forgive
         make_tuner, run, make_function = Autotuner.__init__, Autotuner.run, JITFunction.__init__
         signature = inspect.signature(make_tuner)
 

@@ -24,6 +24,7 @@ class Source:
     environment: dict[str, str] = field(default_factory=lambda: dict(os.environ))
     policy: Policy = field(default_factory=in_process.current)  # What the script asked of `apply_patches`.
     bindings: tuple[tuple[dict[str, Any], str, Any], ...] = ()  # The globals that the kernel used at its launch.
+    overrides: dict[str, str] = field(default_factory=dict)  # Blobs that replace the output of stages.
 
     @property
     def first_stage(self) -> str:

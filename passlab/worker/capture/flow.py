@@ -1,0 +1,323 @@
+"""Follows a value that the script has just read out of a tensor, through the script's source.
+
+A Python number cannot carry a mark, so its uses are found by reading the code. The value is *contained* if all of them
+end in an assertion, a message or an exit: then no launch can depend on it. In any other case, and wherever the source is
+not understood, it *escapes*. Names are followed through their scope, arguments into the functions of the same file, and
+a returned value into the frames that are waiting for it.
+"""
+
+from __future__ import annotations
+
+import ast
+import functools
+import itertools
+import linecache
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from types import CodeType, FrameType
+
+from passlab.model.launch import Location
+from passlab.worker.capture.frames import is_machinery
+
+# Calls that launch nothing and change no argument.
+_BUILTINS = frozenset(
+    "print format repr str int float bool abs round min max sum len all any sorted list tuple dict set zip range "
+    "enumerate isinstance exit quit pprint tabulate cdiv next_power_of_2".split()
+)
+_METHODS = frozenset(
+    "format join write debug info warning warn error critical exception log print exit fail approx set_postfix "
+    "set_description item tolist numpy cpu detach float double abs max min mean sum std norm all any numel nelement "
+    "element_size size stride flatten nonzero argmax items keys values cdiv next_power_of_2".split()
+)
+_MODULES = frozenset("math statistics json np numpy torch pd plt".split())
+_COLLECTING = frozenset("append extend add update".split())
+_Function = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
+_Comprehension = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
+
+
+@dataclass
+class Flow:
+    escapes: bool = False
+    returned: bool = False  # From the function that read it.
+    lines: set[Location] = field(default_factory=set)  # Of the statements that use it, or that it decides on.
+
+
+def follow(frame: FrameType | None) -> Flow:
+    """Of the value that `frame` is about to hand to its caller."""
+    whole = Flow()
+    while frame:
+        code = frame.f_code
+        if not is_machinery(code.co_filename):
+            here = _in_function(code, frame.f_lasti, frame.f_lineno)
+            whole.escapes |= here.escapes
+            whole.lines |= here.lines
+            if not here.returned:
+                break
+        elif whole.lines and os.path.join("triton", "runtime", "") in code.co_filename:
+            whole.escapes = True  # From a grid function or a heuristic, into the launch.
+        frame = frame.f_back
+    return whole
+
+
+@functools.cache
+def _in_function(code: CodeType, instruction: int, line: int) -> Flow:
+    source = _source(code.co_filename)
+    starts = source.running(code, instruction, line) if source else []
+    if source is None or not starts:
+        return Flow(escapes=True, returned=True, lines={Location(code.co_filename, line)})
+    tracer = _Tracer(source, code, source.scope_of(starts[0]))
+    for node in starts:
+        tracer.value(node)
+    return tracer.flow
+
+
+class _Source:
+    def __init__(self, tree: ast.Module) -> None:
+        self.tree = tree
+        self.parents = {child: node for node in ast.walk(tree) for child in ast.iter_child_nodes(node)}
+
+    def around(self, node: ast.AST) -> Iterator[ast.AST]:
+        while node in self.parents:
+            yield (node := self.parents[node])
+
+    def scope_of(self, node: ast.AST) -> ast.AST:
+        return next((each for each in self.around(node) if isinstance(each, _Function)), self.tree)
+
+    def running(self, code: CodeType, instruction: int, line: int) -> list[ast.expr]:
+        """The expression that an instruction belongs to. Python 3.10 knows only its line, so there may be several."""
+        nodes = [
+            node
+            for node in self.parents
+            if isinstance(node, (ast.expr, ast.stmt)) and node.lineno <= line <= (node.end_lineno or 0)
+        ]
+        positions = getattr(code, "co_positions", tuple)()
+        first, last, start, end = next(itertools.islice(positions, instruction // 2, None), (None,) * 4)
+        if start is not None:
+            nodes = [
+                node
+                for node in nodes
+                if (node.lineno, node.col_offset) <= (first, start) and (node.end_lineno, node.end_col_offset) >= (last, end)  # type: ignore[operator]
+            ][-1:]  # Nodes stand in the order of their depth.
+        else:
+            nodes = [node for node in nodes if isinstance(node, ast.Call) or node.lineno == line and not _is_name(node)]
+        parts = (node if isinstance(node, ast.expr) else _deciding(node) for node in nodes)
+        return [part for part in parts if part]
+
+    def bindings(self, name: str, scope: ast.AST) -> list[ast.AST]:
+        """What a scope gives a name: the assigned expressions, and the nodes of other bindings."""
+        found: list[ast.AST] = []
+        for node in ast.walk(scope):
+            is_target = isinstance(node, ast.Name) and node.id == name and isinstance(node.ctx, ast.Store)
+            is_other = getattr(node, "name", None) == name or (isinstance(node, ast.arg) and node.arg == name)
+            if (is_target or is_other) and self.scope_of(node) is scope:
+                parent = self.parents[node]
+                found.append(parent.value if is_target and isinstance(parent, ast.Assign) else node)
+        return found
+
+    def home_of(self, use: ast.Name) -> ast.AST:
+        """The scope whose variable it is."""
+        scopes = (each for each in self.around(use) if isinstance(each, _Function))
+        return next((scope for scope in scopes if self.bindings(use.id, scope)), self.tree)
+
+
+def _is_name(node: ast.AST) -> bool:
+    return isinstance(node, (ast.Name, ast.Attribute, ast.Constant))
+
+
+def _deciding(statement: ast.AST) -> ast.expr | None:
+    """The part of a statement whose truth or items Python asks for."""
+    return getattr(statement, "test", None) or getattr(statement, "iter", None) or getattr(statement, "value", None)
+
+
+@functools.cache
+def _source(filename: str) -> _Source | None:
+    try:
+        return _Source(ast.parse("".join(linecache.getlines(filename))))
+    except (SyntaxError, ValueError, RecursionError):
+        return None
+
+
+class _Tracer:
+    def __init__(self, source: _Source, code: CodeType, running: ast.AST) -> None:
+        self.source, self.file, self.running, self.flow = source, code.co_filename, running, Flow()
+        self._seen: set[ast.AST] = set()
+        self._entered: set[ast.AST] = set()  # Functions that it was passed to.
+
+    def escape(self) -> None:
+        self.flow.escapes = True
+
+    def value(self, node: ast.AST) -> None:
+        """`node` evaluates to something that depends on the value."""
+        if node in self._seen:
+            return
+        self._seen.add(node)
+        match parent := self.source.parents[node]:
+            case ast.stmt():
+                self.statement(parent)
+                return
+            case ast.Call():
+                self.call(parent, node)
+            case ast.BoolOp() | ast.IfExp():
+                decides = node is getattr(parent, "test", node)
+                self.decided([each for each in ast.iter_child_nodes(parent) if decides and each is not node])
+            case ast.comprehension():
+                self.decided([self.source.parents[parent]])
+            case ast.NamedExpr(target):
+                self.assign(target)
+            case ast.Lambda():
+                self.returned_from(parent)
+                return
+            case ast.Subscript(ctx=ast.Store()):
+                self.assign(parent)
+                return
+            case ast.Yield() | ast.YieldFrom() | ast.withitem() | ast.arguments():
+                self.escape()
+        self.value(parent)
+
+    def statement(self, statement: ast.stmt) -> None:
+        last = statement.end_lineno or statement.lineno
+        self.flow.lines.update(Location(self.file, line) for line in range(statement.lineno, last + 1))
+        match statement:
+            case ast.Expr() | ast.Assert() | ast.Raise() | ast.Pass():
+                pass
+            case ast.Assign(targets):
+                for target in targets:
+                    self.assign(target)
+            case ast.AugAssign(target) | ast.AnnAssign(target):
+                self.assign(target)
+            case ast.Return():
+                self.returned_from(self.source.scope_of(statement))
+            case ast.If(body=body, orelse=other) | ast.While(body=body, orelse=other) | ast.For(body=body, orelse=other):
+                self.branches(statement, [*body, *other])
+            case _:
+                self.escape()
+
+    def branches(self, choice: ast.stmt, statements: list[ast.stmt]) -> None:
+        """The value decides whether these run."""
+        self.decided([*statements])
+        if isinstance(choice, ast.For):
+            self.assign(choice.target)
+        for statement in statements:
+            self.statement(statement)
+        if any(isinstance(node, ast.Return) for each in statements for node in ast.walk(each)):
+            function = self.source.scope_of(choice)
+            loops = (each for each in self.source.around(choice) if isinstance(each, (ast.For, ast.While)))
+            later = [each for each in ast.iter_child_nodes(function) if _ends_after(each, choice)]
+            self.decided([*loops, *later])
+
+    def decided(self, nodes: list[ast.AST]) -> None:
+        """Code that may or may not run must not launch."""
+        for call in (each for node in nodes for each in ast.walk(node) if isinstance(each, ast.Call)):
+            if call in self._seen or self.is_harmless(call):
+                continue
+            if isinstance(call.func, ast.Attribute) and call.func.attr in _COLLECTING:
+                self.collect(call.func.value)
+            else:
+                self.escape()
+
+    def returned_from(self, function: ast.AST) -> None:
+        if function is self.running:
+            self.flow.returned = True
+        elif isinstance(function, ast.Lambda) and function not in self._entered:
+            self.value(function)
+        elif function not in self._entered:  # A closure or a global: its callers are not known.
+            self.escape()
+
+    def call(self, call: ast.Call, part: ast.AST) -> None:
+        """The call's result is followed in any case."""
+        function = call.func
+        if part is function:
+            if isinstance(function, ast.Subscript) or getattr(function, "attr", "").endswith("_"):
+                self.escape()
+        elif self.is_harmless(call):
+            pass
+        elif isinstance(function, ast.Attribute) and function.attr in _COLLECTING:
+            self.collect(function.value)
+        elif isinstance(function, ast.Name) and (callee := self.definition(function)):
+            self.enter(callee, call, part)
+        else:
+            self.escape()
+
+    def is_harmless(self, call: ast.Call) -> bool:
+        function = root = call.func
+        while isinstance(root, ast.Attribute):
+            root = root.value
+        name = getattr(function, "attr", None) or getattr(function, "id", "")
+        if isinstance(function, ast.Name) and self.definition(function):
+            return False
+        if name.startswith("assert") or name.endswith(("Error", "Exception", "Exit")):
+            return True
+        if isinstance(function, ast.Name):
+            return name in _BUILTINS
+        changes = name.endswith(("_", "seed")) or any(keyword.arg == "out" for keyword in call.keywords)
+        is_custom_op = ast.unparse(function).startswith(("torch.ops", "torch.autograd"))
+        return not (changes or is_custom_op) and (name in _METHODS or getattr(root, "id", None) in _MODULES)
+
+    def definition(self, name: ast.Name) -> _Function | None:
+        match self.source.bindings(name.id, self.source.home_of(name)):
+            case [ast.Lambda() | ast.FunctionDef(decorator_list=[]) as function]:
+                return function
+        return None
+
+    def enter(self, callee: _Function, call: ast.Call, part: ast.AST) -> None:
+        self._entered.add(callee)
+        parameters = [node for node in ast.walk(callee.args) if isinstance(node, ast.arg)]
+        names = [each.arg for each in (*callee.args.posonlyargs, *callee.args.args)]
+        is_plain = not any(isinstance(each, ast.Starred) for each in call.args)
+        wanted = names[call.args.index(part) :][:1] if is_plain and part in call.args else [getattr(part, "arg", None)]
+        for parameter in [each for each in parameters if each.arg in wanted] or parameters:
+            self.uses(parameter.arg, callee, since=None)
+
+    def assign(self, target: ast.expr) -> None:
+        match target:
+            case ast.Name(name):
+                scope = self.source.scope_of(target)
+                shared = (node for node in ast.walk(scope) if isinstance(node, (ast.Global, ast.Nonlocal)))
+                if any(name in node.names for node in shared) and scope is not self.source.tree:
+                    self.escape()
+                self.uses(name, scope, since=target)
+            case ast.Tuple(parts) | ast.List(parts):
+                for part in parts:
+                    self.assign(part)
+            case ast.Starred(inner):
+                self.assign(inner)
+            case ast.Subscript(container):
+                self.collect(container)
+            case _:
+                self.escape()
+
+    def collect(self, container: ast.expr) -> None:
+        """Only a list or a dictionary that is plainly the scope's own has no other name."""
+        while isinstance(container, ast.Subscript):
+            container = container.value
+        if not isinstance(container, ast.Name):
+            self.escape()
+            return
+        scope = self.source.home_of(container)
+        bound = self.source.bindings(container.id, scope)
+        if not (bound and all(isinstance(each, (ast.List, ast.Dict, ast.Set, _Comprehension)) for each in bound)):
+            self.escape()
+        self.uses(container.id, scope, since=None)
+
+    def uses(self, name: str, scope: ast.AST, since: ast.expr | None) -> None:
+        loads = (node for node in ast.walk(scope) if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load))
+        for use in (node for node in loads if node.id == name and self.source.home_of(node) is scope):
+            if since is None or self.may_follow(use, since, scope):
+                self.value(use)
+
+    def may_follow(self, use: ast.Name, binding: ast.expr, scope: ast.AST) -> bool:
+        """Whether a use can see what a binding gave the name."""
+        loops = [each for each in self.source.around(binding) if isinstance(each, (ast.For, ast.While))]
+        if self.source.scope_of(use) is not scope or any(each in loops for each in self.source.around(use)):
+            return True
+        statement = next(each for each in self.source.around(binding) if isinstance(each, ast.stmt))
+        is_own_input = isinstance(statement, ast.Assign) and binding in statement.targets
+        return _ends_after(use, statement if is_own_input else binding)
+
+
+def _ends_after(node: ast.AST, other: ast.AST) -> bool:
+    def end(each: ast.AST) -> tuple[int, int]:
+        return getattr(each, "end_lineno", 0), getattr(each, "end_col_offset", 0)
+
+    return end(node) > end(other)

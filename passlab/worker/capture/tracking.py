@@ -1,0 +1,51 @@
+"""Carries provenance through torch's operations, and notices those that hand a value to Python."""
+
+from __future__ import annotations
+
+import dataclasses
+from typing import Any
+
+import torch
+
+from passlab.model.launch import SKIPPED
+from passlab.worker.capture import marks
+from passlab.worker.capture.checks import Checks
+from passlab.worker.capture.comparing import compared
+from passlab.worker.capture.provenance import Provenance
+
+_OVERWRITING = {"zero_", "fill_", "copy_", "normal_", "uniform_", "random_", "bernoulli_"}
+_MOVING = {"_to_copy", "clone", "copy_", "index", "index_select", "cat", "stack", "_unsafe_view", "masked_select"}
+_COMPARING = {"sub", "rsub", "eq", "ne", "mse_loss"}
+
+
+def track(checks: Checks, func: Any, args: Any, inputs: list[Any], result: Any, skipped: bool) -> None:
+    """Called once an operation has its result. `inputs` are all the tensors that it was given."""
+    name = func.overloadpacket.__name__
+    overwrites = name in _OVERWRITING and marks.is_whole(args[0])
+    if overwrites or name.endswith("_like") or name.startswith("new_"):  # Only the first one's shape matters.
+        inputs = inputs[1:]
+    source = marks.provenance(inputs)
+    if source and (revealed := _revealed(name, func, inputs)):
+        checks.note_read(revealed)
+    if skipped:
+        source |= Provenance(frozenset({SKIPPED}))
+    if source and name in _COMPARING:
+        source = compared(args[0], args[1], source)
+    elif source and name not in _MOVING:
+        source = dataclasses.replace(source, reworked=True)
+    for output in marks.tensors_in(result) if source or overwrites else ():
+        (marks.set_provenance if overwrites else marks.add_provenance)(output, source)
+    if source and name.startswith("_foreach") and name.endswith("_"):  # These return nothing.
+        for changed in marks.tensors_in(args[0]):
+            marks.add_provenance(changed, source)
+
+
+def _revealed(name: str, func: Any, inputs: list[Any]) -> Provenance:
+    """The provenance of the values that become a Python number, or the shape of the result."""
+    if name == "index":
+        return marks.provenance(index for index in inputs[1:] if index.dtype in (torch.bool, torch.uint8))
+    if name == "masked_select":
+        return marks.provenance(inputs[1:])
+    if name == "_local_scalar_dense" or torch.Tag.dynamic_output_shape in func.tags:
+        return marks.provenance(inputs)
+    return Provenance()
