@@ -54,6 +54,7 @@ def repro(
     warps: Values = None,
     stages: Values = None,
     verify: bool = False,
+    strict: bool = False,
     no_run: bool = False,
     patch: bool = False,
     skip_pass: Values = None,
@@ -72,7 +73,9 @@ def repro(
 
     `args` are what follows `--`. A compiler bug is a result; PasslabError means that the job could not be done.
     """
-    _require_booleans(verify=verify, no_run=no_run, patch=patch, verbose=verbose)
+    _require_booleans(verify=verify, strict=strict, no_run=no_run, patch=patch, verbose=verbose)
+    if strict and bisect:
+        raise PasslabError("strict and bisect each set the exit status; give one of them")
     json_file, bad_json = _path("json", json), _path("bisect", bisect)
     policy = Policy(patch, tuple(_several("skip_pass", skip_pass, optional_pass)))
     subject, axes = _load(script, args), _axes(triton, arch, warps, stages, policy)
@@ -87,6 +90,8 @@ def repro(
     if json_file:
         write_file(json_file, json_report.sweep_json(sweep))
     report = repro_report(sweep)
+    if strict:
+        return dataclasses.replace(report, exit_status=sweep.strict_exit_status)
     return dataclasses.replace(report, exit_status=exit_status(sweep, known)) if known else report
 
 

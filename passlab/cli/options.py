@@ -53,6 +53,10 @@ class Parser(argparse.ArgumentParser):
     def add_json(self) -> None:
         self.add_argument("--json", metavar="FILE|-", help="write the results as JSON; - is standard output")
 
+    def add_strict(self) -> None:
+        explanation = "for CI: exit 1 also if a kernel is itself wrong, and 2 if anything was left undone"
+        self.add_argument("--strict", action="store_true", help=explanation)
+
     def add_verify(self) -> None:
         self.add_argument("--verify", action="store_true", help="judge results by the reference evaluator, GPU or not")
 
@@ -114,7 +118,9 @@ def asked_for(options: argparse.Namespace) -> AskedFor:
     lists = {"--triton": options.triton, "--arch": options.arch, "--warps": options.warps, "--stages": options.stages}
     cells = [word for flag, values in lists.items() if values for word in (flag, ",".join(map(str, values)))]
     skipped = [word for name in options.skip_pass for word in ("--skip-pass", name)]
-    return AskedFor(tuple(cells), ("--patch", *skipped) if options.patch else tuple(skipped))
+    amounts = {"--timeout": options.timeout, "--script-timeout": options.script_timeout, "--memory": options.memory}
+    limits = [word for flag, value in amounts.items() if value for word in (flag, f"{value:g}")]
+    return AskedFor(tuple(cells), ("--patch", *skipped) if options.patch else tuple(skipped), tuple(limits))
 
 
 def lab_of(options: argparse.Namespace, campaign: Path | None = None) -> Lab:

@@ -15,13 +15,14 @@ from passlab.model.notes import Note
 from passlab.model.outcome import Result, Sweep
 from passlab.model.status import Status
 from passlab.report import json_report, terminal
+from passlab.report.matrix import Paint
 from passlab.report.terminal import AskedFor
 from passlab.report.wording.notes import note_lines
 from passlab.report.wording.problems import message_of
 from passlab.report.words import first_line, place, printable
 
 
-def painter() -> terminal.Paint:
+def painter() -> Paint:
     wants_colour = sys.stdout.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
     return terminal.colour if wants_colour else terminal.plain
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from passlab.cli.options import Parser, asked_for, axes_of, lab_of, subject_of
 from passlab.cli.output import deliver_sweep, json_path
+from passlab.model.errors import PasslabError
 from passlab.model.outcome import Sweep
 from passlab.workflows import bisect
 from passlab.workflows.repro import ReproOptions, check_options, repro
@@ -23,6 +24,7 @@ def _parser() -> Parser:
         "--bisect", type=Path, metavar="BAD.json", help="exit for `git bisect run`; see docs/reports.md"
     )
     parser.add_verify()
+    parser.add_strict()
     parser.add_patch()
     parser.add_ray()
     parser.add_cells()
@@ -34,12 +36,16 @@ def main(arguments: list[str]) -> int:
     if any(word.partition("=")[0] == "--bisect" for word in own_arguments):  # Even a usage error must tell git.
         return _bisect(arguments)
     options = _parser().read(arguments)
-    return deliver_sweep(_prepare(options)(), options.json, asked_for(options))
+    sweep = _prepare(options)()
+    status = deliver_sweep(sweep, options.json, asked_for(options))
+    return sweep.strict_exit_status if options.strict else status
 
 
 def _bisect(arguments: list[str]) -> int:
     with bisect.errors_mean(bisect.ABORT):
         options = _parser().read(arguments)
+        if options.strict:
+            raise PasslabError("--strict and --bisect each set the exit status; give one of them")
         known, sweep_cells = bisect.read_failures(options.bisect), _prepare(options)
     with bisect.errors_mean(bisect.SKIP):  # Most likely this commit does not import.
         sweep = sweep_cells()

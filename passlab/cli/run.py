@@ -12,9 +12,11 @@ def main(arguments: list[str]) -> int:
     parser = Parser("run", "A bundle holds code that runs on your GPU: run only those you would trust as a script.")
     parser.add_argument("bundle", type=Path, metavar="BUNDLE", help="written by `passlab repro --bundle`")
     parser.add_json()
+    parser.add_strict()
     parser.add_limits()
     options = parser.parse_args(arguments)
     claim_json(options.json)
     with lab_of(options) as lab:
         sweep = run_bundle(lab, options.bundle, find_runner(lab))
-    return deliver_sweep(sweep, options.json)
+    status = deliver_sweep(sweep, options.json)
+    return sweep.strict_exit_status if options.strict else status

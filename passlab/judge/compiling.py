@@ -7,32 +7,32 @@ import re
 import threading
 from concurrent.futures import Future
 
+from passlab.judge import launching
 from passlab.judge.culprit import blame_failure
 from passlab.judge.device.assemblers import gpu_name_flag
+from passlab.judge.mistakes import is_users_mistake
 from passlab.judge.options import JudgeOptions
 from passlab.model.cell import Cell
-from passlab.model.compiled import Binary, Step
+from passlab.model.compiled import Step
 from passlab.model.errors import Cancelled
 from passlab.model.jobs import CompileJob
 from passlab.model.outcome import Result
 from passlab.model.problems import (
-    Excess,
     IrIsForArch,
     IrIsForWarps,
     NoLaunch,
     NoSuchStage,
+    NotNvidia,
     Problem,
     Quoted,
     ScriptStopped,
     StillCompiling,
-    TooManyThreads,
-    TooMuchSharedMemory,
     UnknownArch,
 )
 from passlab.model.status import Status
-from passlab.model.target import MAX_THREADS, Target, typical_device
+from passlab.model.target import Target
 from passlab.model.transcript import Compiled
-from passlab.session.session import Session, Subject
+from passlab.session.session import Session
 from passlab.toolchain.attempt import Attempt
 from passlab.toolchain.compiler_output import shorten
 from passlab.toolchain.lab import Host
@@ -54,12 +54,17 @@ def without_launch(session: Session) -> Result:
     return Result(session.empty_cell, Status.REJECTED, NoLaunch.IN_SCRIPT)
 
 
-def refusal(subject: Subject, cell: Cell) -> Result | None:
+def refusal(session: Session, cell: Cell) -> Result | None:
     """The result of a cell that cannot be given to the compiler at all."""
     assert cell.launch
+    subject = session.subject
     problem: Problem
     if cell.launch.refusal:
         problem = Quoted(cell.launch.refusal)
+    elif cell.arch.backend != session.arch.backend:
+        problem = NotNvidia(cell.arch)
+    elif cell.arch != session.arch and not session.host.knows(cell.arch):
+        problem = UnknownArch(cell.arch)
     elif subject.own_arch and subject.own_arch != cell.arch:
         problem = IrIsForArch(subject.own_arch)
     elif subject.own_warps and subject.own_warps != cell.num_warps:
@@ -77,7 +82,7 @@ def classify(cell: Cell, compiled: Attempt, generated: bool = False) -> Result:
     and a failure anywhere later. A crash is a failure in any step.
     """
     if compiled.cause is None:
-        excess = _excess(cell.arch, compiled.binary) if compiled.binary else None
+        excess = launching.excess(cell.arch, compiled.binary) if compiled.binary else None
         return Result(cell, Status.OUT_OF_RESOURCES if excess else Status.OK, excess, binary=compiled.binary)
     step, cause = compiled.step, compiled.cause
     result = Result(
@@ -95,7 +100,7 @@ def classify(cell: Cell, compiled: Attempt, generated: bool = False) -> Result:
         return dataclasses.replace(result, status=Status.REJECTED)
     if step.stage == "cubin" and _says(cause.problem, _TOO_BIG):
         return dataclasses.replace(result, status=Status.OUT_OF_RESOURCES)
-    if step.stage == "cubin":  # ptxas is a program of its own, so it has failed alone on its input.
+    if step.stage == "cubin" and "ptxas" in compiled.exception:  # A program of its own, so it has failed alone.
         return dataclasses.replace(result, guilty="ptxas", confirmed=True)
     return dataclasses.replace(result, guilty=step.name)
 
@@ -116,15 +121,6 @@ def _declines_gluon_layout(failed: Attempt) -> bool:
     return any(step.stage == "glir" for step in failed.steps) and _says(failed.cause.problem, _UNSUPPORTED)
 
 
-def _excess(arch: Target, binary: Binary) -> Excess | None:
-    limit = typical_device(arch).shared_bytes
-    if limit is not None and binary.shared > limit:
-        return TooMuchSharedMemory(binary.shared, arch, limit)
-    if binary.threads > MAX_THREADS:
-        return TooManyThreads(binary.threads, MAX_THREADS)
-    return None
-
-
 class Compiler:
     """Compiles the cells of one session, from any thread. Cells whose TTGIR is the same are lowered once."""
 
@@ -134,9 +130,10 @@ class Compiler:
         self._lock = threading.Lock()
 
     def compile(self, cell: Cell) -> Result:
-        if refused := refusal(self.session.subject, cell):
+        if refused := refusal(self.session, cell):
             return refused
-        return self._compile_in_one_go(cell) if self.session.in_place else self._compile_by_pass(cell)
+        compiled = self._compile_in_one_go(cell) if self.session.in_place else self._compile_by_pass(cell)
+        return launching.unless_refused(compiled)
 
     def _compile_by_pass(self, cell: Cell) -> Result:
         job = self.session.job(cell, keep=("frontend", "ttgir"))
@@ -170,7 +167,10 @@ class Compiler:
         return with_ir(self.session, result, compiled) if result.status is Status.OK else result
 
     def _result(self, cell: Cell, job: CompileJob, compiled: Attempt) -> Result:
+        assert cell.launch
         result = classify(cell, compiled, self.options.generated)
+        if result.status.is_bug and job.launch and is_users_mistake(self.session.lab.blobs, cell.launch, job, compiled):
+            result = dataclasses.replace(result, status=Status.REJECTED, guilty=None, confirmed=None)
         if self.options.explain and result.status in (Status.COMPILER_FAILURE, Status.TIMEOUT):
             result = blame_failure(self.session, result, job, compiled, self.options.saved_folder)
         location = self.session.subject.in_users_terms(result.location)
@@ -180,7 +180,7 @@ class Compiler:
 def with_ir(session: Session, result: Result, compiled: Attempt) -> Result:
     """Gives the binary what a run is judged by. `compiled` has kept the front end's IR and the TTGIR, both generic."""
     assert result.binary
-    ptxas, made = session.host.ptxas(session.arch), compiled.made
+    ptxas, made = session.host.ptxas(result.cell.arch), compiled.made
     binary = dataclasses.replace(
         result.binary, reference=made["frontend"], ttgir=made["ttgir"], ptxas=ptxas.version, ptxas_path=ptxas.path
     )
@@ -189,7 +189,7 @@ def with_ir(session: Session, result: Result, compiled: Attempt) -> Result:
 
 def compile_to_stage(session: Session, cell: Cell, stage: str, generic: bool) -> tuple[Result, str | None]:
     """Compiles no further than `stage`, and gives the blob of its output too, if it got that far."""
-    if refused := refusal(session.subject, cell):
+    if refused := refusal(session, cell):
         return refused, None
     job = session.job(cell, last_stage=stage, keep=(stage, "frontend"), passes=(), generic=generic)
     compiled = session.compile(job)
@@ -211,7 +211,7 @@ def transcribe(
         return
     ptxas: tuple[str, ...] = ()
     if result.guilty == "ptxas" and "ptx" in compiled.made:
-        ptxas = session.host.ptxas(session.arch).path, gpu_name_flag(session.lab.blobs.text(compiled.made["ptx"]))
+        ptxas = session.host.ptxas(result.cell.arch).path, gpu_name_flag(session.lab.blobs.text(compiled.made["ptx"]))
     num_ctas = job.options["num_ctas"]
     is_other = any(each.key == job.launch and each.num_ctas != num_ctas for each in session.capture.launches)
     other_ctas = num_ctas if is_other else None

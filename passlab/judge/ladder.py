@@ -13,13 +13,14 @@ import contextlib
 import dataclasses
 import functools
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 
 from passlab.judge import compiling
 from passlab.judge.device.gpu import find_runner
 from passlab.judge.device.live import ScriptRun, run_script
 from passlab.judge.device.runner import Replayer, Runner, WhatRan
 from passlab.judge.options import JudgeOptions
+from passlab.judge.restating import with_evident_faults, with_skipped_configs
 from passlab.model.cell import Cell, CellKey
 from passlab.model.errors import PasslabError
 from passlab.model.outcome import Result
@@ -54,13 +55,31 @@ class Ladder:
         if self.checks_passes(session.subject):
             self._for_each(cells, functools.partial(self._check_passes, session))
 
-    def finish(self) -> WhatRan:
-        """Runs each call with every binary that can serve it, and blames what goes wrong."""
-        if self.runner is None:
-            return WhatRan()
-        from passlab.judge.device.runs import judge_runs
+    def finish(self, vouched_for: Collection[CellKey] = ()) -> WhatRan:
+        """Runs each call with every binary that can serve it, and sets the releases' front ends side by side.
 
-        return judge_runs(Replayer(self.lab, self.runner), self.results, self.script_runs, self.options, self.progress)
+        `vouched_for` are the cells whose outputs, as the reference computes them, pass a check of the script's.
+        """
+        ran = WhatRan()
+        if self.runner:
+            from passlab.judge.device.runs import judge_runs
+
+            ran = judge_runs(
+                Replayer(self.lab, self.runner), self.results, self.script_runs, self.options, self.progress
+            )
+        judged = [each for each in self.results.values() if each.binary and each.binary.reference]
+        if len({each.cell.release for each in judged}) > 1 and not self.options.generated:
+            from passlab.judge.front_ends import disagreements
+            from passlab.session.references import References
+
+            self.progress.say("comparing the front ends")
+            changed = disagreements(References.of(self.lab), judged, vouched_for)
+            self.results.update({each.cell.key: each for each in changed})
+        return ran
+
+    def verdicts(self) -> list[Result]:
+        """The results as they stand, whether or not the ladder was finished."""
+        return with_skipped_configs([with_evident_faults(result) for result in list(self.results.values())])
 
     def checks_passes(self, subject: Subject) -> bool:
         """A run is judged by what that rung leaves, be it here or from a bundle."""
@@ -105,7 +124,7 @@ def judge_cell(session: Session, cell: Cell, options: JudgeOptions = _BRIEFLY) -
     ladder = Ladder(session.lab, options, find_runner(session.lab) if options.run else None)
     ladder.climb(session, [cell])
     ladder.finish()
-    return ladder.results[cell.key]
+    return ladder.verdicts()[0]
 
 
 def judge_only_launch(session: Session, options: JudgeOptions = _BRIEFLY) -> Result:

@@ -7,20 +7,29 @@ from typing import Any
 
 from passlab.judge.compiling import with_ir
 from passlab.judge.culprit import save_ir
+from passlab.judge.inputs import is_weak, made_up_input, poor_inputs
 from passlab.judge.options import JudgeOptions
 from passlab.model.cell import Cell
 from passlab.model.compiled import Step
-from passlab.model.difference import Mismatch
-from passlab.model.doubts import OutOfBounds
+from passlab.model.doubts import OutOfBounds, UnknownOp, UnknownType, Unmodelled
 from passlab.model.jobs import CompileJob
-from passlab.model.launch import Call, is_computed
+from passlab.model.launch import Call
 from passlab.model.outcome import Result
-from passlab.model.problems import PassChangesResult, PassRangeChangesResult
-from passlab.model.reasons import PassesAgree, PassesDisagree, ReferenceUndecided, UndecidedAfterPasses, Unjudged
+from passlab.model.problems import PassChangesResult, PassRangeChangesResult, StrayAccess
+from passlab.model.reasons import (
+    AgreesOnPoorInputs,
+    Judged,
+    PassesAgree,
+    PassesDisagree,
+    ReferenceUndecided,
+    UndecidedAfterPasses,
+    UndecidedOnMadeUpInputs,
+    Unjudged,
+)
 from passlab.model.status import Depth, Status
 from passlab.reference.evaluate import Evaluation
 from passlab.reference.numbers import Undecidable
-from passlab.session.references import References
+from passlab.session.references import Comparison, References
 from passlab.session.session import Session
 from passlab.toolchain.lab import Lab
 
@@ -32,6 +41,8 @@ def check_passes(session: Session, result: Result, options: JudgeOptions) -> Res
         return result
     if not launch.calls:
         return dataclasses.replace(result, reason=Unjudged.NEVER_CALLED)
+    if launch.overridden:
+        return dataclasses.replace(result, reason=Unjudged.OVERRIDDEN)
     steps: list[Step] = []
     if not session.in_place:  # There the first rung has kept the IR, and no pass can be blamed.
         compiled = session.compile(_job(session, result.cell, keep=("frontend", "ttgir")))
@@ -41,7 +52,12 @@ def check_passes(session: Session, result: Result, options: JudgeOptions) -> Res
     if options.generated and not is_exact(session.lab, result):
         return result
     passes = [step for step in steps if step.name]
-    return min((_check_call(session, result, call, passes, options) for call in launch.calls), key=_worst_first)
+    judged = []
+    for call in launch.calls:
+        judged.append(_check_call(session, result, call, passes, options))
+        if judged[-1].verified is False:
+            break
+    return min(judged, key=_worst_first)
 
 
 def is_exact(lab: Lab, result: Result) -> bool:
@@ -63,8 +79,11 @@ def _job(session: Session, cell: Cell, **changes: Any) -> CompileJob:
 
 
 def _worst_first(result: Result) -> int:
-    wrong, undecided, right = range(3)
-    return {False: wrong, None: undecided, True: right}[result.verified]
+    """A call on weak inputs says nothing either way, so it counts only where there is no other."""
+    wrong, kernel_is_wrong, undecided, right, says_nothing = range(5)
+    if result.kernel_is_wrong:
+        return kernel_is_wrong
+    return says_nothing if is_weak(result.reason) else {False: wrong, None: undecided, True: right}[result.verified]
 
 
 def _check_call(session: Session, result: Result, call: Call, passes: list[Step], options: JudgeOptions) -> Result:
@@ -73,33 +92,51 @@ def _check_call(session: Session, result: Result, call: Call, passes: list[Step]
     try:
         reference = references.reference(binary.reference, launch, call)
     except Undecidable as error:
-        true_inputs = all(is_computed(origin) for buffer in call.buffers for origin in buffer.origins)
-        reason = ReferenceUndecided(error.doubt, kernel_is_wrong=true_inputs and isinstance(error.doubt, OutOfBounds))
-        return dataclasses.replace(result, reason=reason, location=error.location)
+        return _without_reference(result, call, error)
     final = references.compare_ir(reference, binary.ttgir)
+    if _is_wrong(final):
+        return _blame(session, result, reference, final, passes, options)
     if final.doubt:
         return dataclasses.replace(result, reason=UndecidedAfterPasses(final.doubt))
-    result = dataclasses.replace(result, verified=final.right, checked_through=Depth.TTGIR)
-    if final.mismatch is None:
-        return dataclasses.replace(result, reason=PassesAgree(reference.tolerance))
-    result = dataclasses.replace(
-        result,
-        status=Status.WRONG_RESULT,
-        message=PassChangesResult(final.mismatch),
-        reason=PassesDisagree(reference.tolerance),
+    if poor := poor_inputs(reference, call):
+        return dataclasses.replace(result, reason=AgreesOnPoorInputs(poor, Depth.TTGIR))
+    return dataclasses.replace(
+        result, verified=True, checked_through=Depth.TTGIR, reason=PassesAgree(reference.tolerance)
     )
-    return _blame(session, result, reference, final.mismatch, passes, options) if passes else result
+
+
+def _without_reference(result: Result, call: Call, error: Undecidable) -> Result:
+    made_up = made_up_input(call, range(len(call.buffers)))
+    if made_up and call.has_data and not isinstance(error.doubt, (Unmodelled, UnknownOp, UnknownType)):
+        return dataclasses.replace(
+            result, reason=UndecidedOnMadeUpInputs(made_up, error.doubt), location=error.location
+        )
+    is_wrong = isinstance(error.doubt, OutOfBounds)
+    reason = ReferenceUndecided(error.doubt, is_wrong)
+    return dataclasses.replace(result, reason=reason, location=error.location, kernel_is_wrong=is_wrong)
+
+
+def _is_wrong(comparison: Comparison) -> bool:
+    """The reference stayed within its tensors, so IR that leaves them is wrong, whatever it computes."""
+    return comparison.mismatch is not None or isinstance(comparison.doubt, OutOfBounds)
 
 
 def _blame(
-    session: Session, wrong: Result, reference: Evaluation, final: Mismatch, passes: list[Step], options: JudgeOptions
+    session: Session,
+    result: Result,
+    reference: Evaluation,
+    final: Comparison,
+    passes: list[Step],
+    options: JudgeOptions,
 ) -> Result:
-    suspects, mismatch = _bisect(session, wrong.cell, reference, final, passes)
-    wrong = dataclasses.replace(wrong, error=mismatch.elements)
+    if not passes:
+        return _convict(result, reference, final, None, None)
+    suspects, shown = _bisect(session, result.cell, reference, final, passes)
     first, last = passes[suspects[0]], passes[suspects[-1]]
+    wrong = _convict(result, reference, shown, str(first), str(last))
     if first != last:
-        return dataclasses.replace(wrong, message=PassRangeChangesResult(str(first), str(last), mismatch))
-    wrong = dataclasses.replace(wrong, guilty=first.name, step=first, message=PassChangesResult(mismatch))
+        return wrong
+    wrong = dataclasses.replace(wrong, guilty=first.name, step=first)
     if not options.explain:
         return wrong
 
@@ -110,9 +147,32 @@ def _blame(
     return dataclasses.replace(wrong, saved_ir=save_input(suspects.start), saved_output=save_input(suspects.stop))
 
 
+def _convict(result: Result, reference: Evaluation, shown: Comparison, first: str | None, last: str | None) -> Result:
+    """`first` and `last` name the passes between which it goes wrong."""
+    result = dataclasses.replace(result, verified=False, checked_through=Depth.TTGIR)
+    if isinstance(shown.doubt, OutOfBounds):
+        return dataclasses.replace(
+            result,
+            status=Status.GPU_FAULT,
+            message=StrayAccess(shown.doubt, first, last),
+            location=shown.location,
+            reason=Judged.STRAYS_AFTER_PASSES,
+        )
+    mismatch = shown.mismatch
+    assert mismatch
+    is_range = first and last and first != last
+    return dataclasses.replace(
+        result,
+        status=Status.WRONG_RESULT,
+        message=PassRangeChangesResult(str(first), str(last), mismatch) if is_range else PassChangesResult(mismatch),
+        error=mismatch.elements,
+        reason=PassesDisagree(reference.tolerance),
+    )
+
+
 def _bisect(
-    session: Session, cell: Cell, reference: Evaluation, mismatch: Mismatch, passes: list[Step]
-) -> tuple[range, Mismatch]:
+    session: Session, cell: Cell, reference: Evaluation, shown: Comparison, passes: list[Step]
+) -> tuple[range, Comparison]:
     """The positions of the fewest passes whose input is right and whose output is wrong, and how that is wrong."""
     last_right, first_wrong = 0, len(passes)  # Each stands for the input of the pass at that position.
     untried = list(range(1, len(passes)))
@@ -124,9 +184,9 @@ def _bisect(
         comparison = References.of(session.lab).compare_ir(reference, ir)
         if comparison.right:
             last_right = position
-        elif comparison.mismatch:
-            first_wrong, mismatch = position, comparison.mismatch
-    return range(last_right, first_wrong), mismatch
+        elif _is_wrong(comparison):
+            first_wrong, shown = position, comparison
+    return range(last_right, first_wrong), shown
 
 
 def _input_of(session: Session, job: CompileJob, passes: list[Step], position: int) -> str | None:

@@ -12,10 +12,10 @@ from passlab.judge.device.assemblers import with_alternatives
 from passlab.judge.device.runner import Runner
 from passlab.judge.ladder import Ladder
 from passlab.judge.options import JudgeOptions
-from passlab.model.capture import Stop
+from passlab.model.capture import Gap, Stop
 from passlab.model.cell import Cell, CellKey
 from passlab.model.launch import is_computed
-from passlab.model.notes import CheckFailsOnReference, LiveRunCutShort, Note, PartialCapture, ScriptChecks
+from passlab.model.notes import CheckOutcome, ChecksOnReference, LiveRunCutShort, Note, PartialCapture, ScriptChecks
 from passlab.model.outcome import Result, Sweep
 from passlab.model.target import Target
 from passlab.session.axes import Axes, fetch_all, for_each_release_and_arch
@@ -43,6 +43,8 @@ class SweepSoFar:
     notes: dict[Note, None] = field(default_factory=dict)
     stops: dict[Stop, set[Cell]] = field(default_factory=dict)  # With the empty cell of each session that so ended.
     known_archs: set[Target] = field(default_factory=set)
+    checks: dict[ChecksOnReference, set[Cell]] = field(default_factory=dict)  # Likewise.
+    vouched_for: set[CellKey] = field(default_factory=set)  # The checks that read their outputs pass.
 
     def note(self, *notes: Note) -> None:
         self.notes.update(dict.fromkeys(notes))
@@ -52,6 +54,9 @@ class SweepSoFar:
         self.positions |= other.positions
         self.notes |= other.notes
         self.known_archs |= other.known_archs
+        self.vouched_for |= other.vouched_for
+        for outcome, sessions in other.checks.items():
+            self.checks.setdefault(outcome, set()).update(sessions)
         for stop, sessions in other.stops.items():
             self.stops.setdefault(stop, set()).update(sessions)
 
@@ -64,7 +69,7 @@ class Sweeper:
         self.so_far = SweepSoFar(self.ladder.results)
 
     def climb(self, share: Share = Share()) -> None:
-        """The rungs that need sessions. `self.ladder.finish` is the rest."""
+        """The rungs that need sessions. `finish` is the rest."""
         fetched = fetch_all(self.lab, self.axes)
         self.so_far.note(*fetched.notes)
         visit = functools.partial(self._climb_in_session, share)
@@ -82,9 +87,11 @@ class Sweeper:
             cells = session.cells(variants)
             self.so_far.positions.update({cell.key: position for position, cell in enumerate(cells)})
             cells = share.take(cells)
-            self.so_far.note(*session.capture.notes)
-            if not (live and cells):
+            on_gpu = live and cells  # There the script has true values, and the run says what it missed.
+            self.so_far.note(*(each for each in session.capture.notes if not (on_gpu and isinstance(each, Gap))))
+            if not on_gpu:
                 self._note_capture(session)
+                self._note_checks(session, cells)
             self.ladder.climb(session, cells, live=variants if live else ())
         if self.options.for_bundle:
             self.lab.map(self._assemble_otherwise, cells)
@@ -101,18 +108,27 @@ class Sweeper:
             binary = with_alternatives(self.lab, result.binary, thorough=self.options.verify)
             self._record(dataclasses.replace(result, binary=binary))
 
+    def finish(self) -> None:
+        self.ladder.finish(self.so_far.vouched_for)
+
     def _note_capture(self, session: Session) -> None:
         """Of a script that ran with no GPU."""
+        if not session.capture.launches:
+            self._record(compiling.without_launch(session))
+        if session.capture.stop:
+            self.so_far.stops.setdefault(session.capture.stop, set()).add(session.empty_cell)
+
+    def _note_checks(self, session: Session, cells: list[Cell]) -> None:
         capture = session.capture
-        self.so_far.note(*map(CheckFailsOnReference, capture.failed_checks))
+        outcomes = [ChecksOnReference(CheckOutcome.FAILS, place) for place in capture.failed_checks]
+        outcomes += [ChecksOnReference(CheckOutcome.FAILS_UNDECIDED, place) for place in capture.close_checks]
         if not all(map(is_computed, capture.checked_origins)):
             self.so_far.note(ScriptChecks.NOT_COMPUTED)
-        elif capture.checked_origins and not capture.failed_checks:
-            self.so_far.note(ScriptChecks.PASS_ON_REFERENCE)
-        if not capture.launches:
-            self._record(compiling.without_launch(session))
-        elif capture.stop:
-            self.so_far.stops.setdefault(capture.stop, set()).add(session.empty_cell)
+        elif capture.checked_origins and not outcomes:
+            outcomes.append(ChecksOnReference(CheckOutcome.PASS, None))
+        for outcome in outcomes:
+            self.so_far.checks.setdefault(outcome, set()).add(session.empty_cell)
+        self.so_far.vouched_for.update(cell.key for cell in cells if cell.launch and capture.vouches_for(cell.launch))
 
     def sweep(self, interrupted: bool = False) -> Sweep:
         so_far = self.so_far
@@ -122,14 +138,29 @@ class Sweeper:
             in_script = so_far.positions.get(cell.key, len(so_far.positions))
             return cell.release.order, cell.release.python or "", cell.arch, in_script
 
-        partial = [PartialCapture(stop, tuple(sorted(sessions, key=str))) for stop, sessions in so_far.stops.items()]
+        stops = [PartialCapture(stop, _in_order(sessions)) for stop, sessions in so_far.stops.items()]
         cut_short = dict.fromkeys(LiveRunCutShort(run.cut_short) for run in self.ladder.script_runs if run.cut_short)
+        checked = set().union(*so_far.checks.values())
+        checks = [
+            dataclasses.replace(outcome, sessions=() if sessions == checked else _in_order(sessions))
+            for outcome, sessions in so_far.checks.items()
+        ]
+        outcomes = {each.outcome for each in checks}
+        live_gaps = dict.fromkeys(gap for run in self.ladder.script_runs for gap in run.gaps)
+        notes = (*stops, *so_far.notes | live_gaps, *checks, *cut_short)
         return Sweep(
             subject=self.subject.path,
-            results=tuple(sorted(so_far.results.values(), key=position)),
-            notes=(*partial, *so_far.notes, *cut_short),
-            partial=bool(partial),
+            results=tuple(sorted(self.ladder.verdicts(), key=position)),
+            notes=notes,
+            partial=any(isinstance(note, PartialCapture | LiveRunCutShort | Gap) for note in notes),
             interrupted=interrupted,
             gpu=self.runner.device.name if self.runner else None,
             arguments=self.subject.arguments,
+            judged=self.options.verify or self.runner is not None,
+            check_fails=CheckOutcome.FAILS in outcomes,
+            check_undecided=CheckOutcome.FAILS_UNDECIDED in outcomes or ScriptChecks.NOT_COMPUTED in notes,
         )
+
+
+def _in_order(sessions: set[Cell]) -> tuple[Cell, ...]:
+    return tuple(sorted(sessions, key=str))

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 
 from passlab.model.cell import version_tuple
-from passlab.model.launch import Launch, Location, StandInUsed
+from passlab.model.launch import COMPUTED, Launch, Location, StandInUsed
 
 
 @dataclass(frozen=True)
@@ -79,7 +79,8 @@ class ThreadFailed:
     stop: Stop
 
 
-Gap = StandInUsed | LaunchesElsewhere | ThreadFailed  # Why launches were or may have been missed, though the script went on.
+# Why launches were or may have been missed, though the script went on.
+Gap = StandInUsed | LaunchesElsewhere | ThreadFailed
 CaptureNote = TooManyCalls | InterpreterIgnored | Gap
 
 
@@ -99,6 +100,14 @@ class Capture:
     @property
     def gaps(self) -> tuple[Gap, ...]:
         return tuple(note for note in self.notes if isinstance(note, Gap))
+
+    def vouches_for(self, launch: Launch) -> bool:
+        """Whether checks read what the reference computed for a launch, and all of them pass."""
+        written = f"{COMPUTED}{launch.key}:"
+        places = {
+            place for place, read in self.checks.items() if place and any(each.startswith(written) for each in read)
+        }
+        return bool(places) and places.isdisjoint((*self.failed_checks, *self.close_checks))
 
     @property
     def checked_origins(self) -> tuple[str, ...]:

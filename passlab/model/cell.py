@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from passlab.model.launch import Launch
+from passlab.model.launch_options import with_parameters
 from passlab.model.target import Target
 
 
@@ -63,6 +64,7 @@ class Cell:
     def with_option(self, name: str, value: int) -> Cell:
         """`name` is num_warps, num_stages or num_ctas."""
         change: dict[str, Any] = {name: value}
-        if name == "num_ctas" and self.launch:
-            change = {"launch": dataclasses.replace(self.launch, num_ctas=value)}
-        return dataclasses.replace(self, **change)
+        launch = self.launch and with_parameters(self.launch, change)
+        if name == "num_ctas" and launch:
+            return dataclasses.replace(self, launch=dataclasses.replace(launch, num_ctas=value))
+        return dataclasses.replace(self, launch=launch, **change)

@@ -64,6 +64,12 @@ class Binary:
     descriptor_flags: int = 0  # How many booleans follow a descriptor that is passed as plain values.
     ttir: str | None = None  # Blob name of the IR that the front end made.
     fuses: bool = True  # Whether ptxas may fuse multiplies and adds.
+    registers: int | None = None  # For each thread. They are counted only where they may not fit.
+    tensor_memory: int = 0  # Columns.
+    profile_scratch: int = 0  # Bytes for each block of an instrumented kernel.
+    dependent_launch: bool = False  # Triton's `launch_pdl`.
+    ptxas_flags: tuple[str, ...] = ()  # Those that Triton or the script adds, beyond target and debugging.
+    ptxas_variable: str = "TRITON_PTXAS_PATH"  # What makes this release take another ptxas for this target.
     # For judging a run: the front end's IR and the final TTGIR in generic form, and the assembler.
     reference: str | None = None
     ttgir: str | None = None

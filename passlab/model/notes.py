@@ -28,14 +28,28 @@ class NotFetched:
 
 
 class ScriptChecks(Enum):
-    PASS_ON_REFERENCE = auto()
     NOT_COMPUTED = auto()
     NO_CUDA_TORCH = auto()
 
 
+class CheckOutcome(Enum):
+    PASS = auto()
+    FAILS = auto()
+    FAILS_UNDECIDED = auto()  # Rounding, or a value that was made up earlier, may be the cause.
+
+
 @dataclass(frozen=True)
-class CheckFailsOnReference:
-    place: str  # "file:line".
+class ChecksOnReference:
+    """What came of the script's checks, given the reference's results."""
+
+    outcome: CheckOutcome
+    place: str | None  # "file:line", unless all pass.
+    sessions: tuple[Cell, ...] = ()  # Each with no launch. None are named where it holds for all.
+
+
+@dataclass(frozen=True)
+class NoUsableGpu:
+    cause: str
 
 
 @dataclass(frozen=True)
@@ -104,7 +118,8 @@ Note = (
     | NoWheel
     | NotFetched
     | ScriptChecks
-    | CheckFailsOnReference
+    | ChecksOnReference
+    | NoUsableGpu
     | PartialCapture
     | LiveRunCutShort
     | KeyBreaksOnOldReleases

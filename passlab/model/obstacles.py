@@ -64,7 +64,17 @@ class WorkerEnded:
     ending: str
 
 
-Obstacle = CannotRun | WrongDevice | NoBinary | CannotLoad | LaunchRefused | InvalidLaunch | ParameterCount | CannotPass | WorkerEnded
+Obstacle = (
+    CannotRun
+    | WrongDevice
+    | NoBinary
+    | CannotLoad
+    | LaunchRefused
+    | InvalidLaunch
+    | ParameterCount
+    | CannotPass
+    | WorkerEnded
+)
 
 
 @dataclass(frozen=True)

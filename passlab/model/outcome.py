@@ -10,7 +10,7 @@ from passlab.model.difference import WrongElements
 from passlab.model.launch import Location
 from passlab.model.notes import Note
 from passlab.model.problems import CheckFails, Problem
-from passlab.model.reasons import Reason, Unjudged, script_check_passes
+from passlab.model.reasons import AgreesOnPoorInputs, Reason, Unjudged, script_check_passes
 from passlab.model.signature import CHECK_FAILS, QUOTED, Signature, signature, symptom_of
 from passlab.model.status import Depth, Status
 from passlab.model.worded import Symptom
@@ -37,6 +37,12 @@ class Result:
     verified: bool | None = None
     reason: Reason = Unjudged.NOT_ASKED  # How results were judged, or why they were not.
     checked_through: Depth | None = None
+    kernel_is_wrong: bool = False  # Before any pass: it leaves its tensors, or is launched wrongly.
+    skipped: bool = False  # It is too large for the GPU, and the autotuner would choose another config.
+
+    @property
+    def is_fault(self) -> bool:
+        return self.status.is_fault and not self.skipped
 
     @property
     def symptom(self) -> Symptom | None:
@@ -55,7 +61,9 @@ class Result:
     @property
     def is_compiler_bug(self) -> bool:
         """Or may be one. A check that fails on the reference's own result is the kernel's fault."""
-        return self.status.is_bug and not (isinstance(self.message, CheckFails) and self.message.reference_agrees)
+        fails_its_check = isinstance(self.message, CheckFails) and self.message.reference_agrees
+        its_own_doing = self.kernel_is_wrong and self.status.shows_in_running and not self.guilty
+        return self.status.is_bug and not (fails_its_check or its_own_doing)
 
     def clears(self, failure: Result | RecordedFailure) -> bool:
         """Whether this result shows that `failure` is gone: it is `ok`, and was checked as far as that was."""
@@ -67,6 +75,8 @@ class Result:
             return True
         if failure.symptom == CHECK_FAILS and not script_check_passes(self.reason):
             return False
+        if isinstance(self.reason, AgreesOnPoorInputs):  # They were good enough to show the failure.
+            return self.reason.through.reaches(failure.checked_through)
         far_enough = self.checked_through is not None and self.checked_through.reaches(failure.checked_through)
         return far_enough and self.verified is True
 
@@ -78,18 +88,31 @@ class Sweep:
     subject: str
     results: tuple[Result, ...]
     notes: tuple[Note, ...] = ()
-    partial: bool = False  # The script ended early, so launches may be missing.
+    partial: bool = False  # Launches were or may have been missed.
     interrupted: bool = False
     gpu: str | None = None
     arguments: tuple[str, ...] = ()
     generated: bool = False  # Its launches are a campaign's programs, and `subject` is that campaign's folder.
+    judged: bool = False  # Results were to be judged, by the reference or on a GPU.
+    check_fails: bool = False  # One of the script's own does, on true results.
+    check_undecided: bool = False
 
     @property
     def exit_status(self) -> int:
-        if any(result.status.is_fault for result in self.results):
+        if any(result.is_fault for result in self.results):
             return 1
         compiled = any(result.status is Status.OK for result in self.results)
         return 0 if compiled and not self.interrupted else 2
+
+    @property
+    def strict_exit_status(self) -> int:
+        """A kernel that is itself wrong is a fault too, and anything left undone is an error."""
+        if self.exit_status == 1 or self.check_fails or any(result.kernel_is_wrong for result in self.results):
+            return 1
+        rejected = any(result.status is Status.REJECTED for result in self.results)
+        unverified = any(result.status is Status.OK and not result.verified for result in self.results)
+        undecided = self.judged and (unverified or self.check_undecided)
+        return 2 if self.partial or rejected or undecided else self.exit_status
 
 
 @dataclass(frozen=True)

@@ -6,13 +6,15 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 from passlab.model.capture import Stop
-from passlab.model.cell import Cell
+from passlab.model.cell import Cell, Release
 from passlab.model.compiled import Alternative
 from passlab.model.defects import KnownDefect
 from passlab.model.difference import Mismatch
+from passlab.model.doubts import OutOfBounds
 from passlab.model.launch import Location
 from passlab.model.obstacles import Fault
 from passlab.model.target import Target
+from passlab.model.violations import StaleArgument
 from passlab.model.worded import Worded
 
 # It was not compiled.
@@ -51,6 +53,36 @@ class IrIsForWarps:
 @dataclass(frozen=True)
 class NoSuchStage:
     stage: str
+
+
+@dataclass(frozen=True)
+class NotNvidia:
+    arch: Target
+
+
+# It compiles, and a GPU would not launch it.
+
+
+@dataclass(frozen=True)
+class GridTooLarge:
+    axis: int
+    blocks: int
+    limit: int
+
+
+@dataclass(frozen=True)
+class HostPointer:
+    argument: str
+
+
+@dataclass(frozen=True)
+class NoAllocator:
+    """The kernel needs scratch memory."""
+
+
+@dataclass(frozen=True)
+class CudaRefuses:
+    error: str
 
 
 # Compiling failed.
@@ -93,6 +125,19 @@ class TooManyThreads:
     limit: int
 
 
+@dataclass(frozen=True)
+class TooManyRegisters:
+    registers: int  # For each thread.
+    threads: int
+    limit: int  # The threads that would fit.
+
+
+@dataclass(frozen=True)
+class TooMuchTensorMemory:
+    needed: int  # Columns.
+    limit: int
+
+
 CompileProblem = Quoted | Unexplained | EndedSilently | StillCompiling
 
 # The passes are wrong.
@@ -117,6 +162,22 @@ class KnownMiscompile:
     defect: KnownDefect | Worded
 
 
+@dataclass(frozen=True)
+class StrayAccess:
+    """The kernel as written stays within its tensors, and after these passes it does not."""
+
+    access: OutOfBounds
+    first: str | None = None
+    last: str | None = None
+
+
+@dataclass(frozen=True)
+class FrontEndsDisagree:
+    rival: Release
+    mismatch: Mismatch
+    rival_is_right: bool  # By the script's own check.
+
+
 # A run went wrong.
 
 
@@ -125,6 +186,14 @@ class Faulted:
     fault: Fault
     access: str | None
     call: Location | None
+
+
+@dataclass(frozen=True)
+class StaleHandle:
+    """A compiled kernel is launched with an argument that it was not specialised for."""
+
+    stale: StaleArgument
+    seen: Faulted | None = None  # What a GPU made of it.
 
 
 class Suspect(Enum):
@@ -176,7 +245,8 @@ class CheckFails:
 
 
 Rejection = NoLaunch | ScriptStopped | CannotTry | UnknownArch | IrIsForArch | IrIsForWarps | NoSuchStage
-Excess = TooMuchSharedMemory | TooManyThreads
-WrongPasses = PassChangesResult | PassRangeChangesResult | KnownMiscompile
-WrongRun = Faulted | WrongBinary | Unsteady | Outvoted | Tied | CheckFails
-Problem = Rejection | CompileProblem | Excess | WrongPasses | WrongRun | Worded
+Refusal = NotNvidia | GridTooLarge | HostPointer | NoAllocator | CudaRefuses
+Excess = TooMuchSharedMemory | TooManyThreads | TooManyRegisters | TooMuchTensorMemory
+WrongPasses = PassChangesResult | PassRangeChangesResult | KnownMiscompile | StrayAccess | FrontEndsDisagree
+WrongRun = Faulted | StaleHandle | WrongBinary | Unsteady | Outvoted | Tied | CheckFails
+Problem = Rejection | Refusal | CompileProblem | Excess | WrongPasses | WrongRun | Worded

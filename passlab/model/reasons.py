@@ -7,7 +7,9 @@ from enum import Enum, auto
 
 from passlab.model.difference import Tolerance
 from passlab.model.doubts import Doubt
+from passlab.model.launch import StandInUsed
 from passlab.model.obstacles import Fault, Obstacle
+from passlab.model.status import Depth
 from passlab.model.worded import Worded
 
 
@@ -16,6 +18,8 @@ class Unjudged(Enum):
     NO_GPU = auto()
     IR_NOT_READ_BACK = auto()
     NEVER_CALLED = auto()
+    OVERRIDDEN = auto()  # The script replaces a stage's output, so its source no longer says what is right.
+    FOUND_WITHOUT_RUNNING = auto()
     UNSTEADY = auto()
     NO_OTHER_BINARY = auto()
     ORDER_DEPENDENT = auto()
@@ -28,6 +32,8 @@ class Judged(Enum):
     WRONG_ON_DEVICE = auto()
     CHECK_FAILED = auto()
     CHECK_PASSED = auto()
+    BY_ANOTHER_FRONT_END = auto()
+    STRAYS_AFTER_PASSES = auto()
 
 
 @dataclass(frozen=True)
@@ -44,6 +50,28 @@ class UndecidedAfterPasses:
 @dataclass(frozen=True)
 class PassesAgree:
     tolerance: Tolerance
+
+
+@dataclass(frozen=True)
+class MadeUpInput:
+    argument: str
+    by_a_kernel: bool  # Else it is too large to compute.
+
+
+@dataclass(frozen=True)
+class AgreesOnPoorInputs:
+    """No fault showed, on inputs that are not the script's own or could hide one."""
+
+    why: MadeUpInput | StandInUsed | Doubt
+    through: Depth
+
+
+@dataclass(frozen=True)
+class UndecidedOnMadeUpInputs:
+    """The reference has no answer, and the cause may be what passlab gave it."""
+
+    why: MadeUpInput | StandInUsed
+    doubt: Doubt
 
 
 @dataclass(frozen=True)
@@ -95,6 +123,8 @@ Reason = (
     | UndecidedAfterPasses
     | PassesAgree
     | PassesDisagree
+    | AgreesOnPoorInputs
+    | UndecidedOnMadeUpInputs
     | NotRun
     | RunAgrees
     | BinariesAgree

@@ -12,6 +12,7 @@ from passlab.model.status import Status
 from passlab.model.worded import Symptom, Worded
 
 QUOTED, PASS_CRASHED, ENDED_SILENTLY = "quoted", "pass_crashed", "ended_silently"
+KNOWN_MISCOMPILE, STALE_HANDLE = "known_miscompile", "stale_handle"
 CHECK_FAILS = Symptom("check_fails")
 _SUSPECTS = {
     Suspect.GUILTY_PASS: "pass",
@@ -61,6 +62,16 @@ def symptom_of(problem: Problem) -> Symptom:
             return Symptom("ir_is_for_warps")
         case problems.NoSuchStage(stage):
             return Symptom("no_such_stage", stage)
+        case problems.NotNvidia(arch):
+            return Symptom("not_nvidia", str(arch))
+        case problems.GridTooLarge():
+            return Symptom("grid_too_large")
+        case problems.HostPointer(argument):
+            return Symptom("host_pointer", argument)
+        case problems.NoAllocator():
+            return Symptom("no_allocator")
+        case problems.CudaRefuses(error):
+            return Symptom(QUOTED, error)
         case Unexplained.OUT_OF_MEMORY:
             return Symptom("out_of_memory")
         case Unexplained.PASS_CRASHED:
@@ -73,12 +84,22 @@ def symptom_of(problem: Problem) -> Symptom:
             return Symptom("shared_memory", str(arch))
         case problems.TooManyThreads():
             return Symptom("threads")
+        case problems.TooManyRegisters():
+            return Symptom("registers")
+        case problems.TooMuchTensorMemory():
+            return Symptom("tensor_memory")
+        case problems.StrayAccess():
+            return Symptom("stray_access")
+        case problems.FrontEndsDisagree():
+            return Symptom("front_ends_disagree")
+        case problems.StaleHandle(stale, seen):
+            return symptom_of(seen) if seen else Symptom(STALE_HANDLE, stale.parameter.name)
         case problems.PassChangesResult():
             return Symptom("pass")
         case problems.PassRangeChangesResult(first, last):
             return Symptom("pass_range", f"{first} {last}")
         case problems.KnownMiscompile():
-            return Symptom("known_miscompile")
+            return Symptom(KNOWN_MISCOMPILE)
         case problems.WrongBinary(suspect):
             return Symptom(_SUSPECTS[suspect])
         case problems.Unsteady(mismatch):

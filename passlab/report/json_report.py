@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import json
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,7 @@ from typing import Any
 from passlab.layout import conversion, shared_access
 from passlab.layout.survey import Movement, Side
 from passlab.model.codec import decode
-from passlab.model.files import claim, starts_with
+from passlab.model.files import claim
 from passlab.model.launch import Location
 from passlab.model.migration import stored_depth, stored_symptom
 from passlab.model.outcome import RecordedFailure, Result, Sweep
@@ -24,7 +25,8 @@ from passlab.report.wording.costs import cost_words
 from passlab.report.words import short_path
 
 SCHEMA = 1
-MARKER = '{\n  "schema":'
+# How every command's output begins. Other programs' files have a `schema` too.
+_HEAD = re.compile(rb'\{\n  "schema": \d+,\n  "(results|findings|layouts|programs)": ')
 
 
 def dumps(content: dict[str, Any]) -> str:
@@ -32,7 +34,12 @@ def dumps(content: dict[str, Any]) -> str:
 
 
 def claim_json(path: Path) -> None:
-    claim(path, starts_with(MARKER))
+    claim(path, _is_ours)
+
+
+def _is_ours(path: Path) -> bool:
+    with path.open("rb") as file:
+        return _HEAD.match(file.read(100)) is not None
 
 
 def location_json(location: Location | None) -> dict[str, Any] | None:
@@ -49,7 +56,8 @@ def read_failure(row: dict[str, Any]) -> RecordedFailure:
     status, guilty, message = Status(row["status"]), decode(str | None, row["pass"]), decode(str | None, row["message"])
     symptom = stored_symptom(status, message, decode(Symptom | None, row.get("symptom")))
     stated = Depth(row["checked_through"]) if row.get("checked_through") else None
-    depth = stored_depth(status, bool(row.get("ran")), row.get("verified"), stated)
+    is_stated = "checked_through" in row
+    depth = stated if is_stated else stored_depth(status, bool(row.get("ran")), row.get("verified"), None)
     return RecordedFailure(status, guilty, message, symptom, depth)
 
 

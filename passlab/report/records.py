@@ -45,6 +45,8 @@ class CellReport:
     explanation: str | None
     checked_through: str | None
     symptom: Symptom | None
+    kernel_is_wrong: bool = False
+    skipped: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -88,6 +90,8 @@ def cell_report(result: Result) -> CellReport:
         explanation=explain(result),
         checked_through=result.checked_through.value if result.checked_through else None,
         symptom=result.symptom,
+        kernel_is_wrong=result.kernel_is_wrong,
+        skipped=result.skipped,
     )
 
 

@@ -6,29 +6,26 @@ import collections
 import linecache
 import shlex
 import string
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from passlab.model.cell import Cell, Release
-from passlab.model.launch import Launch
 from passlab.model.notes import BundleWritten
 from passlab.model.outcome import Result, Sweep
-from passlab.model.problems import ScriptStopped
-from passlab.model.status import Depth, Status
-from passlab.model.target import Target
+from passlab.model.problems import FrontEndsDisagree, KnownMiscompile, ScriptStopped
+from passlab.model.status import Status
 from passlab.report import meaning
 from passlab.report.explanation import explain
+from passlab.report.matrix import Paint, matrix
 from passlab.report.meaning import FailureGroup
-from passlab.report.wording.defects import defect_words
 from passlab.report.wording.notes import note_lines
 from passlab.report.wording.problems import message_of
 from passlab.report.wording.reasons import reason_words
 from passlab.report.wording.stops import frame_lines
 from passlab.report.words import counted, place, printable, release_ranges, short_path
 
-Paint = Callable[[str, str], str]
-_COLOURS = {"bad": "1;31", "good": "32", "dim": "2", "bold": "1"}
-_MAX_ROWS = 8  # Of a kernel's rows that hold only passing cells.
+_COLOURS = {"bad": "1;31", "good": "32", "open": "33", "dim": "2", "bold": "1"}
+_MOST_SIZES = 4  # Of the cells in a group that are too large.
 
 
 def colour(text: str, style: str) -> str:
@@ -44,6 +41,7 @@ class AskedFor(NamedTuple):
 
     cells: tuple[str, ...] = ()
     policy: tuple[str, ...] = ()
+    limits: tuple[str, ...] = ()
 
 
 def render(sweep: Sweep, paint: Paint = plain, asked: AskedFor = AskedFor()) -> str:
@@ -53,7 +51,7 @@ def render(sweep: Sweep, paint: Paint = plain, asked: AskedFor = AskedFor()) -> 
     if sweep.generated:
         blocks = [[f"{marks[id(each)]}  {_seed(each)}" for each in sweep.results if id(each) in marks]]
     else:
-        blocks = [_matrix(kernel, sweep.results, marks, paint) for kernel in _kernels(sweep.results)]
+        blocks = [matrix(kernel, sweep, marks, paint) for kernel in _kernels(sweep.results)]
     blocks += [_failure(letter, group, sweep.results, paint) for letter, group in zip(letters, groups)]
     blocks.append([*map(printable, note_lines(sweep.notes)), *_patching(sweep), *_running(sweep), _totals(sweep)])
     faults = [(letter, group) for letter, group in zip(letters, groups) if group.first.status.is_fault]
@@ -62,13 +60,17 @@ def render(sweep: Sweep, paint: Paint = plain, asked: AskedFor = AskedFor()) -> 
         blocks.append([advice] if faults else [])
     else:
         blocks.append([line for letter, group in faults for line in _conclusion(letter, group, sweep, paint)])
-        blocks.append(_next_steps(sweep, [group for _, group in faults], asked))
+        blocks.append(_next_steps(sweep, [group for _, group in faults if _is_fault(group)], asked))
     return "\n\n".join("\n".join(block) for block in blocks if block) + "\n"
 
 
 def _letter(index: int, group: FailureGroup) -> str:
     letter = string.ascii_uppercase[index % 26] + (str(index // 26) if index >= 26 else "")
-    return letter if group.first.status.is_fault else letter.lower()
+    return letter if _is_fault(group) else letter.lower()
+
+
+def _is_fault(group: FailureGroup) -> bool:
+    return any(result.is_fault for result in group.results)
 
 
 def _seed(result: Result) -> str:
@@ -79,70 +81,6 @@ def _kernels(results: Sequence[Result]) -> list[str | None]:
     return list(dict.fromkeys(result.cell.kernel for result in results))
 
 
-def _matrix(kernel: str | None, everything: Sequence[Result], marks: dict[int, str], paint: Paint) -> list[str]:
-    results = [result for result in everything if result.cell.kernel == kernel]
-    releases = meaning.releases_of(everything)
-    label = launch_labeller([result.cell.launch for result in results if result.cell.launch])
-    rows: dict[tuple[str, Target, int, int], dict[object, str]] = {}
-    for result in results:
-        cell = result.cell
-        key = (label(cell.launch) if cell.launch else "", cell.arch, cell.num_warps or 0, cell.num_stages or 0)
-        mark = marks.get(id(result)) or _passing_mark(result)
-        if rows.setdefault(key, {}).get(cell.release, "ok") == "ok":
-            rows[key][cell.release] = mark
-    merged: dict[tuple[str, Target, int, tuple[str, ...]], list[int]] = {}  # Stage counts that fare alike share a row.
-    for (name, arch, warps, stages), row in sorted(rows.items()):
-        merged.setdefault((name, arch, warps, tuple(row.get(each, "") for each in releases)), []).append(stages)
-    table = [["arch", "warps", "stages", *map(str, releases), ""]]
-    clean = {key for key in merged if set(key[3]) <= {"ok", "pass", "ran", ""}}
-    hidden = clean if len(clean) > _MAX_ROWS else set()
-    for line, counts in merged.items():
-        name, arch, warps, row_marks = line
-        if line not in hidden:
-            table.append([str(arch), *([str(warps), ",".join(map(str, counts))] if warps else "--"), *row_marks, name])
-    title = paint(printable(kernel or "(no launch)"), "bold")
-    passed = counted(sum(result.status is Status.OK for result in results), "cell")
-    if len(table) == 1:
-        return [f"{title}: {passed}, all ok"]
-    return [title, *_aligned(table, paint), *([f"  and {passed} in all that are ok"] if hidden else [])]
-
-
-def _passing_mark(result: Result) -> str:
-    if not result.ran:
-        return "ok"
-    return "pass" if result.verified and result.checked_through is Depth.BINARY else "ran"
-
-
-def launch_labeller(launches: Sequence[Launch]) -> Callable[[Launch], str]:
-    """Names a launch by the parameters in which the kernel's launches differ."""
-
-    def facts(launch: Launch) -> dict[str, str]:
-        told = {
-            each.name: f"={each.constant}" if each.constant else f":{each.type}" + ("" if each.divisible else "%16!=0")
-            for each in launch.parameters
-        }
-        return {**told, "num_ctas": f"={launch.num_ctas}"}
-
-    seen: dict[str, set[str]] = collections.defaultdict(set)
-    for launch in launches:
-        for name, fact in facts(launch).items():
-            seen[name].add(fact)
-    return lambda launch: " ".join(name + fact for name, fact in facts(launch).items() if len(seen[name]) > 1)
-
-
-def _aligned(table: list[list[str]], paint: Paint) -> list[str]:
-    widths = [max(len(row[column]) for row in table) for column in range(len(table[0]))]
-    lines = []
-    for number, row in enumerate(table):
-        cells = [printable(text).ljust(width) for text, width in zip(row[:-1], widths)]
-        for column in range(3, len(cells)) if number else ():
-            style = "good" if row[column] in ("ok", "pass", "ran") else "bad" if row[column].isupper() else "dim"
-            cells[column] = paint(cells[column], style)
-        line = ("  " + "  ".join([*cells, printable(row[-1])])).rstrip()
-        lines.append(line if number else paint(line, "dim"))
-    return lines
-
-
 def _failure(letter: str, group: FailureGroup, everything: Sequence[Result], paint: Paint) -> list[str]:
     first = group.first
     head = first.status.value + (f" in {first.guilty or first.step}" if first.guilty or first.step else "")
@@ -151,6 +89,8 @@ def _failure(letter: str, group: FailureGroup, everything: Sequence[Result], pai
         head = f"rejected by {releases}"
     head += f" ({first.ending})" if first.ending and first.ending.startswith("SIG") else ""
     lines = (message_of(first) or "").splitlines()[:6]
+    if first.status is Status.OUT_OF_RESOURCES:
+        lines = _sizes(group)
     if isinstance(first.message, ScriptStopped):
         lines += frame_lines(first.message.stop.frames[:-1])  # The last is its location.
     if location := next((result.location for result in group.results if result.location), None):
@@ -170,8 +110,20 @@ def _failure(letter: str, group: FailureGroup, everything: Sequence[Result], pai
             "where the wrong elements lie (# most, + some, . none):",
             *(f"  {row}" for row in first.error.picture),
         ]
-    style = "bad" if first.status.is_fault else "dim"
+    style = "bad" if _is_fault(group) else "dim"
     return [paint(f"{letter}  {head}", style), *("   " + printable(line) for line in lines)]
+
+
+def _sizes(group: FailureGroup) -> list[str]:
+    """Cells that are too large form one group, though each has a size of its own."""
+    cells: dict[str, Cell] = {}
+    for result in group.results:
+        cells.setdefault(message_of(result) or "", result.cell)
+    if len(cells) == 1:
+        return list(cells)
+    lines = [f"{(cell.launch and cell.launch.config) or cell}: {size}" for size, cell in cells.items()]
+    more = len(lines) - _MOST_SIZES
+    return [*lines[:_MOST_SIZES], *([f"and {counted(more, 'other size')}"] if more > 0 else [])]
 
 
 def _patching(sweep: Sweep) -> list[str]:
@@ -180,11 +132,8 @@ def _patching(sweep: Sweep) -> list[str]:
         name for each in sweep.results for name in {d.patch for d in each.diagnoses if d.mended}
     )
     lines += [f"The {name} patch changed {counted(count, 'cell')}." for name, count in mended.items()]
-    for result in (each for each in sweep.results if each.status is Status.OK):
-        for defect in (each for each in result.diagnoses if each.silent and not each.mended):
-            where = f" at {place(defect.location)}" if defect.location else ""
-            what = defect_words(defect.reason)
-            lines.append(f"Warning: {result.cell} has a known miscompile{where}: {what}. --patch repairs it.")
+    if any(isinstance(each.message, KnownMiscompile) for each in sweep.results):
+        lines.append("--patch repairs the known miscompile.")
     return [printable(line) for line in dict.fromkeys(lines)]
 
 
@@ -193,8 +142,8 @@ def _running(sweep: Sweep) -> list[str]:
         return []
     if not sweep.gpu and not any(map(meaning.judging_was_tried, sweep.results)):
         return ["Binaries were not run on a GPU, so wrong results and GPU faults would not show; --verify finds some."]
-    lines = ["In the matrix, `pass` ran and was verified, `ran` ran but was not verified, and `ok` only compiled."]
-    lines = lines if sweep.gpu else ["Binaries were not run on a GPU."]
+    legend = "In the matrix, `pass` was verified on the GPU, and `verified` only as far as its TTGIR."
+    lines = [legend if sweep.gpu else "Binaries were not run on a GPU."]
     for arch in sorted({result.cell.arch for result in sweep.results if result.ran}):
         through_ptx = any(result.route == "ptx" for result in sweep.results if result.cell.arch == arch)
         how = "through their PTX, assembled by the driver," if through_ptx else "natively"
@@ -210,23 +159,32 @@ def _running(sweep: Sweep) -> list[str]:
 
 
 def _totals(sweep: Sweep) -> str:
-    counts = collections.Counter(result.status.value for result in sweep.results)
-    totals = f"{counted(len(sweep.results), 'cell')}: " + ", ".join(f"{n} {name}" for name, n in counts.items())
+    counts = collections.Counter(result.status for result in sweep.results)
+    verified = sum(result.status is Status.OK and bool(result.verified) for result in sweep.results)
+    skipped = sum(result.skipped for result in sweep.results)
+    details = {
+        Status.OK: f" ({verified} verified, {counts[Status.OK] - verified} not)" if sweep.judged else "",
+        Status.OUT_OF_RESOURCES: f" ({skipped} skipped by the autotuner)" if skipped else "",
+    }
+    parts = (f"{count} {status.value}{details.get(status, '')}" for status, count in counts.items())
+    totals = f"{counted(len(sweep.results), 'cell')}: {', '.join(parts)}"
     return f"Interrupted. So far, {totals.rstrip(': ')}." if sweep.interrupted else f"{totals}."
 
 
 def _conclusion(letter: str, group: FailureGroup, sweep: Sweep, paint: Paint) -> list[str]:
     first = group.first
     sentence = printable(f"{first.cell.kernel} {meaning.where_it_fails(group, sweep.results)}.")
-    lines = [f"{paint(letter, 'bad')}: {sentence}"]
-    if first.ran and not first.guilty and meaning.fails_everywhere(group, sweep.results):
+    lines = [f"{paint(letter, 'bad' if _is_fault(group) else 'dim')}: {sentence}"]
+    if first.kernel_is_wrong and not first.is_compiler_bug:
+        lines.append("   This is no compiler bug: the kernel or its launch is wrong before any pass.")
+    elif first.ran and not first.guilty and meaning.fails_everywhere(group, sweep.results):
         lines.append("   Every cell that ran fails, so the kernel or its launch may be at fault, and not the compiler.")
     if first.status is Status.OUT_OF_RESOURCES:
-        tuned = first.cell.launch and first.cell.launch.config
-        lines.append("   This is no compiler bug: " + ("the autotuner skips such configs." if tuned else _SMALLER))
+        lines.append("   This is no compiler bug: " + (_SMALLER if _is_fault(group) else _SKIPPED))
     return lines
 
 
+_SKIPPED = "the autotuner skips such configs."
 _SMALLER = "use smaller blocks, or fewer stages or warps."
 
 
@@ -256,14 +214,14 @@ def _next_steps(sweep: Sweep, faults: list[FailureGroup], asked: AskedFor) -> li
         steps = _steps_for_a_bug(sweep, worst, asked)
     is_bundled = any(isinstance(note, BundleWritten) for note in sweep.notes)
     if not (faults or sweep.gpu or is_bundled) and any(result.binary for result in sweep.results):
-        bundling = command("repro", sweep, *asked.cells, *asked.policy, "--bundle", "case.bundle")
+        bundling = command("repro", sweep, *asked.cells, *asked.policy, *asked.limits, "--bundle", "case.bundle")
         steps["take it to a GPU"] = f"{bundling}  # then: passlab run"
     return [f"To {purpose}:\n  {line}" for purpose, line in steps.items()]
 
 
 def _steps_for_a_bug(sweep: Sweep, bug: Result, asked: AskedFor) -> dict[str, str]:
     steps = {}
-    release, cell = release_flags(bug.cell.release), _cell_flags(bug.cell)
+    release, cell = release_flags(bug.cell.release), [*_cell_flags(bug.cell), *asked.limits]
     verify = ["--verify"] if bug.status.shows_in_running else []
     if bug.saved_ir and bug.step and bug.step.flag:
         replay = ["passlab", "opt", short_path(bug.saved_ir), *release, bug.step.flag]
@@ -271,7 +229,9 @@ def _steps_for_a_bug(sweep: Sweep, bug: Result, asked: AskedFor) -> dict[str, st
     if len(meaning.releases_of(sweep.results)) < 3:
         judged = verify if bug.verified is False else []
         steps["see which releases fail"] = command("repro", sweep, "--triton", "all", *cell, *asked.policy, *judged)
+    if asked.policy:  # The other commands compile as the release does, where this failure may not show.
+        return steps
     steps["find a workaround"] = command("fix", sweep, *release, *cell, *verify)
-    if bug.guilty or not bug.ran:
+    if bug.guilty or not (bug.ran or isinstance(bug.message, FrontEndsDisagree)):
         steps["shrink it and write the report"] = command("report", sweep, *release, *cell, *verify, "-o", "report")
     return steps

@@ -18,8 +18,9 @@ from passlab.model.outcome import Result
 from passlab.model.seed import Seed
 from passlab.model.transcript import Entry, Printed, UsersFile
 from passlab.report.campaign import replay_command
-from passlab.report.terminal import launch_labeller, release_flags
-from passlab.report.wording.doubts import fault_words, obstacle_words
+from passlab.report.matrix import launch_labeller
+from passlab.report.terminal import release_flags
+from passlab.report.wording.obstacles import fault_words, obstacle_words
 from passlab.report.wording.problems import message_of
 from passlab.report.wording.reasons import reason_words
 from passlab.report.words import at_line, printable, short_path

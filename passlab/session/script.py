@@ -134,7 +134,7 @@ def _answer(session: Session, question: Message) -> Message:
 
 
 def _front_end(session: Session, launch: Launch) -> str | None:
-    """The blob of the IR that says what a launch does. None if it has none, or the script puts other code in its place."""
+    """The blob of the IR that says what a launch does. None if it has none, or the script replaces its code."""
     if launch.overridden or launch.arch:
         return None
     job = session.job(session.cell(launch), keep=("frontend",), generic=True, last_step=0)
@@ -152,7 +152,9 @@ def _written(session: Session, launch: Launch) -> Written:
 
 
 def _outputs(session: Session, launch: Launch) -> Outputs:
-    from passlab.reference.numbers import Undecidable  # NumPy is needed only from here on.
+    import numpy as np  # It is needed only from here on.
+
+    from passlab.reference.numbers import Undecidable
     from passlab.session.references import References
 
     lab, ir = session.lab, _front_end(session, launch)
@@ -168,7 +170,7 @@ def _outputs(session: Session, launch: Launch) -> Outputs:
         {str(at): lab.blobs.put(reference.contents(at)) for at in changed},
         complete=not reference.sampled,
         read=tuple(at for at, buffer in enumerate(buffers) if buffer.was_read),
-        replaced=tuple(at for at in changed if buffers[at].written(with_atomics=False).all()),
+        replaced=tuple(at for at in changed if np.all(buffers[at].written(with_atomics=False))),
         rounding={str(at): reference.tolerance_of(at) for at in changed},
     )
 

@@ -18,6 +18,7 @@ from passlab.model.compiled import Step
 from passlab.model.errors import InternalError
 from passlab.model.jobs import CompileJob, Policy, Script
 from passlab.model.launch import Launch, Location
+from passlab.model.launch_options import launched_with
 from passlab.model.target import SM_90, Target
 from passlab.model.transcript import Provenance, UsersFile
 from passlab.toolchain.attempt import Attempt, attempt
@@ -104,6 +105,7 @@ class Session:
         return Cell(self.host.release, self.arch, None)
 
     def cell(self, launch: Launch, warps: int | None = None, stages: int | None = None) -> Cell:
+        launch = launched_with(launch, warps, stages)
         stages = launch.num_stages if stages is None else stages
         return Cell(self.host.release, launch.arch or self.arch, launch, warps or launch.num_warps, stages)
 
@@ -120,7 +122,8 @@ class Session:
         """The cell here whose launch is nearest to one from another session. It may be one that Triton refused."""
         assert like.launch
         wanted = like.launch
-        distances = {launch.key: launch.identity.distance(wanted.identity) for launch in self.capture.launches}
+        varied = (launched_with(launch, like.num_warps, like.num_stages) for launch in self.capture.launches)
+        distances = {launch.key: launch.identity.distance(wanted.identity) for launch in varied}
         alike = [launch for launch in self.capture.launches if distances[launch.key] is not None]
         refused = (launch for launch in self.capture.launches if launch.refusal and launch.kernel == wanted.kernel)
 
@@ -133,7 +136,12 @@ class Session:
     def job(self, cell: Cell, **changes: Any) -> CompileJob:
         assert cell.launch
         options = {"num_warps": cell.num_warps, "num_stages": cell.num_stages, "num_ctas": cell.launch.num_ctas}
-        usual: dict[str, Any] = {"arch": cell.arch, "options": options, "policy": self.policy, "environment": self.environment}
+        usual: dict[str, Any] = {
+            "arch": cell.arch,
+            "options": options,
+            "policy": self.policy,
+            "environment": self.environment,
+        }
         return dataclasses.replace(self.subject.job(self, cell.launch), **usual | changes)
 
     def compile(self, job: CompileJob, **how: Any) -> Attempt:

@@ -4,11 +4,15 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
+import errno
+import os
+import shutil
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from passlab.model.compiled import Binary, Diagnosis, Step
+from passlab.model.errors import DiskFull
 from passlab.model.findings import Expression
 from passlab.model.jobs import CompileJob
 from passlab.model.messages import Finished, FrontEndSaw, Made, MayLower, Raised, StepBegun, YesOrNo
@@ -19,6 +23,8 @@ from passlab.model.wire import expect
 from passlab.toolchain.compiler_output import Cause, ptx_location, read_cause
 from passlab.toolchain.lab import Lab
 from passlab.toolchain.process import Ended, Process
+
+_LEAST_FREE_BYTES = 1 << 20
 
 
 @dataclass
@@ -102,8 +108,16 @@ def follow_compile(
         result.ending = ended.how
     result.steps = result.steps or [Step("frontend", 0)]
     result.log = process.log(log_start)
+    _require_disk_space(lab, result.log + result.exception)
     result.cause = _cause(lab, result, seconds)
     return result
+
+
+def _require_disk_space(lab: Lab, printed: str) -> None:
+    """On a full disk the compiler's files are cut short, and it fails in any number of ways."""
+    said_so = any(os.strerror(code) in printed for code in (errno.ENOSPC, errno.EDQUOT))
+    if said_so or shutil.disk_usage(lab.scratch).free < _LEAST_FREE_BYTES:
+        raise DiskFull(f"cannot write to {lab.scratch.parent}")
 
 
 def printed_by(process: Process, result: Attempt) -> Printed:

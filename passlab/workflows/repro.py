@@ -12,13 +12,24 @@ from passlab.judge.device.gpu import find_runner
 from passlab.judge.options import JudgeOptions
 from passlab.judge.sweep import Sweeper
 from passlab.model import bundle
+from passlab.model.capture import Gap
 from passlab.model.errors import PasslabError
-from passlab.model.files import claim, starts_with
-from passlab.model.notes import BundleWritten, CallsNotBundled, Note, NothingToBundle, ScriptChecks
+from passlab.model.files import claim, claim_folder, starts_with
+from passlab.model.notes import (
+    BundleWritten,
+    CallsNotBundled,
+    CheckOutcome,
+    ChecksOnReference,
+    Note,
+    NothingToBundle,
+    NoUsableGpu,
+    ScriptChecks,
+)
 from passlab.model.outcome import Sweep
 from passlab.model.problems import ScriptStopped, UnknownArch
 from passlab.report.json_report import claim_json
 from passlab.report.stored import in_words
+from passlab.report.wording.notes import note_words
 from passlab.report.wording.stops import stop_words, with_last_frames
 from passlab.report.words import at_line
 from passlab.session.axes import Axes
@@ -44,6 +55,8 @@ def check_options(subject: Subject, options: ReproOptions, json: Path | None) ->
         require_inputs(subject, "--verify")
     if json:
         claim_json(json)
+    if options.save_ir:
+        claim_folder(options.save_ir)
     if options.bundle:
         require_inputs(subject, "--bundle")
         if json and json.resolve() == options.bundle.resolve():
@@ -52,7 +65,9 @@ def check_options(subject: Subject, options: ReproOptions, json: Path | None) ->
 
 
 def repro(lab: Lab, subject: Subject, axes: Axes, options: ReproOptions) -> Sweep:
-    judging = JudgeOptions(options.verify, options.run, save_to=options.save_ir, for_bundle=bool(options.bundle))
+    compares_releases = options.ray is not None and options.verify and len(axes.toolchains) > 1  # Here, not on nodes.
+    for_bundle = bool(options.bundle) or compares_releases
+    judging = JudgeOptions(options.verify, options.run, save_to=options.save_ir, for_bundle=for_bundle)
     if options.ray is None:
         sweep = sweep_cells(lab, subject, axes, judging)
     else:
@@ -72,10 +87,12 @@ def sweep_cells(
     """Ctrl-C ends it early, with the results so far."""
     runner = find_runner(lab) if options.run and subject.can_run else None
     sweeper = Sweeper(lab, subject, axes, options, runner)
+    if options.run and subject.can_run and (trouble := lab.gpu_trouble()):
+        sweeper.so_far.note(NoUsableGpu(trouble))
     try:
         climb(sweeper)
         _require_a_launch(sweeper)
-        sweeper.ladder.finish()
+        sweeper.finish()
     except KeyboardInterrupt:
         lab.stop()
         return sweeper.sweep(interrupted=True)
@@ -99,8 +116,13 @@ def _require_a_launch(sweeper: Sweeper) -> None:
     if any(result.cell.launch for result in results):
         return
     last = next(result.message for result in reversed(results) if not isinstance(result.message, UnknownArch))
+    gap = next((note for note in sweeper.so_far.notes if isinstance(note, Gap)), None)
+    if gap and not isinstance(last, ScriptStopped):
+        raise PasslabError(f"no launch of a Triton kernel was seen in {path}, and {note_words(gap)}")
     if not isinstance(last, ScriptStopped):
         raise PasslabError(f"{path} ran to its end with no launch of a Triton kernel; does it need arguments?")
+    if last.stop.killed_by or last.stop.timed_out_after:
+        raise PasslabError(f"{path} ended with {stop_words(last.stop)}")
     cause = f"{path} stopped before any launch{at_line(last.stop.location)}: {stop_words(last.stop)}"
     raise PasslabError(with_last_frames(cause, last.stop))
 
@@ -108,9 +130,15 @@ def _require_a_launch(sweeper: Sweeper) -> None:
 def _write_bundle(lab: Lab, sweep: Sweep, path: Path) -> list[Note]:
     if not any(result.binary for result in sweep.results):
         return [NothingToBundle()]
-    of_this_run = (ScriptChecks.PASS_ON_REFERENCE, ScriptChecks.NOT_COMPUTED)
-    lasting = tuple(note for note in sweep.notes if note not in of_this_run)
-    bundle.write_bundle(path, in_words(dataclasses.replace(sweep, notes=lasting, gpu=None)), lab.blobs)
+    lasting = dataclasses.replace(sweep, notes=tuple(filter(_holds_elsewhere, sweep.notes)), check_undecided=False)
+    bundle.write_bundle(path, in_words(dataclasses.replace(lasting, gpu=None)), lab.blobs)
     launches = [result.cell.launch for result in sweep.results if result.cell.launch]
     without = dict.fromkeys(launch.kernel for launch in launches if not all(call.has_data for call in launch.calls))
     return [*(CallsNotBundled(kernel, KEEP_BYTES) for kernel in without), BundleWritten(str(path))]
+
+
+def _holds_elsewhere(note: Note) -> bool:
+    """A bundle does not hold the script's checks, so only one that fails is worth telling."""
+    if isinstance(note, ChecksOnReference):
+        return note.outcome is CheckOutcome.FAILS
+    return note is not ScriptChecks.NOT_COMPUTED and not isinstance(note, NoUsableGpu)

@@ -12,15 +12,20 @@ from passlab.judge.restating import before_running
 from passlab.model.bundle import read_bundle
 from passlab.model.cell import CellKey
 from passlab.model.errors import PasslabError
+from passlab.model.notes import NoUsableGpu
 from passlab.model.outcome import Result, Sweep
+from passlab.model.problems import CudaRefuses
 from passlab.model.reasons import NotRun
 from passlab.model.transcript import FailedEarlier, UsersFile
+from passlab.report.wording.notes import note_words
 from passlab.report.wording.reasons import reason_words
 from passlab.toolchain.lab import Lab
 
 
 def run_bundle(lab: Lab, path: Path, runner: Runner | None) -> Sweep:
     sweep = read_bundle(path, lab.blobs)
+    if runner is None and (trouble := lab.gpu_trouble()):
+        raise PasslabError(f"{path} is whole, but {note_words(NoUsableGpu(trouble))}")
     if runner is None:
         raise PasslabError(f"{path} is whole, but this machine has no NVIDIA GPU to run it on")
     if lab.transcript:
@@ -33,12 +38,12 @@ def run_bundle(lab: Lab, path: Path, runner: Runner | None) -> Sweep:
         _require_a_run(path, ladder.finish(), ladder.results)
     except KeyboardInterrupt:
         interrupted = True
-    results = tuple(ladder.results.values())
-    return dataclasses.replace(sweep, results=results, gpu=runner.device.name, interrupted=interrupted)
+    results = tuple(ladder.verdicts())
+    return dataclasses.replace(sweep, results=results, gpu=runner.device.name, interrupted=interrupted, judged=True)
 
 
 def _require_a_run(path: Path, ran: WhatRan, results: dict[CellKey, Result]) -> None:
-    if ran.executed or any(result.status.is_fault for result in results.values()):
+    if ran.executed or any(result.is_fault or isinstance(result.message, CudaRefuses) for result in results.values()):
         return
     with_binary = {key: result for key, result in results.items() if result.binary}
     reasons = (NotRun(ran.obstacles[key]) if key in ran.obstacles else each.reason for key, each in with_binary.items())

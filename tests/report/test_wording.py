@@ -17,8 +17,9 @@ from passlab.model.questions import WhyOpen
 from passlab.model.reasons import Reason
 from passlab.model.worded import Worded
 from passlab.report.wording.defects import defect_words
-from passlab.report.wording.doubts import doubt_words, fault_words, obstacle_words
+from passlab.report.wording.doubts import doubt_words
 from passlab.report.wording.notes import note_words
+from passlab.report.wording.obstacles import fault_words, obstacle_words
 from passlab.report.wording.problems import problem_words
 from passlab.report.wording.questions import why_open
 from passlab.report.wording.reasons import reason_words

@@ -44,10 +44,11 @@ def with_alternatives(lab: Lab, binary: Binary, thorough: bool = True) -> Binary
     assemblers = [("no optimisation", f"{DISABLE_PTXAS_OPT}=1", [binary.ptxas_path, "--opt-level", "0"])]
     for version, (path, origin) in other_assemblers(lab).items() if thorough else ():
         if version != binary.ptxas:
-            assemblers.append((f"ptxas {version}", f"TRITON_PTXAS_PATH set to {origin}", [path]))
+            assemblers.append((f"ptxas {version}", f"{binary.ptxas_variable} set to {origin}", [path]))
     found = []
     for name, setting, command in assemblers:
-        if cubin := lab.once(("assembled", binary.ptx, *command), functools.partial(_assemble, lab, binary, command)):
+        key = ("assembled", binary.ptx, binary.fuses, binary.ptxas_flags, *command)
+        if cubin := lab.once(key, functools.partial(_assemble, lab, binary, command)):
             found.append(Alternative(name, setting, cubin))
     return dataclasses.replace(binary, alternatives=tuple(found))
 
@@ -57,6 +58,7 @@ def _assemble(lab: Lab, binary: Binary, command: list[str]) -> str | None:
     flags = [
         gpu_name_flag(lab.blobs.text(binary.ptx)),
         *([] if binary.fuses else ["--fmad=false"]),
+        *binary.ptxas_flags,
         "-o",
         str(output),
     ]

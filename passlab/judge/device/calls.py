@@ -50,7 +50,8 @@ class SharedCall:
 
     def has_true_inputs(self, written: Collection[str]) -> bool:
         """Whether its buffers hold what a real run would have put there. `written` are origins that kernels changed."""
-        return not any(each == SKIPPED or each in written for buffer in self.call.buffers for each in buffer.origins)
+        origins = (each for buffer in self.call.buffers for each in buffer.origins)
+        return not self.call.after and not any(each == SKIPPED or each in written for each in origins)
 
 
 def share_calls(blobs: Blobs, results: Sequence[Result]) -> list[SharedCall]:
@@ -61,9 +62,12 @@ def share_calls(blobs: Blobs, results: Sequence[Result]) -> list[SharedCall]:
         launch, binary = result.cell.launch, result.binary
         assert launch and binary
         warps = result.cell.num_warps if launch.kernel in reading_warps else None
+        repeats: collections.Counter[str] = collections.Counter()  # Of calls that differ only in their contents.
         for call in launch.calls:
             sizes = [buffer.size for buffer in call.buffers]
-            key = digest(launch.identity, launch.location, warps, call.grid, call.arguments, sizes)
+            shape = digest(launch.identity, launch.location, warps, call.grid, call.arguments, sizes)
+            repeats[shape] += 1
+            key = f"{shape}:{repeats[shape]}"
             if key not in calls:
                 calls[key] = SharedCall(call, read_traits(blobs.text(binary.ttir) if binary.ttir else ""))
             if not calls[key].call.has_data:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 from passlab.judge.compiling import Compiler
 from passlab.judge.options import JudgeOptions
-from passlab.model.capture import Capture, Stop
+from passlab.model.capture import Capture, Gap, Stop
 from passlab.model.cell import Cell, CellKey
 from passlab.model.jobs import CaptureJob
 from passlab.model.launch import Call, Launch
@@ -41,6 +41,7 @@ class ScriptRun:
     fault: ScriptFault | None = None
     cut_short: Stop | Obstacle | None = None  # Why it did not reach its end, if for neither of those.
     more_configs: bool = False
+    gaps: tuple[Gap, ...] = ()
 
     @property
     def passed(self) -> bool:
@@ -105,6 +106,7 @@ class _LiveRun:
             self.live = dataclasses.replace(dry, server=process)
             try:
                 capture = follow(self.live, self.answer, limits.script_seconds + limits.compile_seconds, on_gpu=True)
+                self.outcome.gaps = capture.gaps
                 self.outcome.note_end(capture.stop, dry.capture, self.cells)
             except Ended as ended:
                 self.outcome.cut_short = WorkerEnded(ended.how)

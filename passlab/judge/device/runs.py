@@ -20,17 +20,30 @@ from passlab.judge.device.calls import SharedCall, share_calls
 from passlab.judge.device.live import ScriptRun
 from passlab.judge.device.opinions import Opinion, Right, Unsure, Wrong
 from passlab.judge.device.runner import Replayer, WhatRan
+from passlab.judge.inputs import is_weak, made_up_input, poor_inputs
 from passlab.judge.options import JudgeOptions
 from passlab.judge.passes import is_exact
 from passlab.model.capture import Stop
 from passlab.model.cell import CellKey
-from passlab.model.launch import Call
-from passlab.model.obstacles import CannotRun, Fault, Hang, Obstacle, WrongDevice
+from passlab.model.doubts import Doubt
+from passlab.model.launch import Call, StandInUsed
+from passlab.model.obstacles import CannotRun, Fault, Hang, InvalidLaunch, Obstacle, WrongDevice
 from passlab.model.outcome import Result
-from passlab.model.problems import CheckFails, Faulted
-from passlab.model.reasons import FaultsOnlyApart, Judged, NotRun, Reason, RunAgrees, UncomputedInputs, Unjudged
+from passlab.model.problems import CheckFails, CudaRefuses, Faulted
+from passlab.model.reasons import (
+    AgreesOnPoorInputs,
+    FaultsOnlyApart,
+    Judged,
+    MadeUpInput,
+    NotRun,
+    Reason,
+    RunAgrees,
+    UncomputedInputs,
+    Unjudged,
+)
 from passlab.model.status import Depth, Status
 from passlab.model.target import route
+from passlab.session.references import References
 from passlab.toolchain.progress import Progress
 
 
@@ -52,9 +65,7 @@ def judge_runs(
     for script_run in script_runs:
         runs.note_script_run(script_run, calls)
     for shared in calls:
-        left_to_the_script = script_runs and not shared.finished  # It ran there, on its true inputs, if at all.
-        if not left_to_the_script:
-            runs.gather_opinions(shared)
+        runs.gather_opinions(shared)
     for key in runs.opinions:
         runs.conclude(key)
     for script_run in script_runs:
@@ -126,24 +137,46 @@ class _Runs:
 
     def gather_opinions(self, shared: SharedCall) -> None:
         true_inputs = shared.has_true_inputs(self._written_origins())
+        cells = {each.cell.key: each for each in shared.results}
         referenced = {each.cell.key: by_reference(shared, each, self.replayer) for each in shared.results}
         compared = {} if all(referenced.values()) else by_agreement(shared, self.replayer, self.trusted)
         for key, run in shared.runs.items():
             opinions = self.opinions.setdefault(key, [])
-            if run.fault and not true_inputs:
+            if isinstance(run.not_run, InvalidLaunch) and not shared.call.after:
+                self._refuse(key, run.not_run, shared.call)
+            elif run.fault and not true_inputs:
                 opinions.append(Unsure(UncomputedInputs(run.fault)))
             elif run.fault and key in self.ran_in_script:
                 opinions.append(Unsure(FaultsOnlyApart(run.fault)))
             elif run.fault:
                 self._convict_of_fault(key, run.fault, shared.call)
-            elif opinion := referenced[key]:  # The reference had the same inputs, whatever they were.
+            elif isinstance(opinion := referenced[key], Right):
+                opinions.append(self._unless_poor_inputs(opinion, cells[key], shared.call))
+            elif opinion:  # The reference had the same inputs, whatever they were.
                 opinions.append(opinion)
             elif isinstance(compared.get(key), Wrong) and not true_inputs:
                 opinions.append(Unsure(UncomputedInputs(fault=None)))
+            elif isinstance(compared.get(key), Right) and not true_inputs:
+                opinions.append(Unsure(self._poor(made_up_input(shared.call, range(len(shared.call.buffers))))))
             elif key in compared:
                 opinions.append(compared[key])
             else:
                 opinions.append(Unsure(NotRun(run.not_run) if run.not_run else Unjudged.NOTHING_CHECKS))
+
+    def _unless_poor_inputs(self, right: Right, result: Result, call: Call) -> Opinion:
+        assert result.binary and result.binary.reference and result.cell.launch
+        reference = References.of(self.replayer.lab).reference(result.binary.reference, result.cell.launch, call)
+        poor = poor_inputs(reference, call)
+        return Unsure(self._poor(poor), right.peers) if poor else right
+
+    def _poor(self, why: MadeUpInput | StandInUsed | Doubt | None) -> Reason:
+        assert why
+        return AgreesOnPoorInputs(why, self.runner.checks_through)
+
+    def _refuse(self, key: CellKey, refusal: InvalidLaunch, call: Call) -> None:
+        if self.results[key].status is Status.OK:
+            self._leave_unjudged(key, NotRun(refusal))
+            self._update(key, status=Status.REJECTED, message=CudaRefuses(refusal.error), location=call.location)
 
     def _written_origins(self) -> set[str]:
         launches = {key: result.cell.launch for key, result in self.results.items() if result.cell.launch}
@@ -157,7 +190,9 @@ class _Runs:
         wrong = [each for each in opinions if isinstance(each, Wrong)]
         unsure = [each for each in opinions if isinstance(each, Unsure)]
         right = [each for each in opinions if isinstance(each, Right)]
-        if result.status is Status.GPU_FAULT:
+        if right:  # A call on weak inputs says nothing either way.
+            unsure = [each for each in unsure if not is_weak(each.reason)]
+        if result.status in (Status.GPU_FAULT, Status.REJECTED) or (result.kernel_is_wrong and not wrong):
             return
         if wrong:
             blame = {"guilty": wrong[0].guilty, "message": wrong[0].problem, "error": wrong[0].error}
@@ -169,7 +204,7 @@ class _Runs:
             self._judge(key, True, dataclasses.replace(right[0].reason, check_passes=check_passes))
         elif result.status is Status.WRONG_RESULT:
             return  # Nothing here speaks against what the second rung found.
-        elif check_passes:
+        elif check_passes and not (unsure and all(is_weak(each.reason) for each in unsure)):
             self._judge(key, True, Judged.CHECK_PASSED)
         elif result.verified and key not in self.executed:
             return  # No call ran to its end, so the second rung's answer stands.
@@ -198,7 +233,8 @@ class _Runs:
         return any(each.peers & self.trusted for each in self.opinions[key] if not isinstance(each, Wrong))
 
     def _agrees_with_the_reference(self, key: CellKey) -> bool:
-        agrees = [isinstance(each, Right) and isinstance(each.reason, RunAgrees) for each in self.opinions[key]]
+        reasons = [None if isinstance(each, Wrong) else each.reason for each in self.opinions[key]]
+        agrees = [isinstance(each, RunAgrees) or (each is not None and is_weak(each)) for each in reasons]
         return bool(agrees) and all(agrees)
 
     def _convict_of_fault(self, key: CellKey, fault: Fault, call: Call) -> None:

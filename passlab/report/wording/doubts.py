@@ -1,10 +1,9 @@
-"""Why the reference cannot decide, and why a binary did not run."""
+"""Why the reference cannot decide."""
 
 from __future__ import annotations
 
-from passlab.model import doubts, obstacles
+from passlab.model import doubts
 from passlab.model.doubts import Doubt, Liberty, Undefined, Unmodelled, Weak
-from passlab.model.obstacles import CannotRun, Fault, Hang, Obstacle
 
 _PLAIN_DOUBTS = {
     Undefined.VALUE: "its result depends on something undefined, such as a division by zero or an unspecified order",
@@ -39,13 +38,6 @@ _LIBERTIES = {
     Liberty.SATURATION: "a value too large for float8e5 may saturate or become infinite",
     Liberty.SUBNORMAL: "a function may flush subnormal values to zero",
 }
-_PLAIN_OBSTACLES = {
-    CannotRun.TOO_MUCH_SHARED_MEMORY: "it needs more shared memory than this GPU has",
-    CannotRun.NEVER_CALLED: "the kernel is compiled but never launched with arguments",
-    CannotRun.FOLLOWS_ADDRESSES: "the kernel reads addresses from memory, so it cannot run outside its script",
-    CannotRun.INPUTS_NOT_KEPT: _PLAIN_DOUBTS[Unmodelled.INPUTS_NOT_KEPT],
-    CannotRun.CUDA_GRAPH: "the script captures a CUDA graph",
-}
 
 
 def doubt_words(doubt: Doubt) -> str:
@@ -79,27 +71,3 @@ def doubt_words(doubt: Doubt) -> str:
             return error
         case doubts.UnforeseenIr(error):
             return f"the reference cannot follow this IR ({error})"
-
-
-def obstacle_words(obstacle: Obstacle) -> str:
-    match obstacle:
-        case CannotRun():
-            return _PLAIN_OBSTACLES[obstacle]
-        case obstacles.WrongDevice(device, code):
-            return f"this GPU is {device} and cannot run {code} code"
-        case obstacles.NoBinary(kernel):
-            return f"{kernel} has no binary that can run"
-        case obstacles.CannotLoad(error, through_ptx):
-            return f"the driver cannot load the {'PTX' if through_ptx else 'cubin'}: {error}"
-        case obstacles.LaunchRefused(error):
-            return f"CUDA refused: {error}"
-        case obstacles.ParameterCount(taken, given):
-            return f"the binary takes {taken} parameters and passlab has {given}"
-        case obstacles.CannotPass(argument):
-            return f"passlab cannot pass the argument {argument}"
-        case obstacles.WorkerEnded(ending):
-            return f"the GPU worker ended with {ending}"
-
-
-def fault_words(fault: Fault) -> str:
-    return f"the kernel hangs: still running after {fault.seconds:g} s" if isinstance(fault, Hang) else fault.error

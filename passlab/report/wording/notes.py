@@ -6,18 +6,18 @@ import os
 from collections.abc import Iterable, Sequence
 
 from passlab.model import notes
-from passlab.model.capture import InterpreterIgnored, Stop, TooManyCalls
+from passlab.model.capture import InterpreterIgnored, LaunchesElsewhere, Stop, ThreadFailed, TooManyCalls, Unseen
+from passlab.model.cell import Cell
 from passlab.model.launch import StandInUsed
-from passlab.model.notes import Note, ScriptChecks, Shortfall
+from passlab.model.notes import CheckOutcome, Note, ScriptChecks, Shortfall
 from passlab.model.obstacles import LaunchRefused, Obstacle, WorkerEnded
 from passlab.model.worded import Worded
-from passlab.report.wording.doubts import obstacle_words
+from passlab.report.wording.obstacles import obstacle_words
 from passlab.report.wording.stand_ins import stand_in_words
 from passlab.report.wording.stops import frame_lines, stop_words
 from passlab.report.words import at_line
 
 _PLAIN = {
-    ScriptChecks.PASS_ON_REFERENCE: "the script's own checks pass on the reference's results",
     ScriptChecks.NOT_COMPUTED: (
         "the script's own checks were not run: with no GPU its kernels' outputs are not computed"
     ),
@@ -29,6 +29,24 @@ _PLAIN = {
     Shortfall.IR_FAILS_ONLY_IN_MEMORY: (
         "repro.mlir fails in the compiler's memory, but did not when it was read back from text"
     ),
+}
+_CHECKS = {
+    CheckOutcome.PASS: "the script's own checks pass on the reference's results",
+    CheckOutcome.FAILS: (
+        "the script's own check at {} fails on the reference too, before any pass: "
+        "the kernel is wrong, or that check, or the front end"
+    ),
+    CheckOutcome.FAILS_UNDECIDED: (
+        "the script's own check at {} is undecided: it fails on the reference's results, "
+        "but a GPU may round them otherwise"
+    ),
+}
+_UNSEEN = {
+    Unseen.FORKED_CHILD: "a process that the script forked launches kernels, and those are not seen",
+    Unseen.OTHER_PROGRAM: "the script starts another process{}, whose launches are not seen",
+    Unseen.DAEMON_THREAD: "a daemon thread was still running{} when the script ended",
+    Unseen.TORCH_COMPILE: "torch.compile ran eagerly{}, so the kernels that it would generate are not seen",
+    Unseen.DISPATCH_OVERRIDE: "the CUDA kernels that are registered for torch's own operators{} are never called",
 }
 _MOST_SESSIONS = 4
 
@@ -42,16 +60,22 @@ def note_words(note: Note) -> str:
         case TooManyCalls(kernel, recorded):
             return f"only the first {recorded} different calls of {kernel} were recorded"
         case StandInUsed():
-            return f"launches may be missing or differ from those on a GPU: {stand_in_words(note)}"
+            return f"the capture is partial: {stand_in_words(note)}, so on a GPU its later launches may differ"
+        case LaunchesElsewhere(unseen, location):
+            return f"the capture is partial: {_UNSEEN[unseen].format(at_line(location))}"
+        case ThreadFailed(stop):
+            return f"the capture is partial: a thread stopped{at_line(stop.location)} with {stop_words(stop)}"
         case InterpreterIgnored():
             return "the script asks for Triton's interpreter; its kernels were compiled instead"
         case notes.NoWheel(version):
             return f"Triton {version} was not run: it has no wheel for this Python"
         case notes.NotFetched(version, cause):
             return f"Triton {version} was not run: {cause}"
-        case notes.CheckFailsOnReference(where):
-            failed = f"the script's own check at {os.path.basename(where)} fails on the reference too"
-            return f"{failed}: the kernel (or that check) is wrong, and the compiler is not"
+        case notes.ChecksOnReference(outcome, where, sessions):
+            on = f"on {_sessions(sessions)}, " if sessions else ""
+            return on + _CHECKS[outcome].format(os.path.basename(where or ""))
+        case notes.NoUsableGpu(cause):
+            return f"this machine's GPU cannot be used: {cause}"
         case notes.PartialCapture():
             return _partial(note)
         case notes.LiveRunCutShort(cause):
@@ -80,7 +104,7 @@ def note_lines(shown: Iterable[Note]) -> list[str]:
     for note in shown:
         lines.append(f"Note: {note_words(note)}.")
         match note:
-            case notes.PartialCapture(stop=stop) | notes.LiveRunCutShort(cause=Stop() as stop):
+            case notes.PartialCapture(stop=stop) | ThreadFailed(stop) | notes.LiveRunCutShort(cause=Stop() as stop):
                 lines += frame_lines(stop.frames)
     return lines
 
@@ -89,8 +113,12 @@ def _first_and_more(names: Sequence[str], most: int) -> str:
     return ", ".join(names) if len(names) <= most else f"{names[0]} and {len(names) - 1} more"
 
 
+def _sessions(sessions: Sequence[Cell]) -> str:
+    return _first_and_more([f"{each.release} {each.arch}" for each in sessions], _MOST_SESSIONS)
+
+
 def _partial(note: notes.PartialCapture) -> str:
-    where = _first_and_more([f"{each.release} {each.arch}" for each in note.sessions], _MOST_SESSIONS)
+    where = _sessions(note.sessions)
     why = stop_words(note.stop) + (", after reading a kernel's outputs" if note.stop.by_check else "")
     return f"the capture is partial ({where}): the script stopped{at_line(note.stop.location)} with {why}"
 

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 from passlab.model import problems
 from passlab.model.difference import Mismatch
+from passlab.model.launch import Scalar
 from passlab.model.outcome import Result
 from passlab.model.problems import NoLaunch, Problem, Suspect, Unexplained
+from passlab.model.violations import Specialization, StaleArgument
 from passlab.model.worded import Worded
 from passlab.report.wording.defects import defect_words
-from passlab.report.wording.doubts import fault_words
+from passlab.report.wording.doubts import doubt_words
+from passlab.report.wording.obstacles import fault_words
 from passlab.report.wording.stops import exception_words, stop_words
 from passlab.report.words import at_line, listing
 
@@ -29,6 +32,14 @@ _SUSPECTS = {
     Suspect.PTXAS_OR_CLUSTER_RACE: "ptxas or a race between the blocks of a cluster, since it is right with {any}",
     Suspect.PASSES_OR_LOWERING: "the passes or the lowering are wrong, not ptxas: it is also wrong with {all}",
     Suspect.LOWERING: "the lowering to PTX is wrong: the final TTGIR is right, and the PTX is also wrong with {all}",
+}
+_SPECIALISED = {
+    Specialization.SCALAR: "a scalar of type {type}",
+    Specialization.ELEMENT_TYPE: "of type {type}",
+    Specialization.ALIGNMENT: "aligned to 16 bytes",
+    Specialization.CONSTANT: "{constant}",
+    Specialization.RANGE: "of type {type}",
+    Specialization.DIVISIBILITY: "a multiple of 16",
 }
 _CHECK_WIDTH = 200
 
@@ -53,6 +64,16 @@ def problem_words(problem: Problem) -> str:
             return f"the layouts of this TTGIR are for {num_warps} warps"
         case problems.NoSuchStage(stage):
             return f"it has no {stage} stage: it starts from TTGIR"
+        case problems.NotNvidia(arch):
+            return f"the script compiles it for {arch}, and passlab compiles only for NVIDIA's targets"
+        case problems.GridTooLarge(axis, blocks, limit):
+            return f"CUDA refuses the launch: axis {axis} of the grid has {blocks} blocks, and the most is {limit}"
+        case problems.HostPointer(argument):
+            return f"Triton refuses the launch: {argument} is a CPU tensor, which a GPU cannot reach"
+        case problems.NoAllocator():
+            return "Triton refuses the launch: the kernel needs scratch memory, and triton.set_allocator was not called"
+        case problems.CudaRefuses(error):
+            return f"CUDA refuses the launch: {error}"
         case problems.EndedSilently(ending):
             return f"the compiler ended with {ending} and no message"
         case problems.StillCompiling(seconds):
@@ -61,6 +82,18 @@ def problem_words(problem: Problem) -> str:
             return f"needs {needed} bytes of shared memory; {arch} has {limit}"
         case problems.TooManyThreads(needed, limit):
             return f"needs {needed} threads in a block; a GPU has {limit}"
+        case problems.TooManyRegisters(registers, threads, limit):
+            return f"needs {registers} registers in each of {threads} threads; a GPU has them for {limit} threads"
+        case problems.TooMuchTensorMemory(needed, limit):
+            return f"needs {needed} columns of tensor memory; the GPU has {limit}"
+        case problems.StrayAccess():
+            return _stray_access(problem)
+        case problems.FrontEndsDisagree(rival, mismatch, rival_is_right):
+            which = "where the script's own check passes" if rival_is_right else "and nothing says which is right"
+            return f"its front end disagrees with that of {rival}, {which}: {_mismatch(mismatch)}"
+        case problems.StaleHandle(stale, seen):
+            shown = f"{_faulted(seen)}; " if seen else ""
+            return f"{shown}a handle is launched against its specialisation: {_stale(stale)}"
         case problems.PassChangesResult(mismatch):
             return f"the pass changes the result: {_mismatch(mismatch)}"
         case problems.PassRangeChangesResult(first, last, mismatch):
@@ -85,6 +118,19 @@ def _mismatch(mismatch: Mismatch) -> str:
     difference = mismatch.difference
     first = f"[{', '.join(map(str, difference.index))}] is {difference.found:.9g}, not {difference.expected:.9g}"
     return f"in {mismatch.argument}, {difference.count} of {difference.total} elements differ; {first}"
+
+
+def _stray_access(stray: problems.StrayAccess) -> str:
+    who = f"one of the passes from {stray.first} to {stray.last}" if stray.first else "a pass"
+    who = "the pass" if stray.first and stray.first == stray.last else who
+    return f"{who} brings in an access that the kernel does not make: {doubt_words(stray.access)}"
+
+
+def _stale(stale: StaleArgument) -> str:
+    parameter, argument = stale.parameter, stale.argument
+    given = f"is {argument.value}" if isinstance(argument, Scalar) else "is not"
+    wanted = _SPECIALISED[stale.broken].format(type=parameter.type, constant=parameter.constant)
+    return f"it was compiled for {parameter.name} being {wanted}, and {parameter.name} {given}"
 
 
 def _faulted(faulted: problems.Faulted) -> str:
@@ -113,5 +159,5 @@ def _check_fails(check: problems.CheckFails) -> str:
     detail = " ".join(exception_words(check.stop).split())[:_CHECK_WIDTH]
     message = f"the script's own check fails{at_line(check.stop.location)}{doubt}: {detail}"
     if check.reference_agrees:
-        message += ". The reference gives the same result, so the kernel is wrong and the compiler is not"
+        message += ". The reference gives the same result, so the kernel is wrong, or that check, and not the passes"
     return message

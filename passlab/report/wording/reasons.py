@@ -3,16 +3,22 @@
 from __future__ import annotations
 
 from passlab.model import reasons
-from passlab.model.difference import Tolerance
+from passlab.model.doubts import Doubt
+from passlab.model.launch import StandInUsed
 from passlab.model.reasons import Judged, Reason, Unjudged
 from passlab.model.worded import Worded
-from passlab.report.wording.doubts import doubt_words, fault_words, obstacle_words
+from passlab.report.wording.doubts import doubt_words
+from passlab.report.wording.obstacles import fault_words, obstacle_words
+from passlab.report.wording.stand_ins import stand_in_words
+from passlab.report.wording.tolerances import tolerance_words
 
 _PLAIN = {
     Unjudged.NOT_ASKED: "not run",
     Unjudged.NO_GPU: "not run: no GPU",
     Unjudged.IR_NOT_READ_BACK: "undecided: the release cannot read its own IR back",
     Unjudged.NEVER_CALLED: "undecided: it is never launched with arguments",
+    Unjudged.OVERRIDDEN: "undecided: the script replaces its IR, so its source does not say what is right",
+    Unjudged.FOUND_WITHOUT_RUNNING: "the fault was found without judging results",
     Unjudged.UNSTEADY: "its results differ from run to run, so it is not judged by comparison",
     Unjudged.NO_OTHER_BINARY: "no other binary to compare it with",
     Unjudged.ORDER_DEPENDENT: "cells differ, but the result depends on the order of programs, so none is judged",
@@ -20,6 +26,8 @@ _PLAIN = {
     Unjudged.IN_A_FAILED_RUN: "the script's check failed in a run that used it",
     Judged.FAULTED: "it faulted",
     Judged.WRONG_ON_DEVICE: "judged on the GPU",
+    Judged.BY_ANOTHER_FRONT_END: "the reference's result differs between the releases",
+    Judged.STRAYS_AFTER_PASSES: "the IR after the passes was evaluated",
     Judged.CHECK_FAILED: "checked",
     Judged.CHECK_PASSED: "the script's own check passes",
 }
@@ -37,13 +45,17 @@ def reason_words(reason: Reason) -> str:
             return f"undecided after the passes: {doubt_words(doubt)}"
         case reasons.PassesAgree(tolerance):
             unchecked = "the lowering to PTX and ptxas were not checked"
-            return f"the IR after the passes agrees with the reference {_tolerance(tolerance)}; {unchecked}"
+            return f"the IR after the passes agrees with the reference {tolerance_words(tolerance)}; {unchecked}"
+        case reasons.AgreesOnPoorInputs(why):
+            return f"undecided: no fault shows, but {_poor_inputs(why)}"
+        case reasons.UndecidedOnMadeUpInputs(why, doubt):
+            return f"undecided: {_poor_inputs(why)}; with that, {doubt_words(doubt)}"
         case reasons.PassesDisagree(tolerance):
-            return f"the reference was required {_tolerance(tolerance)}"
+            return f"the reference was required {tolerance_words(tolerance)}"
         case reasons.NotRun(obstacle):
             return f"not run: {obstacle_words(obstacle)}"
         case reasons.RunAgrees(tolerance, check_passes):
-            return f"agrees with the reference {_tolerance(tolerance)}{_and_check(check_passes)}"
+            return f"agrees with the reference {tolerance_words(tolerance)}{_and_check(check_passes)}"
         case reasons.BinariesAgree(relative, others, check_passes):
             within = f"within {relative:g}" if relative else "exactly"
             binaries = "binary" if others == 1 else "binaries"
@@ -61,8 +73,12 @@ def _and_check(passes: bool) -> str:
     return f"; {_PLAIN[Judged.CHECK_PASSED]}" if passes else ""
 
 
-def _tolerance(tolerance: Tolerance) -> str:
-    sums = f", sums of {tolerance.longest_sum}" if tolerance.longest_sum > 1 else ""
-    within = f"within {tolerance.relative:.2g} ({tolerance.coarsest}{sums})" if tolerance.coarsest else "exactly"
-    is_sample = tolerance.programs_run < tolerance.programs
-    return f"{within}, on {tolerance.programs_run} of {tolerance.programs} programs" if is_sample else within
+def _poor_inputs(why: reasons.MadeUpInput | StandInUsed | Doubt) -> str:
+    match why:
+        case reasons.MadeUpInput(argument, by_a_kernel):
+            source = "comes from a kernel whose output was not computed" if by_a_kernel else "was too costly to compute"
+            return f"{argument} is made up: it {source}"
+        case StandInUsed():
+            return f"before the call {stand_in_words(why)}"
+        case _:
+            return doubt_words(why)

@@ -9,6 +9,7 @@ _KINDS = {
     StandIn.KERNEL_OUTPUT: "a kernel's output that was not computed",
     StandIn.LARGE_TENSOR: "a value of a tensor too large to compute",
     StandIn.TIME: "a pretended time",
+    StandIn.TENSOR_MAP: "a TMA descriptor that no driver encoded",
 }
 
 

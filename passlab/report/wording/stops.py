@@ -10,6 +10,13 @@ from passlab.report.words import first_line, place
 
 
 def exception_words(stop: Stop) -> str:
+    if stop.timed_out_after is not None:
+        return (
+            f"a time-out: it timed out after {stop.timed_out_after:g} s. It may be endless, or wait for a result "
+            "that is not computed without a GPU; --script-timeout raises the limit"
+        )
+    if stop.killed_by:
+        return f"{stop.killed_by} outside any compile; --verbose shows what it printed"
     if stop.exit_status is not None:
         return f"exit status {stop.exit_status}"
     return f"{stop.exception}: {stop.text}".strip(": ")
@@ -18,6 +25,8 @@ def exception_words(stop: Stop) -> str:
 def stop_words(stop: Stop) -> str:
     """One line, with the cause where passlab knows it."""
     line = first_line(exception_words(stop))
+    if "\nTraceback (most recent call last):" in stop.text:  # Of another process, with its own error at the end.
+        line += f" {stop.text.splitlines()[-1]}"
     if stop.raised_from:
         line += f", raised from {first_line(stop.raised_from)}"
     if stop.bad_key is None:

@@ -1,7 +1,7 @@
 """Tells, when the script compares a kernel's output with its own answer, whether rounding could explain the gap.
 
-The reference rounds in one of the ways that are allowed, and torch on the CPU in another. So a tight check can fail here
-and pass on a GPU.
+The reference rounds in one of the ways that are allowed, and torch on the CPU in another. So a tight check can fail
+here and pass on a GPU.
 """
 
 from __future__ import annotations
@@ -26,10 +26,10 @@ def compared(found: Any, expected: Any, source: Provenance) -> Provenance:
         return dataclasses.replace(source, reworked=True, differs=source.differs or None)
     with torch._C.DisableTorchFunction(), _disable_current_modes(), torch.no_grad():
         try:
-            sides = torch.broadcast_tensors(torch.as_tensor(found), torch.as_tensor(expected))
+            ours, theirs = torch.broadcast_tensors(torch.as_tensor(found), torch.as_tensor(expected))
         except (RuntimeError, TypeError, ValueError):  # The script's own comparison is about to say so.
             return source
-        return dataclasses.replace(source, reworked=True, differs=_differ(*sides, rounding=source.rounding))
+        return dataclasses.replace(source, reworked=True, differs=_differ(ours, theirs, source.rounding))
 
 
 def _differ(found: Any, expected: Any, rounding: float) -> bool:

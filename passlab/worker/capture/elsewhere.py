@@ -22,10 +22,10 @@ Note = Callable[[LaunchesElsewhere], None]
 _RUNS_PYTHON = re.compile(r"(?:^|[\s/'])(?:python[\d.]*|pytest|torchrun|accelerate|deepspeed)(?:$|[\s'])|\.(?:py|sh)\b")
 
 
-def watch(note: Note) -> None:
+def watch(note: Note, on_gpu: bool) -> None:
     _watch_processes(note)
     if "torch" in sys.modules:
-        _watch_torch(sys.modules["torch"], note)
+        _watch_torch(sys.modules["torch"], note, on_gpu)
 
 
 def _watch_processes(note: Note) -> None:
@@ -58,7 +58,7 @@ def _starter() -> str:
     return next((file for file in files if file != subprocess.__file__), "")
 
 
-def _watch_torch(torch: Any, note: Note) -> None:
+def _watch_torch(torch: Any, note: Note, on_gpu: bool) -> None:
     real_compile, register = torch.compile, torch.library.Library.impl
 
     def compile_eagerly(model: Any = None, **options: Any) -> Any:
@@ -85,7 +85,7 @@ def _watch_torch(torch: Any, note: Note) -> None:
     @functools.wraps(register)
     def impl(library: Any, name: Any, function: Any, dispatch_key: str = "", **options: Any) -> None:
         is_for_gpu = (dispatch_key or library.dispatch_key) == "CUDA" and library.ns == "aten"
-        if is_for_gpu and not is_machinery(sys._getframe(1).f_code.co_filename):
+        if is_for_gpu and not on_gpu and not is_machinery(sys._getframe(1).f_code.co_filename):
             note(LaunchesElsewhere(Unseen.DISPATCH_OVERRIDE, caller()))
         register(library, name, function, dispatch_key, **options)
 

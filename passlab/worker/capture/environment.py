@@ -27,7 +27,7 @@ def ignore_interpreter(on_request: Callable[[], None]) -> None:
 
 
 def import_again_if_changed(on_import: Callable[[], None]) -> None:
-    """Triton reads some variables as it is imported. If the script sets any before its own import, that starts afresh."""
+    """Triton reads some variables as it is imported. If the script sets any first, its import is a fresh one."""
     real, before = builtins.__import__, _variables()
 
     def watching(name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0) -> Any:

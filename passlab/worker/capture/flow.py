@@ -1,9 +1,9 @@
 """Follows a value that the script has just read out of a tensor, through the script's source.
 
 A Python number cannot carry a mark, so its uses are found by reading the code. The value is *contained* if all of them
-end in an assertion, a message or an exit: then no launch can depend on it. In any other case, and wherever the source is
-not understood, it *escapes*. Names are followed through their scope, arguments into the functions of the same file, and
-a returned value into the frames that are waiting for it.
+end in an assertion, a message or an exit: then no launch can depend on it. In any other case, and wherever the source
+is not understood, it *escapes*. Names are followed through their scope, arguments into the functions of the same file,
+and a returned value into the frames that are waiting for it.
 """
 
 from __future__ import annotations
@@ -13,25 +13,27 @@ import functools
 import itertools
 import linecache
 import os
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from types import CodeType, FrameType
+from typing import Any
 
 from passlab.model.launch import Location
 from passlab.worker.capture.frames import is_machinery
 
 # Calls that launch nothing and change no argument.
-_BUILTINS = frozenset(
-    "print format repr str int float bool abs round min max sum len all any sorted list tuple dict set zip range "
-    "enumerate isinstance exit quit pprint tabulate cdiv next_power_of_2".split()
+_BUILTINS = re.compile(
+    "print|pprint|tabulate|format|repr|str|int|float|bool|abs|round|min|max|sum|len|all|any|sorted|list|tuple|dict|set"
+    "|zip|range|enumerate|isinstance|exit|quit|cdiv|next_power_of_2"
 )
-_METHODS = frozenset(
-    "format join write debug info warning warn error critical exception log print exit fail approx set_postfix "
-    "set_description item tolist numpy cpu detach float double abs max min mean sum std norm all any numel nelement "
-    "element_size size stride flatten nonzero argmax items keys values cdiv next_power_of_2".split()
+_METHODS = re.compile(
+    "format|join|write|print|debug|info|warning|warn|error|critical|exception|log|set_postfix|set_description|exit|fail"
+    "|approx|item|tolist|numpy|cpu|detach|float|double|abs|max|min|mean|sum|std|norm|all|any|numel|nelement|size|stride"
+    "|element_size|flatten|nonzero|argmax|items|keys|values|cdiv|next_power_of_2"
 )
-_MODULES = frozenset("math statistics json np numpy torch pd plt".split())
-_COLLECTING = frozenset("append extend add update".split())
+_MODULES = ("math", "statistics", "json", "np", "numpy", "torch", "pd", "plt")
+_COLLECTING = ("append", "extend", "add", "update")
 _Function = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 _Comprehension = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
 
@@ -86,21 +88,15 @@ class _Source:
 
     def running(self, code: CodeType, instruction: int, line: int) -> list[ast.expr]:
         """The expression that an instruction belongs to. Python 3.10 knows only its line, so there may be several."""
-        nodes = [
-            node
-            for node in self.parents
-            if isinstance(node, (ast.expr, ast.stmt)) and node.lineno <= line <= (node.end_lineno or 0)
-        ]
-        positions = getattr(code, "co_positions", tuple)()
+        nodes = [node for node in self.parents if isinstance(node, (ast.expr, ast.stmt))]
+        positions: Iterable[tuple[Any, ...]] = getattr(code, "co_positions", tuple)()
         first, last, start, end = next(itertools.islice(positions, instruction // 2, None), (None,) * 4)
-        if start is not None:
-            nodes = [
-                node
-                for node in nodes
-                if (node.lineno, node.col_offset) <= (first, start) and (node.end_lineno, node.end_col_offset) >= (last, end)  # type: ignore[operator]
-            ][-1:]  # Nodes stand in the order of their depth.
+        if start is None:
+            nodes = [node for node in nodes if node.lineno <= line <= _end(node)[0]]
+            nodes = [node for node in nodes if isinstance(node, ast.Call) or (node.lineno == line and _asks(node))]
         else:
-            nodes = [node for node in nodes if isinstance(node, ast.Call) or node.lineno == line and not _is_name(node)]
+            around = (node for node in nodes if (node.lineno, node.col_offset) <= (first, start))
+            nodes = [node for node in around if _end(node) >= (last, end)][-1:]  # They stand in the order of depth.
         parts = (node if isinstance(node, ast.expr) else _deciding(node) for node in nodes)
         return [part for part in parts if part]
 
@@ -121,8 +117,9 @@ class _Source:
         return next((scope for scope in scopes if self.bindings(use.id, scope)), self.tree)
 
 
-def _is_name(node: ast.AST) -> bool:
-    return isinstance(node, (ast.Name, ast.Attribute, ast.Constant))
+def _asks(node: ast.AST) -> bool:
+    """Whether it may ask a tensor for its truth, its items or its value as an index."""
+    return isinstance(node, (ast.If, ast.While, ast.For, ast.Assert, ast.IfExp, ast.BoolOp, ast.Subscript))
 
 
 def _deciding(statement: ast.AST) -> ast.expr | None:
@@ -188,7 +185,9 @@ class _Tracer:
                 self.assign(target)
             case ast.Return():
                 self.returned_from(self.source.scope_of(statement))
-            case ast.If(body=body, orelse=other) | ast.While(body=body, orelse=other) | ast.For(body=body, orelse=other):
+            case (
+                ast.If(body=body, orelse=other) | ast.While(body=body, orelse=other) | ast.For(body=body, orelse=other)
+            ):
                 self.branches(statement, [*body, *other])
             case _:
                 self.escape()
@@ -203,7 +202,7 @@ class _Tracer:
         if any(isinstance(node, ast.Return) for each in statements for node in ast.walk(each)):
             function = self.source.scope_of(choice)
             loops = (each for each in self.source.around(choice) if isinstance(each, (ast.For, ast.While)))
-            later = [each for each in ast.iter_child_nodes(function) if _ends_after(each, choice)]
+            later = [each for each in ast.iter_child_nodes(function) if _end(each) > _end(choice)]
             self.decided([*loops, *later])
 
     def decided(self, nodes: list[ast.AST]) -> None:
@@ -249,10 +248,12 @@ class _Tracer:
         if name.startswith("assert") or name.endswith(("Error", "Exception", "Exit")):
             return True
         if isinstance(function, ast.Name):
-            return name in _BUILTINS
+            return bool(_BUILTINS.fullmatch(name))
         changes = name.endswith(("_", "seed")) or any(keyword.arg == "out" for keyword in call.keywords)
         is_custom_op = ast.unparse(function).startswith(("torch.ops", "torch.autograd"))
-        return not (changes or is_custom_op) and (name in _METHODS or getattr(root, "id", None) in _MODULES)
+        return not (changes or is_custom_op) and (
+            bool(_METHODS.fullmatch(name)) or getattr(root, "id", None) in _MODULES
+        )
 
     def definition(self, name: ast.Name) -> _Function | None:
         match self.source.bindings(name.id, self.source.home_of(name)):
@@ -313,11 +314,8 @@ class _Tracer:
             return True
         statement = next(each for each in self.source.around(binding) if isinstance(each, ast.stmt))
         is_own_input = isinstance(statement, ast.Assign) and binding in statement.targets
-        return _ends_after(use, statement if is_own_input else binding)
+        return _end(use) > _end(statement if is_own_input else binding)
 
 
-def _ends_after(node: ast.AST, other: ast.AST) -> bool:
-    def end(each: ast.AST) -> tuple[int, int]:
-        return getattr(each, "end_lineno", 0), getattr(each, "end_col_offset", 0)
-
-    return end(node) > end(other)
+def _end(node: ast.AST) -> tuple[int, int]:
+    return getattr(node, "end_lineno", 0), getattr(node, "end_col_offset", 0)

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import collections
 import functools
-import re
-import subprocess
 from collections.abc import Callable
 from typing import Any, Protocol
 
@@ -13,7 +11,9 @@ from passlab.model.files import Blobs
 from passlab.model.jobs import CaptureJob
 from passlab.model.launch import Launch
 from passlab.model.messages import Built
+from passlab.model.target import threads_that_fit
 from passlab.worker import release
+from passlab.worker.compile.binary import Usage, usage
 
 # What a kernel that does not compile reports, chosen so that occupancy sums do not divide by zero.
 _SHARED_IF_UNKNOWN, _REGISTERS_IF_UNKNOWN = 1024, 32
@@ -34,11 +34,9 @@ class Handle:
     """Launching it records a call. It is compiled during capture only if the script looks inside."""
 
     function = module = packed_metadata = None
-    n_spills = 0
-    n_max_threads = 1024
 
     def __init__(self, recorder: Launcher, launch: Launch, src: Any, options: dict[str, Any]) -> None:
-        self._recorder, self._options = recorder, options
+        self._recorder, self._options, self._arch = recorder, options, launch.arch
         self.hash, self.name, self.src = launch.key, launch.kernel, src
 
     def _init_handles(self) -> None:
@@ -74,17 +72,25 @@ class Handle:
             **self._options,
             "name": self.name,
             "hash": self.hash,
-            "target": release.target(self._recorder.job.device.arch),
+            "target": release.target(self._arch or self._recorder.job.device.arch),
             "shared": binary.shared if binary else _SHARED_IF_UNKNOWN,
             "global_scratch_size": binary.scratch if binary else 0,
         }
         return collections.namedtuple("KernelMetadata", fields)(**fields)
 
     @functools.cached_property
-    def n_regs(self) -> int:
+    def _usage(self) -> Usage:
         binary = self._recorder.build(self.hash).binary
-        if binary is None:
-            return _REGISTERS_IF_UNKNOWN
-        command = [release.tool_path("cuobjdump"), "-res-usage", str(self._recorder.blobs.path(binary.cubin))]
-        usage = re.search(r"REG:(\d+)", subprocess.run(command, capture_output=True, text=True, check=False).stdout)
-        return int(usage[1]) if usage else _REGISTERS_IF_UNKNOWN
+        return usage(self._recorder.blobs.path(binary.cubin)) if binary else Usage(_REGISTERS_IF_UNKNOWN, 0)
+
+    @property
+    def n_regs(self) -> int:
+        return self._usage.registers
+
+    @property
+    def n_spills(self) -> int:
+        return self._usage.spills
+
+    @property
+    def n_max_threads(self) -> int:
+        return threads_that_fit(self.n_regs)

@@ -3,19 +3,17 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
 import sys
 import traceback
 import types
+from collections.abc import Callable
 from typing import Any
 
-from passlab.model.capture import InterpreterIgnored
 from passlab.model.target import CLOCK_KHZ, MEMORY_BUS_BITS, MEMORY_CLOCK_KHZ, REGISTERS
 from passlab.worker import release
-from passlab.worker.capture.arguments import constant_text
-from passlab.worker.capture.recorder import Recorder
-from passlab.worker.capture.frames import is_machinery
 from passlab.worker.capture import autotuner
+from passlab.worker.capture.frames import is_machinery
+from passlab.worker.capture.recorder import Recorder
 from passlab.worker.compile.job import raised_by_passlab
 
 

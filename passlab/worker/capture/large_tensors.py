@@ -16,7 +16,6 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_map
 
-from passlab.model.launch import SKIPPED
 from passlab.worker.capture import marks
 
 _MAP_NORESERVE = 0x4000

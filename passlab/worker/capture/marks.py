@@ -42,7 +42,9 @@ def add_provenance(tensor: Any, new: Provenance) -> None:
 def is_whole(tensor: Any) -> bool:
     """Whether a tensor covers all of its storage."""
     storage = _storage(tensor)
-    return storage is not None and 0 not in tensor.stride() and tensor.numel() * tensor.element_size() == storage.nbytes()
+    return (
+        storage is not None and 0 not in tensor.stride() and tensor.numel() * tensor.element_size() == storage.nbytes()
+    )
 
 
 def on_host(tensor: Any) -> bool:

@@ -11,17 +11,16 @@ from typing import Any
 import torch
 import torch.utils._device as default_device
 from torch.overrides import TorchFunctionMode
-
-from passlab.model.launch import is_computed
-from passlab.model.target import Device
 from torch.utils._python_dispatch import _disable_current_modes
-from passlab.worker.capture import marks, pretend_cuda, tracking
-from passlab.worker.capture.comparing import compared
-from passlab.worker.capture.provenance import Provenance, merged
-from passlab.worker.capture.frames import caller
+
 from passlab.model.launch import Location
+from passlab.model.target import Device
+from passlab.worker.capture import marks, pretend_cuda, tracking
 from passlab.worker.capture.checks import Checks
+from passlab.worker.capture.comparing import compared
+from passlab.worker.capture.frames import caller
 from passlab.worker.capture.large_tensors import SkipLargeOps
+from passlab.worker.capture.provenance import Provenance, merged
 
 _Tensor = torch._C.TensorBase
 # These bypass the dispatcher, where `tracking` sees every other read.

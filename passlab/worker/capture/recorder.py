@@ -13,24 +13,20 @@ import threading
 from collections.abc import Collection
 from typing import Any
 
-from passlab.model.capture import InterpreterIgnored, LaunchesElsewhere, Unseen
-from passlab.model.launch import StandIn, StandInUsed
-from passlab.model.messages import WhatIsWritten, Written
-from passlab.model.target import Target
-from passlab.worker.capture.checks import Checks
-from passlab.worker.capture.frames import caller
-from passlab.worker.capture.provenance import Provenance
-from passlab.worker.compile.overrides import overrides_for
-
-from passlab.model.capture import CaptureNote, TooManyCalls
+from passlab.model.capture import CaptureNote, InterpreterIgnored, LaunchesElsewhere, TooManyCalls, Unseen
 from passlab.model.codec import digest
 from passlab.model.jobs import CaptureJob
-from passlab.model.launch import COMPUTED, SKIPPED, Buffer, Call, Launch, Location, is_computed
-from passlab.model.messages import Built, Message, NeedsBinary, NeedsOutputs, Outputs
+from passlab.model.launch import COMPUTED, SKIPPED, Buffer, Call, Launch, StandIn, StandInUsed, is_computed
+from passlab.model.messages import Built, Message, NeedsBinary, NeedsOutputs, Outputs, WhatIsWritten, Written
+from passlab.model.target import Target
 from passlab.model.wire import Channel, expect
 from passlab.worker import release
 from passlab.worker.capture import arguments
+from passlab.worker.capture.checks import Checks
+from passlab.worker.capture.frames import caller
 from passlab.worker.capture.handle import Handle
+from passlab.worker.capture.provenance import Provenance
+from passlab.worker.compile.overrides import overrides_for
 from passlab.worker.compile.sources import SOURCES, IrSource, Source, definition, used_globals
 from passlab.worker.server import serve
 
@@ -143,7 +139,9 @@ class Recorder:
         }
         source_key = digest(definition(function), reason)
         key = digest(source_key, sized)
-        launch = Launch(key, source_key, function.__name__, caller(), config=self.tuning.config, refusal=reason, **sized)
+        launch = Launch(
+            key, source_key, function.__name__, caller(), config=self.tuning.config, refusal=reason, **sized
+        )
         self.launches.setdefault(key, launch)
         self._built[key] = Built(None, {})
         self._leave_uncomputed((values, options))
@@ -161,7 +159,9 @@ class Recorder:
         described = {name: describer.describe(value) for name, value in bound.items()}
         call = Call(tuple(side.__index__() for side in grid), described, tuple(map(Buffer, describer.sizes)))
         after = self.checks.stand_in or self.tensor_map
-        call = dataclasses.replace(call, after=after, on_host=self.on_host(call, describer), has_allocator=_has_allocator())
+        call = dataclasses.replace(
+            call, after=after, on_host=self.on_host(call, describer), has_allocator=_has_allocator()
+        )
         self.calls_begun += 1
         self.before_call(key, describer)
         self._note_tuning(key)
@@ -255,7 +255,9 @@ class Recorder:
             marks.set_provenance(describer.owners[at], Provenance(origins, rounding))
         if not answer.complete:  # Programs that were not evaluated may write to other buffers, too.
             for name in call.tensors.keys() & (self.written(key) if self.job.fill else call.tensors):
-                marks.add_provenance(describer.owners[call.tensors[name].buffer], Provenance(frozenset({f"{key}:{name}"})))
+                marks.add_provenance(
+                    describer.owners[call.tensors[name].buffer], Provenance(frozenset({f"{key}:{name}"}))
+                )
 
     def _ask_for_outputs(self, key: str, call: Call, describer: arguments.Describer) -> Outputs:
         self._fills += 1

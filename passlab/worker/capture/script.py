@@ -15,18 +15,18 @@ import sys
 import threading
 import traceback
 import types
-from typing import Any, NoReturn, cast
+from typing import NoReturn, cast
 
 from passlab.model.capture import Capture, Frame, InterpreterIgnored, Stop, ThreadFailed
 from passlab.model.errors import Error
 from passlab.model.jobs import CaptureJob, Script
-from passlab.model.launch import Location, is_computed
+from passlab.model.launch import Location
 from passlab.model.wire import Channel, expect
 from passlab.worker import release
 from passlab.worker.capture import elsewhere, environment, intercept
 from passlab.worker.capture.checks import GUARD, Checks, guarded, users_lines
-from passlab.worker.capture.recorder import Recorder
 from passlab.worker.capture.frames import is_machinery
+from passlab.worker.capture.recorder import Recorder
 from passlab.worker.capture.tuning import Watch
 from passlab.worker.server import flush, serve
 
@@ -67,7 +67,7 @@ def _install(recorder: Recorder, watch: Watch) -> None:
     hook_into_triton()
     environment.ignore_interpreter(lambda: recorder.note(InterpreterIgnored()))
     environment.import_again_if_changed(hook_into_triton)
-    elsewhere.watch(recorder.note)
+    elsewhere.watch(recorder.note, on_gpu=recorder.job.live)
     print_failure, threading.excepthook = threading.excepthook, thread_failed
 
 

@@ -13,14 +13,14 @@ from typing import Any
 
 from passlab.model.codec import digest
 from passlab.model.compiled import Binary, Step
-from passlab.model.errors import Error
+from passlab.model.errors import Error, PasslabError, disk_full
 from passlab.model.jobs import STAGES, CompileJob
 from passlab.model.launch import Location
 from passlab.model.messages import Finished, FrontEndSaw, Made, MayLower, Raised, StepBegun, YesOrNo
-from passlab.model.target import Target
 from passlab.model.wire import Channel, expect
 from passlab.worker import release
-from passlab.worker.compile import facts, marking, stepping
+from passlab.worker.compile import facts, marking, parameters, stepping
+from passlab.worker.compile.binary import describe_binary
 from passlab.worker.compile.sources import SOURCES, Source
 from passlab.worker.compile.steering import Steering
 from passlab.worker.server import flush
@@ -32,6 +32,10 @@ class _Enough(Exception):
     """The job asked for no more."""
 
 
+class _NotBound(Exception):
+    """The IR names a pass or an option that this release lacks. Another may have it."""
+
+
 def compile_job(channel: Channel, job: CompileJob) -> None:
     tempfile.tempdir = str(channel.scratch)
     limit_memory(job.memory_bytes)
@@ -41,9 +45,15 @@ def compile_job(channel: Channel, job: CompileJob) -> None:
         ending = Finished(compilation.run())
     except _Enough:
         ending = Finished()
+    except _NotBound as error:
+        ending = Raised(str(error), "")
     except Error:
         raise
     except Exception as error:  # A process boundary: Triton raises many types, and the parent sorts them.
+        if disk_full(error):
+            raise
+        if isinstance(error, OSError) and error.errno:
+            raise PasslabError(f"this machine cannot compile, which is no fault of the compiler's: {error}") from None
         if raised_by_passlab(error):
             raise
         text, location = describe_error(error, compilation.source)
@@ -108,6 +118,10 @@ class _Compilation:
             self.channel.send(FrontEndSaw(seen or {}, tuple(marked or ())))
         front = self.keep("frontend", module)
         if self.job.passes:
+            try:
+                stepping.from_flags(self.job.passes)
+            except PasslabError as error:
+                raise _NotBound(error) from None
             self.stage = self.job.first_stage
             self.keep("passes", self.steering.run_flags(self.job.passes, module))
             return None
@@ -121,18 +135,27 @@ class _Compilation:
                 module = make(module, metadata)
             else:
                 module = self.steering.run_stage(stage, make, module, metadata)
+            if self.source and stage in self.source.overrides:
+                module = self.override(stage, self.source.overrides[stage])
             made[stage] = self.keep(stage, module)
             stops_short_of_binary = stage == self.job.last_stage and stage != "cubin"
             if stops_short_of_binary:
                 return None
-        return _binary(self.job.arch, metadata, made, front)
+        return describe_binary(self.job.arch, metadata, made, front, self.blobs)
+
+    def override(self, stage: str, blob: str) -> Any:
+        if stage not in ("ttir", "ttgir"):
+            return self.blobs.get(blob) if stage == "cubin" else self.blobs.text(blob)
+        self.begin("parse")
+        return stepping.parse(self.blobs.text(blob), release.new_context(), f"override.{stage}")
 
     def make_module(self, options: Any) -> Any:
         context = release.new_context()
         if self.source is None:
             return stepping.parse(self.blobs.text(self.job.ir or ""), context, self.job.ir_name)
+        own = self.backend.parse_options(dict(self.source.options))
         return release.call_with(
-            self.source.src.make_ir,
+            parameters.with_options(self.source.src, own, self.job.options).make_ir,
             target=release.target(self.job.arch),
             options=options,
             codegen_fns=release.call_with(self.backend.get_codegen_implementation, options=options),
@@ -177,23 +200,7 @@ class _Compilation:
         later = (self.backend.make_llir, self.backend.make_ptx, self.backend.make_cubin)
         spent = () if any("num_stages" in make.__code__.co_names for make in later) else ("num_stages",)
         settings = sorted((name, repr(value)) for name, value in metadata.items() if name not in spent)
-        self.channel.send(MayLower(digest(module.str(), settings, self.steering.policy, dict(os.environ))))
+        overrides = self.source.overrides if self.source else {}
+        self.channel.send(MayLower(digest(module.str(), settings, self.steering.policy, dict(os.environ), overrides)))
         if not expect(YesOrNo, self.channel.receive()).yes:
             raise _Enough
-
-
-def _binary(arch: Target, metadata: dict[str, Any], made: dict[str, str | None], front: str | None) -> Binary:
-    return Binary(
-        name=metadata["name"],
-        cubin=made["cubin"] or "",
-        ptx=made["ptx"] or "",
-        threads=arch.warp_size * metadata["num_warps"],
-        shared=metadata["shared"] or 0,
-        cluster=tuple(metadata.get("cluster_dims") or (metadata["num_ctas"], 1, 1)),
-        scratch=metadata.get("global_scratch_size") or 0,
-        cooperative=bool(metadata.get("launch_cooperative_grid")),
-        tensor_maps=tuple(metadata.get("tensordesc_meta") or ()),
-        descriptor_flags=release.descriptor_flags(),
-        ttir=front,
-        fuses=bool(metadata["enable_fp_fusion"]),
-    )

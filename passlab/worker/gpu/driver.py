@@ -16,10 +16,10 @@ from passlab.model.obstacles import DeviceError, Fault, Hang
 from passlab.model.target import Device, Target
 
 _NOT_READY = 600
-_FAULTS = (700, 702, 710, 714, 715, 716, 717, 718, 719)  # The kernel itself went wrong.
+_FAULTS = (700, 702, 710, 714, 715, 716, 717, 718, 719, 721)  # The kernel itself went wrong.
 _MULTIPROCESSORS, _MAJOR, _MINOR, _SHARED_OPT_IN = 16, 75, 76, 97
 _DYNAMIC_SHARED, _NON_PORTABLE_CLUSTER = 8, 14
-_COOPERATIVE, _CLUSTER_DIMENSION = 2, 4
+_COOPERATIVE, _CLUSTER_DIMENSION, _DEPENDENT_LAUNCH = 2, 4, 6
 _PROMOTE_128B = 2
 
 
@@ -124,11 +124,13 @@ class CudaDriver:
         threads: int,
         shared: int,
         cooperative: bool,
+        dependent: bool,
         parameters: Sequence[bytes],
     ) -> None:
         wanted = [(_CLUSTER_DIMENSION, tuple(cluster))] if max(cluster) > 1 else []
         wanted += [(_COOPERATIVE, (1,))] if cooperative else []
-        attributes = (_LaunchAttribute * 2)(*(_LaunchAttribute(which, 0, value) for which, value in wanted))
+        wanted += [(_DEPENDENT_LAUNCH, (1,))] if dependent else []
+        attributes = (_LaunchAttribute * 3)(*(_LaunchAttribute(which, 0, value) for which, value in wanted))
         blocks = tuple(programs * side for programs, side in zip(grid, cluster))
         config = _LaunchConfig(blocks, (threads, 1, 1), shared, None, attributes, len(wanted))
         held = [ctypes.create_string_buffer(parameter) for parameter in parameters]
@@ -154,6 +156,7 @@ class CudaDriver:
         box: Sequence[int],
         swizzle: int,
         pad_with_nan: bool,
+        mend_small: bool,
     ) -> bytes:
         """Sizes come fastest dimension first, and that dimension has no stride."""
         space = ctypes.create_string_buffer(256)
@@ -165,6 +168,6 @@ class CudaDriver:
         version = c_int()
         self._call("cuDriverGetVersion", byref(version))
         span = sum((side - 1) * stride for side, stride in zip(shape[1:], byte_strides))
-        if version.value <= 13010 and span < 128 * 1024:
-            encoded[10] &= ~0x20  # These drivers set bit 85 wrongly for small tensors; Triton's launcher clears it too.
+        if mend_small and version.value <= 13010 and span < 128 * 1024:
+            encoded[10] &= ~0x20  # These drivers set bit 85 wrongly for small tensors.
         return bytes(encoded)

@@ -10,13 +10,14 @@ from collections.abc import Iterator, Sequence
 from passlab.model.compiled import Binary
 from passlab.model.files import Blobs
 from passlab.model.launch import Call, Descriptor, Parameter, Scalar, Tensor
-from passlab.model.obstacles import CannotLoad, CannotPass, Obstacle, ParameterCount
+from passlab.model.obstacles import CannotLoad, CannotPass, InvalidLaunch, Obstacle, ParameterCount
 from passlab.model.target import Target, route
 from passlab.worker.gpu.driver import CudaDriver, CudaError
 
 _FLOAT_FORMATS = {"fp16": "<e", "fp32": "<f", "f32": "<f", "fp64": "<d"}
 _MAP_TYPES = {8: 10, 9: 8, 10: 9}  # The hardware and the driver number three element types differently.
 _MAP_TF32 = 11
+_FLAGS_SINCE_3_7 = 2
 
 
 class CannotLaunch(Exception):
@@ -35,6 +36,7 @@ class LoadedKernel:
         declared = re.findall(r"\.param[^,]*?\.[a-z](\d+)\b[^,\[]*(?:\[(\d+)\])?", header)
         self.sizes = [max(int(bits) // 8, 1) * int(count or 1) for bits, count in declared]
         through_ptx = route(arch, driver.device().arch) == "ptx"
+        self.is_native = arch == driver.device().arch
         image = ptx.encode() if through_ptx else blobs.get(binary.cubin)
         try:
             self.function = driver.load(image, binary.name, binary.shared, math.prod(binary.cluster))
@@ -50,14 +52,26 @@ class LoadedKernel:
         hidden = len(self.sizes) - len(values)  # Scratch pointers: none, one or two, by release.
         if not 0 <= hidden <= 2:
             raise CannotLaunch(ParameterCount(taken=len(self.sizes), given=len(values)))
-        scratch_size = binary.scratch * math.prod(call.grid) * math.prod(binary.cluster)
-        scratch = self.driver.allocate(scratch_size) if scratch_size else 0
-        packed = [_pack(value, size) for value, size in zip([*values, scratch, 0], self.sizes)]
-        shape = (call.grid, binary.cluster, binary.threads, binary.shared, binary.cooperative)
-        self.driver.launch(self.function, *shape, packed)
+        blocks = math.prod(call.grid) * math.prod(binary.cluster)
+        scratches = [self._scratch(size * blocks) for size in (binary.scratch, binary.profile_scratch)]
+        packed = [_pack(value, size) for value, size in zip([*values, *scratches], self.sizes)]
+        shape = (call.grid, binary.cluster, binary.threads, binary.shared)
+        try:
+            self.driver.launch(self.function, *shape, binary.cooperative, binary.dependent_launch, packed)
+        except CudaError as error:
+            if error.fault or not self.is_native:  # Through its PTX it has other needs than on its own GPU.
+                raise
+            raise CannotLaunch(InvalidLaunch(str(error))) from None
         self.driver.wait(seconds)
-        if scratch:
+        for scratch in filter(None, scratches):
             self.driver.free(scratch)
+
+    def _scratch(self, size: int) -> int:
+        if not size:
+            return 0
+        address = self.driver.allocate(size)
+        self.driver.clear(address, size)
+        return address
 
     def _values(self, parameters: Sequence[Parameter], call: Call, addresses: Sequence[int]) -> Iterator[int | bytes]:
         maps = iter(self.binary.tensor_maps)
@@ -87,7 +101,10 @@ class LoadedKernel:
         shape[0] *= 2 if layout.get("fp4_padded") else 1
         strides = [size * stride for stride in reversed(descriptor.strides[:-1])]
         kind = _MAP_TF32 if descriptor.round_to_tf32 else _MAP_TYPES.get(kind, kind)
-        return self.driver.tensor_map(address, kind, shape, strides, box[::-1], swizzle, descriptor.pad_with_nan)
+        mend_small = self.binary.descriptor_flags >= _FLAGS_SINCE_3_7  # Earlier launchers leave the driver's fault in.
+        return self.driver.tensor_map(
+            address, kind, shape, strides, box[::-1], swizzle, descriptor.pad_with_nan, mend_small
+        )
 
 
 def _scalar(value: float, kind: str) -> int | bytes:

@@ -1,0 +1,60 @@
+"""What a GPU would say to a kernel that compiles: whether it fits, and whether its calls can be launched."""
+
+from __future__ import annotations
+
+import dataclasses
+
+from passlab.model.compiled import Binary
+from passlab.model.launch import Call
+from passlab.model.outcome import Result
+from passlab.model.problems import (
+    Excess,
+    GridTooLarge,
+    HostPointer,
+    NoAllocator,
+    Refusal,
+    TooManyRegisters,
+    TooManyThreads,
+    TooMuchSharedMemory,
+    TooMuchTensorMemory,
+)
+from passlab.model.status import Status
+from passlab.model.target import MAX_GRID, MAX_THREADS, Target, tensor_memory_columns, threads_that_fit, typical_device
+
+
+def excess(arch: Target, binary: Binary) -> Excess | None:
+    limit = typical_device(arch).shared_bytes
+    if limit is not None and binary.shared > limit:
+        return TooMuchSharedMemory(binary.shared, arch, limit)
+    if binary.tensor_memory > tensor_memory_columns(arch):
+        return TooMuchTensorMemory(binary.tensor_memory, tensor_memory_columns(arch))
+    if binary.threads > MAX_THREADS:
+        return TooManyThreads(binary.threads, MAX_THREADS)
+    if binary.registers and binary.threads > threads_that_fit(binary.registers):
+        return TooManyRegisters(binary.registers, binary.threads, threads_that_fit(binary.registers))
+    return None
+
+
+def unless_refused(result: Result) -> Result:
+    """One refused call rejects the cell, since on a GPU the script stops there."""
+    if result.status is not Status.OK or not result.binary or not result.cell.launch:
+        return result
+    for call in result.cell.launch.calls:
+        if refusal := _refusal(result.binary, call):
+            return dataclasses.replace(
+                result, status=Status.REJECTED, message=refusal, location=call.location, binary=None
+            )
+    return result
+
+
+def _refusal(binary: Binary, call: Call) -> Refusal | None:
+    if binary.scratch and not call.has_allocator:
+        return NoAllocator()
+    if call.on_host:
+        return HostPointer(call.on_host[0])
+    if call.after or min(call.grid) <= 0:  # The grid may be made up; or nothing is launched.
+        return None
+    for axis, (programs, side, limit) in enumerate(zip(call.grid, binary.cluster, MAX_GRID)):
+        if programs * side > limit:
+            return GridTooLarge(axis, programs * side, limit)
+    return None

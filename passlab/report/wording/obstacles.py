@@ -1,0 +1,42 @@
+"""Why a binary was not run, and how a run ended badly."""
+
+from __future__ import annotations
+
+from passlab.model import obstacles
+from passlab.model.doubts import Unmodelled
+from passlab.model.obstacles import CannotRun, Fault, Hang, Obstacle
+from passlab.report.wording.doubts import doubt_words
+
+_PLAIN = {
+    CannotRun.TOO_MUCH_SHARED_MEMORY: "it needs more shared memory than this GPU has",
+    CannotRun.NEVER_CALLED: "the kernel is compiled but never launched with arguments",
+    CannotRun.FOLLOWS_ADDRESSES: "the kernel reads addresses from memory, so it cannot run outside its script",
+    CannotRun.INPUTS_NOT_KEPT: doubt_words(Unmodelled.INPUTS_NOT_KEPT),
+    CannotRun.CUDA_GRAPH: "the script captures a CUDA graph",
+    CannotRun.OTHER_GPU: "a tensor is on another GPU, and passlab launches only on the first",
+    CannotRun.HOST_TENSOR_MAP: "the script has the driver encode a TMA descriptor, which passlab cannot do for it",
+}
+
+
+def obstacle_words(obstacle: Obstacle) -> str:
+    match obstacle:
+        case CannotRun():
+            return _PLAIN[obstacle]
+        case obstacles.WrongDevice(device, code):
+            return f"this GPU is {device} and cannot run {code} code"
+        case obstacles.NoBinary(kernel):
+            return f"{kernel} has no binary that can run"
+        case obstacles.CannotLoad(error, through_ptx):
+            return f"the driver cannot load the {'PTX' if through_ptx else 'cubin'}: {error}"
+        case obstacles.LaunchRefused(error) | obstacles.InvalidLaunch(error):
+            return f"CUDA refused: {error}"
+        case obstacles.ParameterCount(taken, given):
+            return f"the binary takes {taken} parameters and passlab has {given}"
+        case obstacles.CannotPass(argument):
+            return f"passlab cannot pass the argument {argument}"
+        case obstacles.WorkerEnded(ending):
+            return f"the GPU worker ended with {ending}"
+
+
+def fault_words(fault: Fault) -> str:
+    return f"the kernel hangs: still running after {fault.seconds:g} s" if isinstance(fault, Hang) else fault.error
