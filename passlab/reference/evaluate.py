@@ -29,15 +29,18 @@ from passlab.reference import (  # noqa: F401  (They fill the table of ops.)
     tensor_ops,
 )
 from passlab.reference.arguments import bind
+from passlab.reference.compare import beyond
 from passlab.reference.machine import Machine, Unbounded
 from passlab.reference.memory import Buffer, Memory, Retry
 from passlab.reference.numbers import Array, Undecidable, torch_dtype
 from passlab.reference.precision import EXACT, Precision
+from passlab.reference.slack import distance
 from passlab.reference.weakness import weakness_of
 
 _BATCH_ELEMENTS = 1 << 17  # In the largest tile of a batch, so that memory does not grow with the grid.
 _WORK = 1 << 30  # Elements to compute for one call, a few seconds; a larger grid is sampled.
 _JUNK = 3
+_NOISE_SEEDS = range(3)
 
 
 @dataclass(frozen=True)
@@ -115,6 +118,28 @@ class Evaluation:
         except Undecidable:  # It was written as a type of another width.
             return math.inf
 
+    @functools.cached_property
+    def _with_noise(self) -> list[Sequence[Buffer]]:
+        try:
+            runs = (_evaluate(self.task, self.programs, _WORK, 0, keeps_slack=True, seed=seed) for seed in _NOISE_SEEDS)
+            return [evaluation.buffers for evaluation, _ in runs]
+        except (Unbounded, Undecidable):
+            return []
+
+    def sensitivity_of(self, tensor: Tensor) -> float:
+        """How far any element moves when every op errs at random, within what it may.
+
+        Slack takes the worst case at each op, so down a chain of dots it grows much faster than errors do.
+        """
+        if self.precision_of(tensor.buffer).exact:
+            return 0.0
+        dtype, runs = torch_dtype(tensor.dtype), [buffers[tensor.buffer] for buffers in self._with_noise]
+        if not runs or runs[0].unit != dtype.itemsize:
+            return math.inf
+        ours = self.buffers[tensor.buffer].view(dtype)
+        with np.errstate(all="ignore"):
+            return max(float((distance(each.view(dtype), ours) + each.slack_as(dtype)).max()) for each in runs)
+
     def liberty_of(self, tensor: Tensor) -> Liberty | None:
         if self.precision_of(tensor.buffer).exact:
             return None
@@ -138,9 +163,18 @@ def evaluate(task: Task, programs: Sequence[int] | None = None, work: int = _WOR
             if isinstance(error.doubt, OutOfBounds):  # It did not stray with the first junk.
                 raise Undecidable(Undefined.VALUE, error.location) from None
             raise
-        if any(not np.array_equal(a.data, b.data) for a, b in zip(first.buffers, second.buffers)):
+        if not all(_same_but_for_rounding(first, second, tensor) for tensor in task.call.tensors.values()):
             raise Undecidable(Undefined.VALUE)
     return first
+
+
+def _same_but_for_rounding(first: Evaluation, second: Evaluation, tensor: Tensor) -> bool:
+    """Elements in an unspecified order may still be added up."""
+    ours, theirs = first.buffers[tensor.buffer], second.buffers[tensor.buffer]
+    if np.array_equal(ours.data, theirs.data):
+        return True
+    dtype, slack = torch_dtype(tensor.dtype), first.slack_of(tensor)
+    return not beyond(theirs.view(dtype), ours.view(dtype), np.where(np.isinf(slack), 0, slack)).any()
 
 
 def _strays_with_other_junk(task: Task, programs: Sequence[int] | None, work: int, stray: Undecidable) -> bool:
@@ -153,7 +187,7 @@ def _strays_with_other_junk(task: Task, programs: Sequence[int] | None, work: in
 
 
 def _evaluate(
-    task: Task, programs: Sequence[int] | None, work: int, junk: int, keeps_slack: bool = False
+    task: Task, programs: Sequence[int] | None, work: int, junk: int, keeps_slack: bool = False, seed: int | None = None
 ) -> tuple[Evaluation, bool]:
     names = {tensor.buffer: name for name, tensor in reversed(task.call.tensors.items())}
     watched = [False] * len(task.call.buffers)
@@ -163,7 +197,8 @@ def _evaluate(
             Buffer(names.get(at, "?"), task.read(each.blob or ""), watched[at])
             for at, each in enumerate(task.call.buffers)
         ]
-        machine = Machine(task.module, task.call.grid, Memory(buffers, keeps_slack), deadline, keeps_slack, junk)
+        noise = None if seed is None else np.random.default_rng(seed)
+        machine = Machine(task.module, task.call.grid, Memory(buffers, keeps_slack), deadline, keeps_slack, junk, noise)
         try:
             with np.errstate(all="ignore"):
                 ran = _run(machine, task, programs, work)

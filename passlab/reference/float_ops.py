@@ -101,10 +101,11 @@ def remainder_slack(compute: Compute, result: Array, operands: Sequence[Numbers]
     return np.where(clear | (slack == 0), slack, OPEN)
 
 
-@handles("arith.remf", slack=remainder_slack)
-def _remainder(machine: Machine, op: Op, a: Array, b: Array) -> Array:
+@follows("arith.remf")
+def _remainder(machine: Machine, op: Op, a: Numbers, b: Numbers) -> Numbers:
     """C's fmod, whose result is always representable."""
-    return np.fmod(a, b)
+    machine.note_jump(a, b)
+    return machine.apply(np.fmod, remainder_slack, a, b)
 
 
 def _comparison_of_floats(predicate: int, a: Array, b: Array) -> Array:
@@ -124,6 +125,8 @@ def _compare(machine: Machine, op: Op, a: Numbers, b: Numbers) -> Numbers:
     def if_open(compute: Compute, result: Array, operands: Sequence[Numbers]) -> Array:
         return (rules.is_open(a) | rules.is_open(b)).astype(np.float32)
 
+    if not tests_for_nan:
+        machine.note_jump(a, b)
     rule = if_open if tests_for_nan else rules.comparison
     return machine.apply(lambda x, y: _comparison_of_floats(predicate, x, y), rule, a, b)
 
@@ -151,6 +154,8 @@ def _convert(machine: Machine, op: Op, a: Numbers) -> Numbers:
         return result
     if not precision_of(a).exact:
         slack = slack_of(result) if machine.keeps_slack else None
+        if machine.noise:  # It might never reach the other side of a tie.
+            slack = np.where(np.isfinite(bare(result)), step_of(element) * np.abs(bare(result)), 0)
         result = inexact(bare(result), precision_of(a) | Precision(element), slack)
     if element == "f8E5M2" and (too_large := np.abs(bare(a)) + slack_of(a) > largest_of(element)).any():
         return opened(result, too_large, Precision(element, liberty=Liberty.SATURATION), machine.keeps_slack)
@@ -183,6 +188,7 @@ def _to_integer(machine: Machine, op: Op, a: Numbers) -> Numbers:
         reach = np.maximum(np.trunc(high) - whole, whole - np.trunc(low))
         return np.where(fits(low) & fits(high) & ~rules.is_open(a), reach, OPEN)
 
+    machine.note_jump(a)
     return machine.apply(compute, rule, a)
 
 
@@ -196,6 +202,7 @@ def _bitcast(machine: Machine, op: Op, a: Numbers) -> Numbers:
     def rule(compute: Compute, result: Array, operands: Sequence[Numbers]) -> Array:
         return rules.in_other_bits(stored(bare(a)), slack_of(a), stored_dtype(target))
 
+    machine.note_jump(a)
     result = machine.apply(
         lambda x: stored(x).view(stored_dtype(target)).astype(working_dtype(target), copy=False), rule, a
     )

@@ -107,6 +107,8 @@ def _function(machine: Machine, op: Op, *operands: Numbers) -> Numbers:
             return machine.where_defined(np.abs(result) < 2.0**63, result.astype(np.int64))
         return result.astype(working_dtype(element))
 
+    if function.name in _EXACT:
+        machine.note_jump(*operands)
     if function.exact:
         return _exactly(machine, function, compute, operands)
     result, precision = compute(*map(bare, operands)), precision_of(*operands) | Precision(element)
@@ -125,7 +127,8 @@ def _exactly(machine: Machine, function: _Function, compute: Compute, operands: 
 
     result = _flushable(machine.apply(compute, rule, *map(_flushable, operands)))
     if function.name in ("signbit", "copysign") and (is_nan := np.isnan(bare(operands[-1]))).any():
-        result = opened(result, is_nan, Precision("f32", liberty=Liberty.NAN_BITS), keep_slack=True)
+        element = "f64" if bare(operands[-1]).dtype == np.float64 else "f32"
+        result = opened(result, is_nan, Precision(element, liberty=Liberty.NAN_BITS), keep_slack=True)
     return inexact(bare(result), precision_of(result), slack_of(result) if machine.keeps_slack else None)
 
 

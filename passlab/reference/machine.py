@@ -17,12 +17,12 @@ from typing import Any
 import numpy as np
 
 from passlab.ir.tree import Block, Op, Value, functions, users
-from passlab.ir.types import shaped
+from passlab.ir.types import is_float, shaped
 from passlab.model.doubts import Undefined, UnknownOp, Unmodelled
 from passlab.model.launch import users_line
 from passlab.reference.inexact import Inexact, Numbers, bare, inexact, moved, precision_of, slack_of, where
 from passlab.reference.memory import Memory
-from passlab.reference.numbers import Array, Undecidable, working_dtype
+from passlab.reference.numbers import Array, Undecidable, rounded, working_dtype
 from passlab.reference.precision import EXACT, Precision
 from passlab.reference.slack import Compute, Rule
 
@@ -78,7 +78,7 @@ def moves(*names: str) -> Callable[[Handler], Handler]:
 
 
 class Unbounded(Exception):
-    """Rounding may change the way that a program goes, or where it writes, so no slack can be given."""
+    """Rounding may change the way that a program goes, or where it writes, so its effect cannot be told."""
 
 
 @dataclass(frozen=True)
@@ -97,6 +97,7 @@ class Machine:
     deadline: float
     keeps_slack: bool = False
     junk: int = 0  # What undefined values are taken to be. If results change with it, they are undefined too.
+    noise: np.random.Generator | None = None  # With it, each op's slack is spent at once, on moving its result.
     used_junk: bool = False
     work: int = 0  # Elements computed, as a measure of time that is the same on every machine.
     who: Array = field(default_factory=lambda: np.zeros(1, np.int32))  # The batch's program numbers.
@@ -141,6 +142,19 @@ class Machine:
         if doubtful is not None and doubtful.any():
             raise Unbounded
         return value.values
+
+    def note_jump(self, *operands: Numbers) -> None:
+        """Noise shows what an op that is not continuous can do only if it happens to cross the jump."""
+        if self.noise and not precision_of(*operands).exact:
+            raise Unbounded
+
+    def _disturbed(self, value: Value, result: Any) -> Any:
+        if not (self.noise and isinstance(result, Inexact) and (slack := slack_of(result)).any()):
+            return result
+        if not (is_float(element := shaped(value.type).element) and np.isfinite(slack).all()):
+            raise Unbounded
+        values = rounded(result.values + slack * self.noise.uniform(-1, 1, slack.shape).astype(slack.dtype), element)
+        return inexact(values, result.precision, slack_of(values))
 
     def in_registers(self, stored: Numbers, element: str) -> Numbers:
         """What was read from memory, in its working type."""
@@ -198,7 +212,8 @@ class Machine:
         except Undecidable as error:
             error.location = error.location or users_line(op.locations)
             raise
-        self.values.update(zip(op.results, result if isinstance(result, list) else [result]))
+        results = result if isinstance(result, list) else [result]
+        self.values.update(zip(op.results, map(self._disturbed, op.results, results) if self.noise else results))
         self.work += 2000 + getattr(bare(result), "size", 0)
         if op.name in ("arith.constant", "tt.make_range"):
             self._constants[op] = result

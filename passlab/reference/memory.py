@@ -34,7 +34,7 @@ class Reads:
 
     @property
     def only_zeros(self) -> bool:
-        return self.first is not None and self.first[1] == 0 and not self.varied
+        return self.first is not None and bool(self.first[1] == 0) and not self.varied
 
     def note(self, op: Op | None, index: Array, values: Array) -> None:
         if self.varied:

@@ -52,7 +52,8 @@ def _reshape(machine: Machine, op: Op, *parts: Array) -> Array:
     result = joined.reshape(len(joined), *shape_of(op))
     # The compiler may reorder these, but its own passes mark reshapes so while they rely on their layouts.
     reorders = op.name == "tt.cat" or (op.has("allow_reorder") and op.get("allow_reorder") != "false")
-    if reorders and not op.has("efficient_layout") and "#" not in op.results[0].type:
+    is_reduced = all(user.name == "tt.reduce" for user in machine.used.get(op.results[0], ()))  # In any order, anyway.
+    if reorders and not is_reduced and not op.has("efficient_layout") and "#" not in op.results[0].type:
         machine.used_junk = True
         return np.flip(result, tuple(range(1, result.ndim))) if machine.junk else result
     return result

@@ -1,8 +1,8 @@
 """Judges other contents of a call's buffers by its reference evaluation.
 
 An element is *wrong* if it is beyond its slack, where no right execution can be. It is *right* if it is within both its
-slack and the output's tolerance. Slack is a worst case, which can be too wide to vouch for anything; so an element that
-is within its slack and far from the reference's is undecided.
+slack and the output's tolerance. Slack is a worst case, which can be too wide to vouch for anything. So an element that
+is within its slack and far from the reference's is undecided, unless noise in every op moves the output far less.
 """
 
 from __future__ import annotations
@@ -21,6 +21,7 @@ from passlab.reference.numbers import Array, Undecidable, is_floating
 from passlab.reference.precision import step_of
 
 _MARGIN = 1.001  # For the rounding of slack itself.
+_NOISE_MARGIN = 8
 _LOOSEST_WITHOUT_SLACK = 2.0**-5  # The tolerance of fp8 would by itself let almost anything pass.
 
 
@@ -63,21 +64,21 @@ def _judge(
     if not (differs := differs & ~spilled).any():
         return doubt
 
-    slack = reference.slack_of(tensor)
-    if source and _rounds_as_permitted(source, reference, tensor):
-        slack = slack + source.slack_of(tensor)
+    witnesses = [reference, source] if source and _rounds_as_permitted(source, reference, tensor) else [reference]
+    slack = sum(each.slack_of(tensor) for each in witnesses)
     if (wrong := differs & beyond(found, expected, _MARGIN * slack)).any():
         return Mismatch(name, described(wrong, found, expected, tensor))
 
     widest = float(np.broadcast_to(slack, differs.shape)[differs].max())
     if is_floating(expected.dtype):
-        tolerance = reference.tolerance_of(tensor.buffer)
-        if np.isinf(widest):
-            tolerance = min(tolerance, _LOOSEST_WITHOUT_SLACK)
-        right = bool(is_near(found[differs], expected[differs], tolerance, typical_size(expected[written])).all())
-    else:  # A quantised value lands on either side of a boundary now and then.
-        right = is_few(differs) and widest <= 1
-    if right:
+        tolerance = min(reference.tolerance_of(tensor.buffer), _LOOSEST_WITHOUT_SLACK if np.isinf(widest) else np.inf)
+        differs[differs] = ~is_near(found[differs], expected[differs], tolerance, typical_size(expected[written]))
+        if not differs.any():
+            return doubt
+        sensitivity = sum(each.sensitivity_of(tensor) for each in witnesses)
+        if (wrong := differs & beyond(found, expected, _NOISE_MARGIN * sensitivity)).any():
+            return Mismatch(name, described(wrong, found, expected, tensor))
+    elif widest <= 1 and is_few(differs):  # A quantised value lands on either side of a boundary now and then.
         return doubt
     liberty = reference.liberty_of(tensor)
     return Permitted(name, liberty) if liberty else SensitiveToRounding(name)
