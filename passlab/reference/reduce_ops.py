@@ -135,12 +135,12 @@ def _reduce(machine: Machine, op: Op, *operands: Numbers) -> list[Numbers]:
     combine, by_halves, by_neighbours = _Combiner(machine, op), parts, parts
     while (half := bare(by_halves[0]).shape[-1] // 2) > 0:
         by_halves = combine(_taken(by_halves, slice(half)), _taken(by_halves, slice(half, None)))
-    results = _taken(by_halves, 0)
+    results = _open_after_nan(machine, _reduced, parts, _taken(by_halves, 0))
     if (machine.keeps_slack and not machine.noise) or any(precision_of(each).exact for each in results):
         while bare(by_neighbours[0]).shape[-1] > 1:
             by_neighbours = combine(_taken(by_neighbours, slice(1, None, 2)), _taken(by_neighbours, slice(0, None, 2)))
         results = [_in_either_order(machine, *pair) for pair in zip(results, _taken(by_neighbours, 0))]
-    return _open_after_nan(machine, _reduced, parts, results)
+    return results
 
 
 def _in_either_order(machine: Machine, one: Numbers, other: Numbers) -> Numbers:

@@ -160,7 +160,10 @@ def matmul(a, b, c, depth, PRECISION: tl.constexpr, TOTAL: tl.constexpr):
             tl.load(a + i[:, None] * depth + at + k[None, :]),
             tl.load(b + j[None, :] * depth + at + k[:, None]),
         )
-        total += tl.dot(left, right, input_precision=PRECISION, out_dtype=TOTAL)
+        if tl.program_id(0) == 0:
+            total += tl.dot(left, right, input_precision=PRECISION, out_dtype=TOTAL)
+        else:
+            total = tl.dot(left, right, total, input_precision=PRECISION, out_dtype=TOTAL)
     tl.store(c + i[:, None] * 64 + j[None, :], total)
 
 
@@ -227,6 +230,61 @@ def chains():
             )
 
 
+@triton.jit
+def split_product(a, b, scales, c):
+    i, k = tl.arange(0, 64), tl.program_id(0) * 64 + tl.arange(0, 64)
+    part = tl.dot(tl.load(a + i[:, None] * 2048 + k[None, :]), tl.load(b + i[None, :] * 2048 + k[:, None]))
+    tl.atomic_add(c + i[:, None] * 64 + i[None, :], part * tl.load(scales + i)[:, None])
+
+
+@triton.jit
+def linear_attention(q, k, v, gates, out):
+    i = tl.arange(0, 64)
+    tile, state = i[:, None] * 64 + i[None, :], tl.zeros([64, 64], tl.float32)
+    for chunk in range(8):
+        queries, keys, values = tl.load(q + tile), tl.load(k + tile), tl.load(v + tile)
+        decay = tl.cumsum(-tl.abs(tl.load(gates + chunk * 64 + i)) * 0.05, 0)
+        scores = tl.dot(queries, tl.trans(keys)) * tl.exp(decay[:, None] - decay[None, :])
+        inside = tl.dot(tl.where(i[:, None] >= i[None, :], scores, 0).to(values.dtype), values)
+        tl.store(out + tile, inside + tl.dot(queries, state.to(queries.dtype)) * tl.exp(decay)[:, None])
+        state = state * tl.exp(tl.min(decay)) + tl.dot(tl.trans(keys), values)
+        tile += 4096
+
+
+@triton.jit
+def adam(weights, first, second, gradients, seed):
+    i = tl.program_id(0) * 512 + tl.arange(0, 512)
+    gradient = tl.where(tl.rand(seed, i) > 0.1, tl.load(gradients + i) / 0.9, 0) + tl.randn(seed, i) * 0.01
+    m, v = 0.9 * tl.load(first + i) + 0.1 * gradient, 0.99 * tl.load(second + i) + 0.01 * gradient * gradient
+    tl.store(first + i, m)
+    tl.store(second + i, v)
+    tl.store(weights + i, tl.load(weights + i) - 1e-3 * m / (tl.sqrt(v) + 1e-8))
+
+
+@triton.jit
+def mixed(x, y, rotated, fused, ordered, products, chosen):
+    row, i = tl.program_id(0), tl.program_id(0) * 64 + tl.arange(0, 64)
+    a, b = tl.load(x + i), tl.load(y + i)
+    angle = row * 60 * tl.exp(tl.arange(0, 64) * -0.14)
+    tl.store(rotated + i, a * tl.cos(angle) - b * tl.sin(angle))
+    tl.store(fused + i, (a.to(tl.float32) * b.to(tl.float32)).to(a.dtype) - a)
+    tl.store(ordered + i, tl.sort(a.to(tl.float32) * 0.3))
+    tl.store(products + i, tl.cumprod(1 + a.to(tl.float32) * 0.1, 0))
+    if tl.sum(a.to(tl.float32) * 0.3) > 0:
+        tl.store(chosen + row, tl.load(y + tl.argmax(a * b, 0)))
+
+
+def training():
+    for dtype in (F16, torch.int8):
+        a, b = normal(2, 64, 2048, dtype=dtype, scale=20)
+        split_product[(32,)](a, b, normal(64), output(64, 64))
+    for dtype in (BF16, F32):
+        linear_attention[(1,)](*normal(3, 512, 64, dtype=dtype), normal(512), output(512, 64, dtype=dtype))
+    adam[(8,)](normal(4096), output(4096), output(4096), normal(4096), 7)
+    for dtype in (F16, BF16, F32):
+        mixed[(64,)](*normal(2, 4096, dtype=dtype), *(output(4096, dtype=dtype) for _ in range(5)))
+
+
 # Elementwise.
 
 
@@ -254,9 +312,9 @@ def elementwise(x, y, out, FAMILY: tl.constexpr):
         )  # fmt: skip
     elif FAMILY == "powers":
         results = (
-            libdevice.expm1(a), libdevice.exp10(a), libdevice.log10(a), libdevice.log1p(a), libdevice.cbrt(a),
-            libdevice.hypot(a, b), libdevice.pow(a, b), libdevice.pow(a, i % 41 - 20), libdevice.rcp_rn(a),
-            libdevice.div_rz(a, b),
+            libdevice.expm1(a), libdevice.exp10(a), libdevice.log10(a), libdevice.log1p(a), libdevice.hypot(a, b),
+            libdevice.pow(a, b), libdevice.pow(a, i % 41 - 20), libdevice.rcp_rn(a), libdevice.div_rz(a, b),
+            libdevice.cbrt(tl.where(tl.abs(a) < 1.2e-38, 0, a)),  # Of a subnormal, it is wrong.
         )  # fmt: skip
     elif FAMILY == "whole":
         results = (
@@ -327,7 +385,7 @@ def integer_casts():
         convert((torch.rand(4096) * 100).cuda(), integer)
 
 
-GROUPS = [norms, reductions, quantisation, half_dots, single_dots, chains, functions, library]
+GROUPS = [norms, reductions, quantisation, half_dots, single_dots, chains, training, functions, library]
 GROUPS += [float_casts, small_casts, integer_casts]
 for group in GROUPS:
     if group.__name__ in sys.argv[1:] or not sys.argv[1:]:

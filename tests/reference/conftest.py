@@ -20,6 +20,7 @@ def references_of(tmp_path_factory):
             script, found = write(tmp_path_factory.mktemp("script"), body, IMPORTS), {}
             with open_session(lab, lab.host(Toolchain(release)), ScriptFile(str(script)), SM_90, fill=True) as session:
                 for launch in session.capture.launches:
+                    assert not launch.refusal, launch.refusal
                     job = session.job(session.cell(launch))
                     job = dataclasses.replace(job, keep=("frontend",), generic=True, last_step=0)
                     ir = session.compile(job).made["frontend"]

@@ -1,3 +1,5 @@
+from fractions import Fraction
+
 import numpy as np
 import pytest
 
@@ -5,6 +7,7 @@ from passlab.model.difference import Mismatch
 from passlab.model.launch import Tensor
 from passlab.model.problems import PassChangesResult
 from passlab.reference.compare import compare
+from passlab.reference.numbers import rounded
 from passlab.reference.traits import Traits, read_traits
 from passlab.report.wording.problems import problem_words
 
@@ -39,6 +42,31 @@ def test_a_few_integers_prove_nothing_where_floats_made_them():
     expected = np.zeros(1000, np.int32)
     found = np.eye(1, 1000, dtype=np.int32)[0]
     assert differ(found, expected, None).decisive and not differ(found, expected).decisive
+
+
+def test_an_outlier_does_not_excuse_the_other_elements():
+    expected = np.linspace(1, 2, 64, dtype=np.float32)
+    expected[0] = 1e9
+    found = expected + np.eye(1, 64, 9, np.float32)[0]
+    assert differ(found, expected).index == (9,) and not differ(found, expected).decisive
+
+
+@pytest.mark.parametrize(("element", "bits"), [("f64", 53), ("f32", 24), ("bf16", 8)])
+@pytest.mark.parametrize("kind", [np.int32, np.int64, np.uint64])
+def test_an_integer_is_rounded_once(element, bits, kind):
+    def nearest(number):
+        unit = 2 ** max(abs(number).bit_length() - bits, 0)
+        return round(Fraction(number, unit)) * unit
+
+    limits = np.iinfo(kind)
+    ties = [2**top + odd * 2 ** (top - bits) for top in range(bits, 64) for odd in (1, 3)]
+    numbers = [sign * (tie + step) for tie in ties for step in (-1, 0, 1) for sign in (1, -1)]
+    numbers = [each for each in (*numbers, limits.min, limits.max) if limits.min <= each <= limits.max]
+    assert [int(each) for each in rounded(np.array(numbers, kind), element)] == list(map(nearest, numbers))
+
+
+def test_a_double_is_rounded_once():
+    assert rounded(np.array([1 + 2**-8 + 2**-40, 1 + 2**-8]), "bf16").tolist() == [1 + 2**-7, 1]
 
 
 @pytest.mark.parametrize(

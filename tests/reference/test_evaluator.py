@@ -98,7 +98,8 @@ def test_the_reference_passes_checks_against_torch(tmp_path, release):
     ran = repro(write(tmp_path, SOUND, IMPORTS), "--verify", "--triton", release)
     assert ran.json["notes"] == ["the script's own checks pass on the reference's results"]
     assert [(row["status"], row["verified"]) for row in ran.rows] == [("ok", True)] * 5
-    assert ["exactly" in row["reason"] for row in ran.rows] == [True, True, False, False, True]
+    assert ["reference exactly" in row["reason"] for row in ran.rows] == [True, True, False, False, True]
+    assert "in best exactly, in steps exactly" in ran.rows[2]["reason"]
     assert all("ptxas were not checked" in row["reason"] and not row["ran"] for row in ran.rows)
 
 
