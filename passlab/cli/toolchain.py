@@ -36,7 +36,7 @@ def _versions(names: list[str], everything: tuple[str, ...]) -> list[str]:
 
 def _add(versions: list[str], lenient: bool, verbose: bool) -> None:
     for version in versions:
-        if version == releases.installed_version():
+        if version == releases.installed_release():
             print(f"{version}  installed in this environment")
             continue
         try:
@@ -50,8 +50,9 @@ def _add(versions: list[str], lenient: bool, verbose: bool) -> None:
 
 
 def _list() -> None:
-    if installed := releases.installed_version():
-        print(f"{installed:<8} installed in this environment (the default)")
+    installed = releases.installed_release()
+    if version := releases.installed_version():
+        print(f"{version:<8} installed in this environment (the default){'' if installed else '; not the release'}")
     for version in releases.cached():
         home = releases.releases_folder() / version
         print(f"{version:<8} cached, {size_of(home) >> 20} MB, in {home}")

@@ -38,7 +38,7 @@ class Program:
     options: dict[str, str] = field(default_factory=dict)
     grid: tuple[int, ...] = (1,)
     environment: dict[str, str] = field(default_factory=dict)  # Variables of Triton's that the script set.
-    ending: str = ""  # The script's last line. `{name}` stands for the tensor passed as that parameter.
+    ending: str = ""  # The script's last lines. `{name}` stands for the tensor passed as that parameter.
     facts: dict[str, Fact] = field(default_factory=dict)  # By `fact_key`, once the front end has seen this program.
 
 

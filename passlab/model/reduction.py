@@ -25,6 +25,7 @@ class Reduction:
     minimal: bool = True  # No single edit gives a smaller case that still fails.
     notes: tuple[Note, ...] = ()
     program: Program | None = None  # What `script` was written from.
+    checks_result: bool = False  # `script` ends by comparing an element with its right value.
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,7 @@ from collections.abc import Callable, Iterable
 
 from passlab.model.errors import PasslabError
 from passlab.model.launch import Buffer, Call, Descriptor, Launch, Parameter, Scalar, Tensor
+from passlab.model.launch_options import KEYWORDS
 from passlab.model.program import TORCH_TYPES, Program
 
 WIDTH = 100
@@ -27,11 +28,39 @@ _ALLOCATOR = 'triton.set_allocator(lambda size, *_: torch.empty(size, dtype=torc
 
 def with_arguments(program: Program, launch: Launch) -> Program:
     """Adds stand-ins for the run-time arguments, which Triton specialises as it did the user's own."""
-    call = launch.calls[0] if launch.calls else None
-    leaves = {each.name: program.arguments.get(each.name) or _stand_in(each, call) for each in launch.parameters}
+    return _with_leaves(program, launch, _stand_ins(program, launch, launch.calls[0] if launch.calls else None))
+
+
+def _stand_ins(program: Program, launch: Launch, call: Call | None) -> dict[str, str]:
+    return {each.name: program.arguments.get(each.name) or _stand_in(each, call) for each in launch.parameters}
+
+
+def _with_leaves(program: Program, launch: Launch, leaves: dict[str, str]) -> Program:
     descriptors = [each.type for each in launch.parameters if each.type.startswith("tensordesc")]
     needed = [_GLUON_DESCRIPTOR_IMPORT if "Layout" in kind else _DESCRIPTOR_IMPORT for kind in descriptors]
-    return dataclasses.replace(program, arguments=_nested(leaves), imports=(*program.imports, *needed))
+    program = dataclasses.replace(program, arguments=_nested(leaves), imports=(*program.imports, *needed))
+    for name in [name for name in program.arguments if name in KEYWORDS or name in program.options]:
+        program = _renamed(program, name)
+    return program
+
+
+def _renamed(program: Program, old: str) -> Program:
+    """A parameter with the name of a launch option gets another, so that each can have a value of its own."""
+    taken, new = set(re.findall(r"\w+", " ".join(program.definitions))), old.upper()
+    while new in taken:
+        new += "_"
+    kernel = kernel_of(program)
+    for node in ast.walk(kernel):
+        if isinstance(node, ast.arg) and node.arg == old:
+            node.arg = new
+        elif isinstance(node, ast.Name) and node.id == old:
+            node.id = new
+    for node in (node for decorator in kernel.decorator_list for node in ast.walk(decorator)):
+        if isinstance(node, ast.Constant) and node.value == old:  # As in `do_not_specialize`.
+            node.value = new
+    arguments = {new if name == old else name: value for name, value in program.arguments.items()}
+    definitions = (*program.definitions[:-1], ast.unparse(kernel))
+    return dataclasses.replace(program, definitions=definitions, arguments=arguments)
 
 
 def with_data(program: Program, launch: Launch, call: Call, read: Callable[[str], bytes] | None) -> Program:
@@ -39,7 +68,7 @@ def with_data(program: Program, launch: Launch, call: Call, read: Callable[[str]
 
     Those keep most arithmetic exact. With `read`, short integer tensors keep their values, as indices need to.
     """
-    leaves = {each.name: program.arguments.get(each.name) or _stand_in(each, call) for each in launch.parameters}
+    leaves = _stand_ins(program, launch, call)
     for name, argument in call.arguments.items():
         if isinstance(argument, Scalar) and name not in program.arguments:
             leaves[name] = repr(argument.value).replace("inf", "float('inf')").replace("nan", "float('nan')")
@@ -51,7 +80,7 @@ def with_data(program: Program, launch: Launch, call: Call, read: Callable[[str]
         for name, text in leaves.items()
     }
     grid = call.grid[: max((axis for axis in range(3) if call.grid[axis] > 1), default=0) + 1]
-    return dataclasses.replace(with_arguments(program, launch), arguments=_nested(leaves), grid=grid)
+    return dataclasses.replace(_with_leaves(program, launch, leaves), grid=grid)
 
 
 def _filled(tensor: Tensor, buffer: Buffer, read: Callable[[str], bytes] | None) -> str:

@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
+import math
 import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
-from passlab.model.cell import Release
+from passlab.model.cell import Cell, Release
+from passlab.model.notes import Shortfall
 from passlab.model.outcome import Result
-from passlab.model.reduction import Environment, Evidence
+from passlab.model.problems import KnownMiscompile
+from passlab.model.reduction import Environment, Evidence, Reduction
 from passlab.model.signature import normalise
 from passlab.model.status import Status
 from passlab.model.version import __version__
 from passlab.report import known, meaning
+from passlab.report.history import Fate, Fixed, History, fate_of, history
 from passlab.report.lit_case import lit_case, replay_flags
 from passlab.report.markdown import block, code, table
 from passlab.report.wording.notes import note_words
@@ -20,6 +24,22 @@ from passlab.report.wording.problems import message_of
 from passlab.report.words import counted, first_line, listing, release_ranges
 
 _TITLE_WIDTH = 110
+_FATES = {
+    Fate.FAILS: "**fails**",
+    Fate.PASSES: "passes",
+    Fate.UNDECIDED: "undecided",
+    Fate.TOO_LARGE: "too large for the GPU",
+    Fate.REJECTED: "not accepted",
+    Fate.NOT_RUN: "not run",
+}
+_WITH_AN_OPTION = {
+    Fate.PASSES: "passes with",
+    Fate.FAILS: "still fails with",
+    Fate.FAILS_OTHERWISE: "fails in another way with",
+    Fate.TOO_LARGE: "is too large for the GPU with",
+    Fate.REJECTED: "is not accepted with",
+    Fate.UNDECIDED: "is undecided with",
+}
 
 
 def title(evidence: Evidence) -> str:
@@ -42,7 +62,7 @@ def title(evidence: Evidence) -> str:
 
 
 def _fault_in_short(failure: Result) -> str:
-    return normalise(failure.quote) or "the kernel hangs"
+    return normalise(failure.quote) or without_paths(first_line(message_of(failure)))[:_TITLE_WIDTH]
 
 
 def _assertion_line(failure: Result) -> str:
@@ -50,24 +70,15 @@ def _assertion_line(failure: Result) -> str:
     return re.sub(r"\([^()]*\)(?=[^:]*\))|\(anonymous namespace\)", "", line)
 
 
-def fixed_in(evidence: Evidence) -> Release | None:
-    """The release from which on both the reduced case and the user's own launch pass, up to the newest."""
-    results = [each for each in (*evidence.releases, *evidence.originals) if not each.cell.release.python]
-    failing = evidence.reduction.original.cell.release
-    later = [release for release in meaning.releases_of(results) if release.order > failing.order]
-    good = {
-        each
-        for each in later
-        if all(result.clears(evidence.reduction.original) for result in results if result.cell.release == each)
-    }
-    return next((release for index, release in enumerate(later) if set(later[index:]) <= good), None)
+def fixed_words(fixed: Fixed) -> str:
+    return f"fixed {'in' if fixed.exactly else 'by'} {fixed.release}"
 
 
 def issue(evidence: Evidence) -> str:
-    reduction, fixed = evidence.reduction, fixed_in(evidence)
+    reduction, fixed = evidence.reduction, history(evidence).fixed
     sections = [
-        f"# {f'Fixed in {fixed}: upgrade. ' if fixed else ''}{code(title(evidence))}",
-        *([f"**This is fixed in {fixed}: upgrade.** Every release tried from there on passes."] if fixed else []),
+        f"# {f'{fixed_words(fixed).capitalize()}: upgrade. ' if fixed else ''}{code(title(evidence))}",
+        *([f"**This is {fixed_words(fixed)}: upgrade.** Every release tried from there on passes."] if fixed else []),
         "### Describe the bug",
         _summary(evidence),
         *_known(reduction.original),
@@ -86,27 +97,36 @@ def issue(evidence: Evidence) -> str:
 def _summary(evidence: Evidence) -> str:
     reduction = evidence.reduction
     failure, cell = reduction.failure, reduction.failure.cell
-    what = "The script below" if reduction.script else "The IR below" if reduction.ir else code(cell.kernel or "")
+    is_ir = not reduction.script and reduction.ir and not failure.status.shows_in_running
+    what = "The script below" if reduction.script else "The IR below" if is_ir else code(cell.kernel or "")
     cluster = f"`num_ctas={cell.launch.num_ctas}`, " if cell.launch and cell.launch.num_ctas > 1 else ""
-    options = f"for {cell.arch} with {cluster}`num_warps={cell.num_warps}` and `num_stages={cell.num_stages}`"
-    if failure.status is Status.TIMEOUT:
-        how = f"is still compiling after {evidence.timeout:g} s, by then in {failure.step}. It may yet end."
-    elif failure.status.shows_in_running:
-        judge = "on a GPU" if failure.ran else "when its IR is evaluated on the CPU, before and after each pass"
-        how = f"goes wrong {judge}: {code(message_of(failure) or '')}."
-    else:
-        ending = f" The process ends with {failure.ending}." if failure.ending != "exception" else ""
-        how = f"fails to compile, in {code(str(failure.step)) if failure.guilty else failure.step}.{ending}"
+    options = f" for {cell.arch} with {cluster}`num_warps={cell.num_warps}` and `num_stages={cell.num_stages}`"
+    if is_ir and reduction.passes:  # Their flags are all the options that there are.
+        options = ""
     line = ""
     if reduction.script and failure.location and failure.location.file.endswith("repro.py"):
         source = reduction.script.splitlines()[failure.location.line - 1]
         line = f" It points to line {failure.location.line}: {code(source)}."
-    return f"{what}, compiled by Triton {cell.release.version} {options}, {how}{line}"
+    return f"{what}, compiled by Triton {cell.release.version}{options}, {_how_it_fails(evidence)}{line}"
+
+
+def _how_it_fails(evidence: Evidence) -> str:
+    failure = evidence.reduction.failure
+    if failure.status is Status.TIMEOUT:
+        return f"is still compiling after {evidence.timeout:g} s, by then in {failure.step}. It may yet end."
+    if not failure.status.shows_in_running:
+        ending = f" The process ends with {failure.ending}." if failure.ending != "exception" else ""
+        return f"fails to compile, in {code(str(failure.step)) if failure.guilty else failure.step}.{ending}"
+    message = code(without_paths(message_of(failure) or ""))
+    if isinstance(failure.message, KnownMiscompile):
+        return f"has IR that this release is known to miscompile: {message}."
+    return f"goes wrong {'on a GPU' if failure.ran else 'when its IR is evaluated on the CPU'}: {message}."
 
 
 def _known(failure: Result) -> list[str]:
     links = dict.fromkeys(each.source for each in known.matching(failure) if each.source)
-    return [f"The pass and message are those of a known bug: {listing(links)}"] if links else []
+    shared = "pass and message are those" if failure.quote else "pass and kind of failure are those"
+    return [f"The {shared} of a known bug, which this may be: {listing(links)}"] if links else []
 
 
 def without_paths(log: str) -> str:
@@ -139,25 +159,31 @@ def _guilty_pass(evidence: Evidence) -> list[str]:
     release = reduction.failure.cell.release
     chosen = "" if release.python else f" --triton {release.version}"
     if reduction.passes:
-        heading = f"**Guilty pass.** {code(str(reduction.failure.step))} fails in the same way on this IR"
-        heading += " when run alone:" if len(reduction.passes) == 1 else ":"
-        commands = f"passlab opt repro.mlir{chosen} {flags}\n# With a build of Triton:\ntriton-opt repro.mlir {flags}"
-    else:
-        heading = "**Reduced IR.** The rest of the pipeline fails in the same way on this IR:"
-        commands = f"passlab emit repro.mlir{chosen} {flags}"
-    if reduction.original.status.shows_in_running:
-        step = reduction.failure.step
-        heading = (
-            f"**Guilty pass.** {code(str(step))} changes what this IR computes:" if step else "**The final TTGIR:**"
+        commands = (
+            f"passlab opt repro.mlir{chosen} {flags}\n# Or, with a build of Triton:\ntriton-opt repro.mlir {flags}"
         )
-    return [heading, block(lit_case(reduction, evidence.timeout), "mlir", "repro.mlir"), block(commands, "shell")]
+    else:
+        commands = f"passlab emit repro.mlir{chosen} {flags}"
+    case = block(lit_case(reduction, evidence.timeout), "mlir", "repro.mlir")
+    return [_ir_heading(reduction), case, block(commands, "shell")]
 
 
-def _fate(result: Result, failure: Result) -> str:
-    if result.signature == failure.signature:
-        return "**fails**"
-    if result.status in (Status.OK, Status.REJECTED):
-        return "passes" if result.clears(failure) else "undecided" if result.status is Status.OK else "not accepted"
+def _ir_heading(reduction: Reduction) -> str:
+    step = code(str(reduction.failure.step))
+    if reduction.original.status.shows_in_running:
+        return f"**Guilty pass.** {step} changes what this IR does:" if reduction.passes else "**The final TTGIR:**"
+    if Shortfall.IR_FAILS_ONLY_IN_MEMORY in reduction.notes:
+        return "**The IR.** It did not fail again when it was read back from this text:"
+    if not reduction.passes:
+        return "**Reduced IR.** The rest of the pipeline fails in the same way on this IR:"
+    alone = " when run alone" if len(reduction.passes) == 1 else ""
+    return f"**Guilty pass.** {step} fails in the same way on this IR{alone}:"
+
+
+def _fate_words(result: Result | None, failure: Result) -> str:
+    fate = fate_of(result, failure)
+    if result is None or fate is not Fate.FAILS_OTHERWISE:
+        return _FATES[fate]
     message = without_paths(first_line(message_of(result)))[:140]
     return f"fails otherwise, in {result.step or result.status.value}: {code(message)}"
 
@@ -170,62 +196,82 @@ def _releases(evidence: Evidence) -> list[str]:
     rows: dict[tuple[str, ...], list[Release]] = {}
     for release in tried:
         found = (next((each for each in results if each.cell.release == release), None) for results in columns.values())
-        rows.setdefault(tuple(_fate(each, failure) if each else "not run" for each in found), []).append(release)
-    main = evidence.releases or evidence.originals
-    failing = meaning.releases_of(
-        [each for each in main if each.signature == failure.signature and not each.cell.release.python]
-    )
-    span = f"The first that fails in this way is {failing[0]}, and the last {failing[-1]}." if failing else ""
+        rows.setdefault(tuple(_fate_words(each, failure) for each in found), []).append(release)
     lines = [[_named(releases, tried), *fates] for fates, releases in rows.items()]
-    return [f"**Releases.** {span}".strip(), table([["Triton", *columns], *lines])] if lines else []
+    if not lines:
+        return []
+    return [" ".join(["**Releases.**", *_history(history(evidence), tried)]), table([["Triton", *columns], *lines])]
+
+
+def _history(past: History, tried: Sequence[Release]) -> Iterator[str]:
+    if not past.came_back:
+        yield "It did not fail in this way when it was tried again, so what passes below shows nothing."
+    if past.failing:
+        yield f"It fails in this way on {_named(past.failing, tried)}."
+    if past.failing_otherwise:
+        yield f"It fails in another way on {_named(past.failing_otherwise, tried)}."
+    if past.last_good:
+        yield f"It is a regression: {past.last_good} passes."
+    elif past.came_back and past.earlier_was_tried:
+        yield "These runs do not show that it ever worked before."
 
 
 def _named(releases: Sequence[Release], tried: Sequence[Release]) -> str:
     wheels = release_ranges([each for each in releases if not each.python], tried)
-    return listing(filter(None, [wheels, *(f"own build ({each.version})" for each in releases if each.python)]))
+    builds = (f"the reporter's {each.version}" for each in releases if each.python)
+    return listing(filter(None, [wheels, *builds]))
+
+
+def _change(cell: Cell, base: Cell) -> tuple[float, str]:
+    """How far a neighbour is from the case, and in what."""
+    if cell.arch != base.arch:
+        return math.inf, str(cell.arch)
+    for name in ("num_warps", "num_stages"):
+        new, old = getattr(cell, name), getattr(base, name)
+        if new != old:
+            return max(new, old) / max(min(new, old), 1), f"`{name}={new}`"
+    return 0, "`num_ctas=1`"
 
 
 def _options(evidence: Evidence) -> list[str]:
     failure = evidence.reduction.failure
-    base = failure.cell
-    fates: dict[bool, list[tuple[float, str]]] = {True: [], False: []}
-    for result in (each for each in evidence.neighbours if each.status.is_fault or each.clears(failure)):
-        cell = result.cell
-        if cell.arch != base.arch:
-            change = (99.0, str(cell.arch))
-        elif (cell.num_warps, cell.num_stages) == (base.num_warps, base.num_stages):
-            change = (0.0, "`num_ctas=1`")
-        else:
-            name = "num_warps" if cell.num_warps != base.num_warps else "num_stages"
-            new, old = getattr(cell, name), getattr(base, name)
-            change = (max(new, old) / max(min(new, old), 1), f"`{name}={new}`")
-        fates[result.status is Status.OK].append(change)
-    if not evidence.neighbours:
-        return []
-    good, bad = (listing((name for _, name in sorted(fates[each])), "or") for each in (True, False))
-    passing = (
-        f"With one option changed, the reduced case passes with {good}." if good else "No single change tried passes."
-    )
-    return [f"**Nearest options.** {passing}" + (f" It still fails with {bad}." if bad else "")]
+    nearest_first = sorted(evidence.neighbours, key=lambda each: _change(each.cell, failure.cell))
+    clauses = []
+    for fate, words in _WITH_AN_OPTION.items():
+        changes = [_change(each.cell, failure.cell)[1] for each in nearest_first if fate_of(each, failure) is fate]
+        clauses += [f"{words} {listing(changes, 'or')}"] if changes else []
+    return [f"**Nearest options.** With one option changed, the reduced case {'; '.join(clauses)}."] if clauses else []
+
+
+def _what_passes_means(failure: Result) -> str:
+    if isinstance(failure.message, KnownMiscompile):
+        return "it compiles, and its IR has no defect that passlab knows of"
+    return "its final TTGIR computes the right result" if failure.status.shows_in_running else "it compiles"
 
 
 def _not_run(evidence: Evidence) -> list[str]:
-    reduction = evidence.reduction
-    evaluated = reduction.original.status is Status.WRONG_RESULT
-    passing = "its final TTGIR computes the right result" if evaluated else "it compiles"
+    reduction, failure = evidence.reduction, evidence.reduction.original
+    is_unchecked = reduction.script and failure.status is Status.WRONG_RESULT and not reduction.checks_result
     gaps = [
-        "" if reduction.original.ran else f'Nothing ran on a GPU, so "passes" means that {passing}',
-        "Triton's latest source was not tried" if not reduction.original.cell.release.python else "",
+        "" if failure.ran else f'Nothing ran on a GPU, so "passes" means that {_what_passes_means(failure)}',
+        "The script does not check its own result" if is_unchecked else "",
+        "No other build from source was tried"
+        if failure.cell.release.python
+        else "Triton's latest source was not tried",
         "The tracker was not searched for duplicates",
         *map(note_words, evidence.not_run),
         *(without_paths(note_words(note)) for note in reduction.notes),
-        "" if reduction.minimal else "Reduction was stopped by its time limit",
+        "" if reduction.minimal else "Reduction stopped early, so the case may shrink further",
     ]
     return [f"{gap[0].upper()}{gap[1:]}." for gap in gaps if gap]
 
 
 def _environment(environment: Environment) -> dict[str, str]:
-    origin = "a build of the reporter's own" if environment.release.python else "the released wheel"
+    origin = (
+        "the reporter's installation, which may not be the release"
+        if environment.release.python
+        else "the released wheel"
+    )
     return {
         "Triton": f"{environment.release.version} ({origin})",
         "GPU": f"{environment.gpu or 'none was used'}; compiled for {environment.arch}",

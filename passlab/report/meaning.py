@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import collections
+import dataclasses
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
 from passlab.model.cell import Cell, Release
+from passlab.model.launch import LaunchIdentity
 from passlab.model.outcome import Result
 from passlab.model.reasons import Unjudged
 from passlab.model.status import Status
@@ -46,10 +49,18 @@ def judging_was_tried(result: Result) -> bool:
     return result.reason not in (Unjudged.NOT_ASKED, Unjudged.NO_GPU)
 
 
+def _launch(cell: Cell) -> LaunchIdentity | None:
+    """Parameters that are named like an option change with it, and so are no part of what stays the same."""
+    if cell.launch is None:
+        return None
+    identity = cell.launch.identity
+    others = tuple(each for each in identity.parameters if each.name not in ("num_warps", "num_stages"))
+    return dataclasses.replace(identity, parameters=others)
+
+
 def _settings(cell: Cell) -> dict[str, object]:
-    launch = cell.launch and cell.launch.identity
     return {
-        "launch": launch,
+        "launch": _launch(cell),
         "release": cell.release,
         "arch": cell.arch,
         "warps": cell.num_warps,
@@ -57,17 +68,25 @@ def _settings(cell: Cell) -> dict[str, object]:
     }
 
 
+def _apart_from(axis: str, cell: Cell) -> tuple[object, ...]:
+    """An autotune config's default number of stages differs between releases."""
+    ignored = (axis, "stages") if axis == "release" else (axis,)
+    return tuple(value for name, value in _settings(cell).items() if name not in ignored)
+
+
 def _neighbours(group: FailureGroup, results: Sequence[Result], axis: str) -> list[Result]:
     """The cells that differ from a failing one in `axis` alone."""
+    wanted = {_apart_from(axis, result.cell) for result in group.results}
+    return [result for result in results if _apart_from(axis, result.cell) in wanted]
 
-    def rest(cell: Cell) -> tuple[object, ...]:
-        ignored = (axis, "stages") if axis == "release" else (axis,)
-        return tuple(value for name, value in _settings(cell).items() if name not in ignored)
 
-    wanted = {rest(result.cell) for result in group.results}
-    # A cell that only compiled says nothing about a failure that shows in running.
-    comparable = (each for each in results if each.status is not Status.OK or each.clears(group.first))
-    return [result for result in comparable if rest(result.cell) in wanted]
+def _clear_all(near: Sequence[Result], group: FailureGroup, axis: str) -> bool:
+    """Whether each failing cell has a neighbour among `near`, and all of those clear it."""
+    by_place = collections.defaultdict(list)
+    for result in near:
+        by_place[_apart_from(axis, result.cell)].append(result)
+    pairs = ((failure, by_place[_apart_from(axis, failure.cell)]) for failure in group.results)
+    return all(others and all(each.clears(failure) for each in others) for failure, others in pairs)
 
 
 def fails_everywhere(group: FailureGroup, results: Sequence[Result]) -> bool:
@@ -84,10 +103,17 @@ def _values(results: Sequence[Result], pick: Callable[[Cell], Value | None]) -> 
 def passing(
     group: FailureGroup, results: Sequence[Result], axis: str, pick: Callable[[Cell], Value | None]
 ) -> list[Value]:
-    """The values on one axis with which every neighbouring cell passes."""
+    """The values on one axis with which every failing cell was tried, and passes."""
     near = _neighbours(group, results, axis)
-    bad = _values([each for each in near if each.status is not Status.OK], pick)
-    return [value for value in _values(near, pick) if value not in bad]
+    having = {value: [each for each in near if pick(each.cell) == value] for value in _values(near, pick)}
+    return [value for value, cells in having.items() if _clear_all(cells, group, axis)]
+
+
+def _share(group: FailureGroup, results: Sequence[Result], axes: Sequence[str]) -> str:
+    """A sentence that lists values on several axes speaks of all their combinations, which need not all fail."""
+    listed = {axis: {_settings(each.cell)[axis] for each in group.results} for axis in axes}
+    named = [each for each in results if all(_settings(each.cell)[axis] in listed[axis] for axis in axes)]
+    return f"in {len(group.results)} of {len(named)} cells " if len(named) > len(group.results) else ""
 
 
 def where_it_fails(group: FailureGroup, results: Sequence[Result]) -> str:
@@ -98,7 +124,8 @@ def where_it_fails(group: FailureGroup, results: Sequence[Result]) -> str:
     options += f" and {any_count(_values(group.results, stages), 'stage')}" if good_stages else ""
     on = listing(str(arch) for arch in _values(group.results, archs))
     tried = releases_of(results)
-    clauses = [f"fails with {options} on {on} in {release_ranges(releases_of(group.results), tried)}"]
+    share = _share(group, results, ["launch", "release", "arch", "warps", *(["stages"] if good_stages else [])])
+    clauses = [f"fails {share}with {options} on {on} in {release_ranges(releases_of(group.results), tried)}"]
     passes = [
         *([f"with {any_count(good, 'warp')}"] if (good := passing(group, results, "warps", warps)) else []),
         *([f"with {any_count(good_stages, 'stage')}"] if good_stages else []),
@@ -110,8 +137,8 @@ def where_it_fails(group: FailureGroup, results: Sequence[Result]) -> str:
 
 def good_releases(group: FailureGroup, results: Sequence[Result]) -> list[Release]:
     near = _neighbours(group, results, "release")
-    bad = releases_of([each for each in near if each.status is not Status.OK])
-    return [release for release in releases_of(near) if release not in bad]
+    having = {release: [each for each in near if each.cell.release == release] for release in releases_of(near)}
+    return [release for release, cells in having.items() if _clear_all(cells, group, "release")]
 
 
 def fixed_in(group: FailureGroup, results: Sequence[Result]) -> Release | None:
@@ -127,5 +154,8 @@ def _history(group: FailureGroup, results: Sequence[Result], tried: list[Release
     others = [release for release in good if fixed is None or release.order < fixed.order or release.python]
     clauses = [f"passes in {release_ranges(others, tried)}"] if others else []
     if fixed:
-        clauses.append(f"fixed {'in' if follows(tried[tried.index(fixed) - 1], fixed) else 'by'} {fixed}")
+        before = tried[tried.index(fixed) - 1]
+        near = _neighbours(group, results, "release")
+        fails_before = any(each.status.is_bug for each in near if each.cell.release == before)
+        clauses.append(f"fixed {'in' if fails_before and follows(before, fixed) else 'by'} {fixed}")
     return clauses

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from passlab.model.reduction import Evidence, ShrunkBug
 from passlab.report import issue
+from passlab.report.history import history
 from passlab.report.wording.notes import note_words
 from passlab.report.wording.problems import message_of
 from passlab.report.words import short_path
@@ -20,8 +21,10 @@ def bug_lines(bug: ShrunkBug) -> list[str]:
         if counts:
             before, after = counts
             lines.append(f"  {bug.folder / name}: {after} {unit}, from {before}")
-    ending = "no single edit makes it smaller" if reduction.minimal else "time ran out, and --minutes gives it more"
-    lines.append(f"  {reduction.tried} candidates were tried; {ending}")
+    if not reduction.minimal:
+        lines.append(f"  {reduction.tried} candidates were tried; it may shrink further, with more --minutes")
+    elif reduction.tried:
+        lines.append(f"  {reduction.tried} candidates were tried; no single edit makes it smaller")
     lines += [f"  {note_words(note)}" for note in reduction.notes]
     if bug.evidence:
         lines += _report_lines(bug.evidence, bug.folder / "issue.md")
@@ -31,8 +34,8 @@ def bug_lines(bug: ShrunkBug) -> list[str]:
 
 
 def _report_lines(evidence: Evidence, path: Path) -> list[str]:
-    if fixed := issue.fixed_in(evidence):
-        return [f"  {path}: fixed in {fixed}: upgrade"]
+    if fixed := history(evidence).fixed:
+        return [f"  {path}: {issue.fixed_words(fixed)}: upgrade"]
     command = ["gh", "issue", "create", "--repo", "triton-lang/triton", "--title", issue.title(evidence)]
     return [
         f"  {path}: read it, search upstream for duplicates, then:",

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from passlab.model.notes import PartialCapture
 from passlab.model.outcome import Sweep
 from passlab.model.problems import KnownMiscompile
-from passlab.model.remedy import Remedy
+from passlab.model.remedy import Remedy, SetOption
 from passlab.model.status import Status
 from passlab.report.explanation import explain
 from passlab.report.meaning import judging_was_tried
@@ -25,6 +25,8 @@ def render(sweep: Sweep, remedies: Sequence[Remedy]) -> str:
         blocks.append([f"Nothing to fix: {counted(compiled, 'cell')} compiled, of {len(sweep.results)}.{hint}"])
     elif any(workaround.verified is None for each in remedies for workaround in each.workarounds):
         blocks.append(["Workarounds that are not marked as verified were compiled and not run, and none was timed."])
+    if not sweep.gpu and any(workaround.verified for each in remedies for workaround in each.workarounds):
+        blocks.append(["Nothing ran on a GPU, so verified means that the final TTGIR computes the right result."])
     blocks.append(note_lines(note for note in sweep.notes if isinstance(note, PartialCapture)))
     return printable("\n\n".join("\n".join(block) for block in blocks if block)) + "\n"
 
@@ -36,11 +38,20 @@ def _remedy(remedy: Remedy) -> list[str]:
     lines = [f"{first.cell.kernel} on {first.cell.release}, {archs}: {what}", f"  {first_line(message_of(first))}"]
     if (why := explain(first)) and not isinstance(first.message, KnownMiscompile):  # That message is the explanation.
         lines.append(f"  why: {why}")
+    constants = first.cell.launch.constants if first.cell.launch else {}
     for number, workaround in enumerate(remedy.workarounds, 1):
         advice, mark = advice_for(workaround.change), " (verified)" if workaround.verified else ""
         lines += [f"  {number}. {advice.description}{mark}", f"       {advice.line}"]
-    if not any(each.same_release for each in remedy.workarounds):
+        if isinstance(change := workaround.change, SetOption) and change.name in constants:
+            lines.append(
+                f"       The kernel takes {change.name} as an argument too: check that its results stay the same."
+            )
+    if first.status.is_bug and not first.is_compiler_bug:
+        lines.append("  The kernel or its launch is at fault, and not the compiler, so no workaround was tried.")
+    elif not any(each.same_release for each in remedy.workarounds):
         where = f" on {first.cell.release}" if remedy.workarounds else ", on this release or another"
-        lines.append(f"  No workaround was found{where}; {counted(len(remedy.did_not_help), 'change')} did not help.")
-        lines.append("  The kernel itself must change: `passlab reduce` shows which part of it is the trigger.")
+        tried = f"; {counted(len(remedy.did_not_help), 'change')} did not help" if remedy.did_not_help else ""
+        lines.append(f"  No workaround was found{where}{tried}.")
+        if first.is_compiler_bug:
+            lines.append("  `passlab reduce` may show which part of the kernel is the trigger.")
     return lines

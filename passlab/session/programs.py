@@ -32,8 +32,9 @@ def bare_program(session: Session, cell: Cell) -> Program:
         except Ended as ended:  # It runs the user's code, such as a constant's properties.
             raise PasslabError(f"writing out the kernel ended with {ended.how}") from None
     options = {"num_warps": str(cell.num_warps), "num_stages": str(cell.num_stages)}
+    varied = {name: value for name, value in cell.launch.constants.items() if name in options and value.isdigit()}
     others = {name: value for name, value in program.options.items() if name not in options}
-    return dataclasses.replace(program, options={**options, **others})
+    return dataclasses.replace(program, arguments=program.arguments | varied, options={**options, **others})
 
 
 @contextlib.contextmanager

@@ -24,7 +24,7 @@ NEWEST = ALL[-1]
 
 @dataclass(frozen=True)
 class Toolchain:
-    """With neither field, the Triton installed beside passlab."""
+    """With neither field, the release that is installed beside passlab."""
 
     version: str | None = None  # A release in passlab's cache,
     python: str | None = None  # or another Python with a Triton of its own.
@@ -59,6 +59,20 @@ def installed_version() -> str | None:
     return found[1] if found else None
 
 
+def installed_release() -> str | None:
+    """The installed version, if it is the index's wheel. Nightlies and builds from source have such numbers too."""
+    folder, version = installed_folder(), installed_version()
+    if folder is None:
+        return None
+    records = folder.parent.glob("*[Tt]riton*.dist-info/RECORD")  # Such as `pytorch_triton`, in the same folder.
+    owners = [record.parent for record in records if re.search(rb"(?m)^triton/__init__\.py,", record.read_bytes())]
+    if [owner.name for owner in owners] != [f"triton-{version}.dist-info"]:
+        return None
+    installer = owners[0] / "INSTALLER"
+    is_rebuilt = installer.is_file() and installer.read_bytes().strip() == b"conda"
+    return None if is_rebuilt or (owners[0] / "direct_url.json").exists() else version
+
+
 def parse_version(text: str) -> str:
     """`3.3` means the last patch of 3.3."""
     if not re.fullmatch(r"v?\d+\.\d+(\.\d+([.a-z+][\w.+]*)?)?", text):
@@ -75,7 +89,7 @@ def resolve(names: Sequence[str]) -> list[Toolchain]:
     if not names:
         if installed_version() is None:
             raise PasslabError(f"Triton is not installed in {sys.prefix}; name a release, as in --triton {NEWEST}")
-        return [Toolchain()]
+        return [Toolchain() if installed_release() else Toolchain(python=sys.executable)]
     expanded = [each for name in names for each in (ALL if name == "all" else (name,))]
     return list(dict.fromkeys(map(_resolve_one, expanded)))
 
@@ -87,7 +101,7 @@ def toolchain_for(release: Release) -> Toolchain:
 def _resolve_one(name: str) -> Toolchain:
     if os.sep not in name and not name.startswith("python") and (name[0].isdigit() or not os.path.exists(name)):
         version = parse_version(name)
-        return Toolchain() if version == installed_version() else Toolchain(version=version)
+        return Toolchain() if version == installed_release() else Toolchain(version=version)
     path = Path(name).expanduser()
     found = shutil.which(path / "bin" / "python" if path.is_dir() else path.absolute() if os.sep in name else name)
     if found is None:

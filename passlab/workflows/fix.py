@@ -32,6 +32,7 @@ from passlab.model.remedy import (
 from passlab.model.status import Status
 from passlab.model.target import SM_90, Target
 from passlab.patches import patches_for
+from passlab.report.meaning import FailureGroup, good_releases
 from passlab.report.wording.changes import advice_for
 from passlab.session.axes import Axes, fetch_available, for_each_release_and_arch
 from passlab.session.session import Session, Subject, open_session
@@ -62,6 +63,8 @@ def _helps(result: Result, failure: Result) -> bool:
 
 def _remedy(lab: Lab, subject: Subject, failures: list[Result], sweep: Sweep, verify: bool) -> Remedy:
     """What has failed on one architecture is not tried on the next."""
+    if failures[0].status.is_bug and not failures[0].is_compiler_bug:
+        return Remedy(tuple(failures), (), ())
     host = lab.host(toolchain_for(failures[0].cell.release), torch=subject.has_source)
     changes: list[Change] = []
     working: list[Workaround] = []
@@ -70,12 +73,27 @@ def _remedy(lab: Lab, subject: Subject, failures: list[Result], sweep: Sweep, ve
             if position == 0:
                 changes = list(_changes_to_try(session, failures[0]))
                 working = [Workaround(change, verified=True) for change in changes]
+            if not _comes_back(session, failing):
+                return Remedy(tuple(failures), tuple(_good_in_sweep(failures, sweep)), ())
             bystanders = _bystanders(session, failing, sweep)
             tried = lab.map(functools.partial(_try, session, failing, bystanders), working)
             working = list(filter(None, tried))
     did_not_help = [change for change in changes if all(change != each.change for each in working)]
     others = [*_other_releases(lab, subject, failures, verify), *_exclusion(failures, sweep)]
     return Remedy(tuple(failures), (*_nearest_values(working), *others), tuple(did_not_help))
+
+
+def _comes_back(session: Session, failures: Sequence[Result]) -> bool:
+    """A wrong result may show only beside other cells. Then any change would seem to help a cell on its own."""
+    in_running = (each for each in failures if each.status.shows_in_running)
+    return not any(_helps(judge_cell(session, _here(session, each.cell)), each) for each in in_running)
+
+
+def _good_in_sweep(failures: Sequence[Result], sweep: Sweep) -> Iterator[Workaround]:
+    here = failures[0].cell.release
+    for release in good_releases(FailureGroup(tuple(failures)), sweep.results):
+        if not release.python:
+            yield Workaround(ChangeRelease(release.version, is_newer=release.order[1] >= here.order[1]), verified=True)
 
 
 def _by_arch(failures: Sequence[Result]) -> dict[Target, list[Result]]:
@@ -132,7 +150,13 @@ def _try(
             return None
         if bystander.verified:
             verified = verified and result.verified
+    if _sets_a_parameter(so_far.change, failures[0].cell):  # Each cell was judged against its own source.
+        verified = None
     return Workaround(so_far.change, verified)
+
+
+def _sets_a_parameter(change: Change, cell: Cell) -> bool:
+    return isinstance(change, SetOption) and cell.launch is not None and change.name in cell.launch.constants
 
 
 def _changed(session: Session, cell: Cell, change: Change) -> tuple[Session, Cell]:
@@ -170,7 +194,14 @@ def _other_options(cell: Cell) -> Iterator[SetOption]:
         used["num_ctas"] = cell.launch.num_ctas
     for name, own in used.items():
         by_distance = sorted((abs(math.log(value / own)), value) for value in _VALUES[name] if value != own)
-        yield from (SetOption(name, value) for _, value in by_distance)
+        yield from (SetOption(name, value) for _, value in by_distance if _can_try(cell, name, value))
+
+
+def _can_try(cell: Cell, name: str, value: int) -> bool:
+    """A launch gives an option to the parameter of that name too, which a cell does only at compile time."""
+    launch = cell.with_option(name, value).launch
+    assert launch
+    return all(each.constant == str(value) for each in launch.parameters if each.name == name)
 
 
 def _passes_to_try(session: Session, failure: Result) -> list[str]:
@@ -198,7 +229,8 @@ def _nearest_values(working: list[Workaround]) -> Iterator[Workaround]:
 def _other_releases(lab: Lab, subject: Subject, failures: list[Result], verify: bool) -> Iterator[Workaround]:
     """The nearest good release in each direction."""
     here, by_arch = version_tuple(failures[0].cell.release.version), _by_arch(failures)
-    later = [version for version in releases.ALL if version_tuple(version) > here]
+    is_build = failures[0].cell.release.python is not None  # Then the release of its own number is another.
+    later = [each for each in releases.ALL if version_tuple(each) > here or (is_build and version_tuple(each) == here)]
     earlier = [version for version in reversed(releases.ALL) if version_tuple(version) < here]
     if failures[0].status is Status.TIMEOUT:
         later, earlier = later[-1:], earlier[:1]

@@ -18,7 +18,7 @@ from passlab.model.outcome import Result
 from passlab.model.program import Program
 from passlab.model.reduction import Reduction
 from passlab.model.status import Status
-from passlab.reduce import ir_passes, script, source_passes
+from passlab.reduce import check, ir_passes, script, source_passes
 from passlab.reduce.engine import Search
 from passlab.report.lit_case import lit_case
 from passlab.session.programs import bare_program, open_text
@@ -45,13 +45,15 @@ def reduce(
     finish = reducer.keep_ir if needs_inputs else reducer.shrink_ir
     with open_session(lab, host, subject, failure.cell.arch, fill=needs_inputs) as session:
         text = reducer.shrink_source(session, start) if Form.SCRIPT in subject.reduces_to else None
-        if text is None:
-            cell = session.counterpart(failure.cell) if Form.IR in subject.reduces_to else None
-            return finish(session, session.job(cell)) if cell else reducer.result
-    with open_text(lab, host, failure.cell.arch, text, needs_inputs) as session:
-        reduced = judge_only_launch(session, JudgeOptions(save_to=lab.scratch))
-        reducer.update(failure=reduced)
-        return finish(session, session.job(reduced.cell))
+        if text is not None:
+            with open_text(lab, host, failure.cell.arch, text, needs_inputs) as small:
+                reduced = judge_only_launch(small, JudgeOptions(save_to=lab.scratch))
+                if reduced.signature == failure.signature:
+                    reducer.update(failure=reduced)
+                    return finish(small, small.job(reduced.cell))
+            reducer.withdraw_script()
+        cell = session.counterpart(failure.cell) if Form.IR in subject.reduces_to else None
+        return finish(session, session.job(cell)) if cell else reducer.result
 
 
 class _Reducer:
@@ -66,6 +68,12 @@ class _Reducer:
 
     def note(self, note: Note) -> None:
         self.update(notes=(*self.result.notes, note))
+
+    def withdraw_script(self) -> None:
+        """For one that failed in the search, and not in its last run, as it stands on disk."""
+        self.folder.discard("repro.py")
+        original = self.result.original
+        self.result = Reduction(original, original, notes=(Shortfall.SCRIPT_FAILS_OTHERWISE,))
 
     def search(self, start: T, test: Callable[[T], T | None], share: float, **how: object) -> Search[T]:
         def test_all(cases: Sequence[T]) -> list[T | None]:
@@ -130,6 +138,7 @@ class _Reducer:
         best = self.confirmed(search, strict) or start
         counts = tuple(script.count_statements(each.definitions) for each in (start, best))
         self.update(script=save(best), program=best, statements=counts, tried=search.tried, minimal=search.minimal)
+        self.update(checks_result=check.checks_result(self.result.script or ""))
         return self.result.script
 
     def keep_ir(self, session: Session, job: CompileJob) -> Reduction:

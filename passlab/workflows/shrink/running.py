@@ -7,18 +7,16 @@ outside a tensor or an undefined value, any of which would "fail" for a reason o
 from __future__ import annotations
 
 import dataclasses
-import math
 from collections.abc import Callable, Iterator
 from enum import Enum, auto
 
 from passlab.judge.ladder import judge_only_launch
 from passlab.model.doubts import OutOfBounds
 from passlab.model.errors import PasslabError
-from passlab.model.launch import Descriptor
 from passlab.model.outcome import Result
 from passlab.model.program import Program
 from passlab.model.status import Status
-from passlab.reduce import script
+from passlab.reduce import check, script
 from passlab.reference.numbers import Undecidable
 from passlab.session.programs import bare_program, open_text
 from passlab.session.references import References
@@ -68,21 +66,17 @@ def tester(lab: Lab, host: Host, failure: Result) -> Callable[[Program], Program
                 facts = session.compile(session.job(result.cell, facts=True, last_step=0)).facts
         except PasslabError:
             return None
-        return dataclasses.replace(program, facts=facts, ending=_check(result))
+        return dataclasses.replace(program, facts=facts, ending=_ending(lab, result))
 
     return test
 
 
-def _check(result: Result) -> str:
-    """The line that makes the script itself fail on a GPU."""
-    error = result.error
-    if result.status is Status.GPU_FAULT or error is None or not error.argument.isidentifier():
-        return "torch.cuda.synchronize()"
-    calls = result.cell.launch.calls if result.cell.launch else ()
-    is_descriptor = any(isinstance(call.arguments.get(error.argument), Descriptor) for call in calls)
-    base = ".base" if is_descriptor else ""
-    value = f"{{{error.argument}}}{base}[{', '.join(map(str, error.index))}].item()"
-    if not math.isfinite(error.expected):
-        return f"assert str({value}) == '{error.expected}'"
-    slack = abs(error.found - error.expected) / 2 if math.isfinite(error.found) else max(abs(error.expected), 1)
-    return f"assert abs({value} - {error.expected:.9g}) < {slack:.3g}"
+def _ending(lab: Lab, result: Result) -> str:
+    launch, ir = result.cell.launch, result.binary.reference if result.binary else None
+    if result.status is Status.GPU_FAULT or not (result.error and launch and ir):
+        return check.WAIT
+    try:
+        exact = References.of(lab).reference(ir, launch, launch.calls[0]).precision.exact
+    except Undecidable:
+        return check.WAIT
+    return check.check_lines(result.error, launch.calls[0], exact)
