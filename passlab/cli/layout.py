@@ -124,7 +124,7 @@ def _sections(cells: list[layout_text.Surveyed]) -> list[tuple[Section, int]]:
             bits, sides = bit_width(each.element), [each.source, each.destination]
             where = f" at {place(each.location)}" if each.location else ""
             route = f"{each.source.name} -> {each.destination.name}"
-            said = (layout_text.name_of(cell), route, f"Cost: {cost_words(each.cost)}.")
+            said = (layout_text.name_of(cell, cells), route, f"Cost: {cost_words(each.cost)}.")
             panels = _panels(sides, bits) if _key(each) in to_draw else ()
             to_draw.discard(_key(each))
             sections.append((Section(f"{each.op} of {each.tensor}{where}", said, panels), bits))

@@ -53,12 +53,9 @@ def failures_in(results: Iterable[Result]) -> Iterator[SeenFailure]:
 
 def deliver(text: str, json_text: str, target: str | None) -> None:
     """With `--json -` standard output holds the JSON alone."""
-    if target == "-":
-        sys.stdout.write(json_text)
-        return
-    if target:
-        write_file(Path(target), json_text)
-    sys.stdout.write(text)
+    if path := json_path(target):
+        write_file(path, json_text)
+    print(json_text if target == "-" else text, end="", flush=True)
 
 
 def deliver_sweep(sweep: Sweep, target: str | None, asked: AskedFor = AskedFor()) -> int:

@@ -45,6 +45,7 @@ class Header:
     num_warps: int | None  # None for TTIR, which has no layouts yet.
     num_ctas: int
     run_flags: tuple[str, ...]  # The arguments of triton-opt on its first RUN line.
+    foreign_target: str | None = None  # Such as `hip:gfx942`, where it is for no NVIDIA GPU.
 
 
 def read_header(text: str) -> Header:
@@ -62,7 +63,14 @@ def read_header(text: str) -> Header:
         num_warps=number(r'num-warps" = (\d+)'),
         num_ctas=number(r'num-ctas" = (\d+)') or 1,
         run_flags=_run_flags(text),
+        foreign_target=_foreign_target(code),
     )
+
+
+def _foreign_target(code: str) -> str | None:
+    if stated := re.search(r'(?:ttg|triton_gpu)\.target"? = "(?!cuda)([^"]+)"', code):
+        return stated[1]
+    return "AMD" if re.search(r'#(?:ttg|triton_gpu)\.amd_|\bamdg(?:pu)?\.\w|threads-per-warp" = 64', code) else None
 
 
 def _run_flags(text: str) -> tuple[str, ...]:

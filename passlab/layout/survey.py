@@ -78,7 +78,7 @@ def survey(module: Op, capability: int) -> list[Movement]:
     for op in module.walk():
         name, where = op.name.partition(".")[2], users_line(op.locations)
         types = [shaped(value.type) for value in (*op.operands, *op.results)]
-        buffers = [kind for kind in types if "memdesc" in (kind.container or "")]
+        buffers = [kind for kind in types if _is_in_shared_memory(kind)]
         if name in _BY_THREADS and op.operands:
             source, destination = types[0], types[-1] if name in ("convert_layout", "local_load") else buffers[0]
             shape, element = destination.shape, destination.element
@@ -91,6 +91,11 @@ def survey(module: Op, capability: int) -> list[Movement]:
                 sides = (hardware, buffer) if "to_local" in name else (buffer, hardware)
                 found.append(Movement(name, where, kind.shape, kind.element, *sides, engine))
     return found
+
+
+def _is_in_shared_memory(kind: Shaped) -> bool:
+    """A `memdesc` may also lie in Blackwell's tensor memory."""
+    return "memdesc" in (kind.container or "") and "tensor_memory" not in (kind.layout or "")
 
 
 def _engine(op_name: str) -> Engine | None:

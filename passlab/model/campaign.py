@@ -74,6 +74,15 @@ class Reach:
 
 
 @dataclass(frozen=True)
+class Lost:
+    """A program on which passlab itself failed."""
+
+    seed: Seed
+    release: Release
+    traceback: str
+
+
+@dataclass(frozen=True)
 class Tried:
     """What came of a batch."""
 
@@ -83,6 +92,7 @@ class Tried:
     reaches: tuple[Reach, ...] = ()
     hits: tuple[Hit, ...] = ()
     seconds: float = 0.0  # Of search in the whole campaign, when this batch ended.
+    lost: tuple[Lost, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -140,6 +150,7 @@ class Summary:
     dismissed: tuple[FoundBug, ...]
     bundled: int = 0  # Programs that this run wrote to a bundle.
     interrupted: bool = False
+    lost: tuple[Lost, ...] = ()
 
     @property
     def exit_status(self) -> int:

@@ -65,6 +65,13 @@ def _lines(bug: FoundBug, folder: str) -> list[str]:
     return ["", os.path.join(folder, found.folder or ""), f"  {_heading(bug)}", f"  {'; '.join(facts)}", *like]
 
 
+def _lost_lines(summary: Summary) -> list[str]:
+    """One program for each error."""
+    examples = {each.traceback.strip().splitlines()[-1][:_MESSAGE_WIDTH]: each for each in reversed(summary.lost)}
+    lines = [f"  {error} (--replay {shlex.quote(str(each.seed))})" for error, each in examples.items()]
+    return ["", "Faults of passlab's own, whose tracebacks are in the JSON and the journal:", *lines] if lines else []
+
+
 def text(summary: Summary) -> str:
     programs, count = sum(summary.fates.values()), len(summary.bugs)
     fates = ", ".join(f"{number} {_FATES.get(fate, fate)}" for fate, number in summary.fates.items())
@@ -84,6 +91,7 @@ def text(summary: Summary) -> str:
         if bugs:
             lines += ["", f"{title}:"]
         lines += [f"  {_heading(bug)} (--replay {shlex.quote(str(bug.triaged.seed))})" for bug in bugs]
+    lines += _lost_lines(summary)
     lines += ["", f"{counted(count, 'distinct bug')} reported."]
     if summary.bundled:
         lines.append(f"The bundle holds {summary.bundled} programs, for `passlab run`.")
@@ -123,5 +131,9 @@ def as_json(summary: Summary) -> str:
             "interrupted": summary.interrupted,
             "combinations": summary.combinations,
             **{name: list(map(_bug_json, bugs)) for name, bugs in lists.items()},
+            "internal_errors": [
+                {"seed": str(each.seed), "triton": each.release.version, "traceback": each.traceback}
+                for each in summary.lost
+            ],
         }
     )

@@ -4,17 +4,20 @@ from __future__ import annotations
 
 import collections
 import linecache
+import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from passlab.layout import LinearLayout, conversion, holders, shared_access, tensor_view
 from passlab.layout.survey import Movement, Side, matrix_access
+from passlab.model.launch import Launch, Parameter
 from passlab.model.outcome import Result
 from passlab.model.status import Status
 from passlab.report.wording.costs import cost_words, matrix_words
 from passlab.report.wording.problems import message_of
 from passlab.report.words import counted, listing, place, printable
 
+_WIDTH = 140
 _COLOURS = (153, 223, 157, 218, 189, 229, 159, 216, 147, 193, 225, 152, 222, 117, 181, 151)
 
 
@@ -134,20 +137,41 @@ def _by_line(surveyed: Surveyed) -> dict[str, list[tuple[str, str]]]:
     return grouped
 
 
-def name_of(surveyed: Surveyed) -> str:
+def name_of(surveyed: Surveyed, among: Sequence[Surveyed]) -> str:
+    """With what tells its launch from the kernel's others."""
     cell = surveyed.result.cell
-    return f"{cell.kernel} on {cell}" + (f" ({cell.launch.config})" if cell.launch and cell.launch.config else "")
+    launches = (each.result.cell.launch for each in among)
+    others = [_settings(each) for each in launches if each and each.kernel == cell.kernel]
+    own = _settings(cell.launch) if cell.launch else {}
+    differing = [words for name, words in own.items() if any(each.get(name) != words for each in others)]
+    return f"{cell.kernel} on {cell}" + (f" ({', '.join(differing)})" if differing else "")
+
+
+def _settings(launch: Launch) -> dict[str, str]:
+    def words(each: Parameter) -> str:
+        if each.constant is not None:
+            return f"{each.name}={each.constant}"
+        return f"{each.name}: {each.type}" + (" divisible by 16" if each.divisible else "")
+
+    return {**{each.name: words(each) for each in launch.identity.parameters}, "": f"num_ctas={launch.num_ctas}"}
+
+
+def _wrapped(line: str) -> str:
+    """Linear layouts, and Gluon's as constants, have long names."""
+    indent = " " * (len(line) - len(line.lstrip(" -+")) + 4)
+    return textwrap.fill(line, _WIDTH, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False)
 
 
 def listing_of(cells: Sequence[Surveyed]) -> str:
     """Each cell, then how each differs from the one before it of the same kernel and architecture, if any does."""
-    blocks = [_cell(each) for each in cells]
+    blocks = [_cell(each, name_of(each, cells)) for each in cells]
     compiled = [each for each in cells if each.result.status is Status.OK]
     for index, later in enumerate(compiled):
         same = [each for each in compiled[:index] if each.result.cell.kernel == later.result.cell.kernel]
         if same:
             blocks.append(_difference(min(reversed(same), key=lambda each: _distance(each, later)), later))
-    return printable("\n\n".join("\n".join(block) for block in blocks)) + "\n"
+    lines = "\n\n".join("\n".join(block) for block in blocks).splitlines()
+    return printable("\n".join(map(_wrapped, lines))) + "\n"
 
 
 def _distance(a: Surveyed, b: Surveyed) -> tuple[bool, int]:
@@ -156,14 +180,14 @@ def _distance(a: Surveyed, b: Surveyed) -> tuple[bool, int]:
     return first.arch != second.arch, changed
 
 
-def _cell(surveyed: Surveyed) -> list[str]:
+def _cell(surveyed: Surveyed, name: str) -> list[str]:
     result = surveyed.result
     if result.status is not Status.OK:
-        return [f"{name_of(surveyed)}: no TTGIR; {result.status.value}: {message_of(result)}"]
+        return [f"{name}: no TTGIR; {result.status.value}: {message_of(result)}"]
     conversions = sum(each.op == "convert_layout" for each in surveyed.movements)
     conflicts = sum((each.ways or 1) > 1 for each in surveyed.movements)
     accesses = counted(len(surveyed.movements) - conversions, "shared-memory access")
-    lines = [f"{name_of(surveyed)}: {counted(conversions, 'conversion')}, {accesses}, {conflicts} with bank conflicts"]
+    lines = [f"{name}: {counted(conversions, 'conversion')}, {accesses}, {conflicts} with bank conflicts"]
     for heading, entries in _by_line(surveyed).items():
         lines.append(f"  {heading}")
         for (what, cost), count in collections.Counter(entries).items():
@@ -180,4 +204,5 @@ def _difference(old: Surveyed, new: Surveyed) -> list[str]:
             f"  {sign} {what}\n      {cost}" for sign, only in (("-", a - b), ("+", b - a)) for what, cost in only
         ]
         lines += [f"  {heading}", *changes] if changes else []
-    return [f"What differs between (-) {name_of(old)} and (+) {new.result.cell}:", *(lines or ["  nothing"])]
+    old_name, new_name = (name_of(each, [old, new]) for each in (old, new))
+    return [f"What differs between (-) {old_name} and (+) {new_name}:", *(lines or ["  nothing"])]

@@ -75,4 +75,6 @@ def load_ir(path: Path, flags: Sequence[str]) -> IrFile:
     header = read_header(text)
     if header.kernel is None:
         raise PasslabError(f"{path} holds no function")
+    if header.foreign_target:
+        raise PasslabError(f"{path} is IR for {header.foreign_target}; passlab compiles only for NVIDIA's GPUs")
     return IrFile(str(path), text, header, read_opt_flags(flags or header.run_flags).passes)

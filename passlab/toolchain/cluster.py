@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 import os
+import re
 import socket
 from concurrent.futures import Future
 from typing import Any, TypeVar
@@ -15,6 +16,7 @@ from passlab.toolchain.farm import Farm, perform
 
 T = TypeVar("T")
 _RETRIES = 5
+_VARIABLES = r"TRITON_|MLIR_|LLVM_|NVPTX_|PTXAS_|USE_IR_LOC|DISABLE_(LLVM_OPT|PTXAS_OPT|MMA_V\d|FAST_REDUCTION)"
 
 
 class Cluster(Farm):
@@ -27,7 +29,7 @@ class Cluster(Farm):
             raise PasslabError("--ray needs Ray: pip install ray") from None
         _knock(address)
         # Ray would hide a node's GPU from jobs that reserve none. Runs are short, so all of a node's jobs share it.
-        environment = {"env_vars": {"RAY_EXPERIMENTAL_NOSET_CUDA_VISIBLE_DEVICES": "1"}}
+        environment = {"env_vars": {**_compiler_variables(), "RAY_EXPERIMENTAL_NOSET_CUDA_VISIBLE_DEVICES": "1"}}
         try:
             ray.init(address, runtime_env=environment, log_to_driver=False, logging_level=logging.ERROR)
         except (ConnectionError, RuntimeError, ValueError, ray.exceptions.RayError) as error:
@@ -49,6 +51,12 @@ class Cluster(Farm):
 
     def close(self) -> None:
         self._ray.shutdown()
+
+
+def _compiler_variables() -> dict[str, str]:
+    """So that a node compiles as this machine would. Where Triton keeps its files is each node's own affair."""
+    is_wanted = re.compile(rf"(?!TRITON_(HOME|CACHE_DIR)$)({_VARIABLES})").match
+    return {name: value for name, value in os.environ.items() if is_wanted(name)}
 
 
 def _knock(address: str) -> None:

@@ -14,13 +14,14 @@ import multiprocessing
 import os
 import signal
 import threading
+import traceback
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
-from passlab.model.errors import Error, PasslabError
+from passlab.model.errors import Cancelled, Error, InternalError, PasslabError, disk_full
 from passlab.model.jobs import Limits
 from passlab.model.transcript import Entry, Transcript
 from passlab.model.version import __version__
@@ -57,8 +58,10 @@ def perform(limits: Limits, version: str, verbose: bool, job: Callable[..., T], 
         outcome = job(lab, *arguments)
     except BaseException as error:
         _close_labs()
-        if isinstance(error, Error):
-            return Performed(error, entries)
+        if isinstance(error, Exception) and not isinstance(error, (OSError, Cancelled)):  # A process boundary.
+            return Performed(error if isinstance(error, Error) else InternalError(traceback.format_exc()), entries)
+        if full := disk_full(error):
+            return Performed(full, entries)
         raise
     lab.forget()
     return Performed(outcome, entries)

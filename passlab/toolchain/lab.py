@@ -128,7 +128,7 @@ class Lab:
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         self.close()
         if full := disk_full(error):
-            raise PasslabError(str(full)) from None
+            raise PasslabError(str(full)) from full
 
     def close(self) -> None:
         self.stop()

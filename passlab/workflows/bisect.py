@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from passlab.model.errors import Error, InternalError, PasslabError
+from passlab.model.errors import Error, InternalError, PasslabError, disk_full
 from passlab.model.files import read_text
 from passlab.model.outcome import RecordedFailure, Result, Sweep
 from passlab.model.status import Status
@@ -39,7 +39,8 @@ def errors_mean(status: int) -> Iterator[None]:
     except KeyboardInterrupt:
         raise BisectionError("interrupted", ABORT) from None
     except (Error, OSError) as error:
-        raise BisectionError(str(error), status) from None
+        is_full = disk_full(error) or disk_full(error.__cause__)  # It would be so for every other commit too.
+        raise BisectionError(str(error), ABORT if is_full else status) from None
     except Exception:  # The last boundary before git.
         raise BisectionError(str(InternalError(traceback.format_exc())), status) from None
 

@@ -58,6 +58,15 @@ _DEFAULTS: dict[str, Any] = {
     "compute-capability": 80,
     "ptx-version": 80,
     "hoist-layout-conversion": True,
+    "producer-reg-dec": 40,
+    "consumer-reg-inc": 232,
+}
+# The passes that have another default than that.
+_OWN_DEFAULTS = {
+    ("triton-nvidia-gpu-fence-insertion", "compute-capability"): 90,
+    ("nvgpu-warp-specialization", "num-stages"): 0,
+    ("tritongpu-ping-pong-sync", "num-consumer-groups"): 1,
+    ("triton-nvidia-gpu-proxy-fence-insertion", "compute-capability"): 90,
 }
 _MARK = 7001
 
@@ -83,9 +92,7 @@ class Binding:
 
     def _argument(self, kind: str, option: str | None, settings: dict[str, str]) -> Any:
         if option not in settings:
-            if option == "compute-capability" and "fence-insertion" in self.name:
-                return 90
-            return _DEFAULTS.get(option or "", _blank(kind))
+            return _OWN_DEFAULTS.get((self.name, option or ""), _DEFAULTS.get(option or "", _blank(kind)))
         text = settings[option]
         if kind == "str":
             return text

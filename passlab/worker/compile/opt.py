@@ -40,7 +40,7 @@ def run_passes(channel: Channel, job: OptJob) -> None:
 
     try:
         module = stepping.parse(channel.blobs.text(job.ir), context, job.ir_name)
-        module = Steering(Policy(patch=flags.patch), announce).run_flags(flags.passes, module)
+        module = Steering(Policy(patch=flags.patch), announce, quiet=True).run_flags(flags.passes, module)
         text = stepping.generic_form(module.str()) if flags.generic else module.str()
     except Exception as error:  # A process boundary: the cause is on standard error.
         if raised_by_passlab(error):

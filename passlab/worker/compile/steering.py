@@ -7,6 +7,7 @@ import os
 import re
 import sys
 import tempfile
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -27,7 +28,8 @@ Announce = Callable[[stepping.Pass | None, Any], None]
 class Steering:
     """A patch yields a new module, which takes the old one's place in `self.module`.
 
-    With `report`, the defects that patches know of are reported even where the policy leaves them in.
+    With `report`, the defects that patches know of are reported even where the policy leaves them in. With
+    `quiet`, the error of a pass whose output is then mended is not printed.
     """
 
     def __init__(
@@ -35,9 +37,11 @@ class Steering:
         policy: Policy,
         announce: Announce = lambda each, module: None,
         report: Callable[[Diagnosis], None] | None = None,
+        quiet: bool = False,
     ) -> None:
         self.policy, self.announce, self.report = policy, announce, report
         self.patches = patches_for(release.version()) if policy.patch or report else ()
+        self.quiet = quiet
         self.module: Any = None
 
     def run_stage(self, stage: str, make: Any, module: Any, metadata: dict[str, Any]) -> Any:
@@ -70,7 +74,12 @@ class Steering:
     def run_pass(self, each: stepping.Pass) -> None:
         due = self.due(each.name)
         self.announce(each, self.module)
-        with _stderr_held() if due and self.policy.patch else contextlib.nullcontext() as held:
+        is_alone = threading.active_count() == 1  # Standard error is every thread's.
+        with (
+            _stderr_held()
+            if due and self.policy.patch and self.quiet and is_alone
+            else contextlib.nullcontext() as held
+        ):
             try:
                 each.run(self.module)
             except RuntimeError:

@@ -14,6 +14,7 @@ import os
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from passlab.worker import release
@@ -108,21 +109,31 @@ def from_flags(flags: Sequence[str]) -> list[Pass]:
     return [Pass(binding, tuple(arguments)) for binding, arguments in map(bindings.resolve, flags)]
 
 
-def parse(text: str, context: Any, name: str = "input.mlir") -> Any:
-    """The binding reads only files, and their names end up in locations; so it runs beside a file of that name."""
+def parse(text: str, context: Any, name: str | None = None) -> Any:
+    """The binding reads only files, and names the file in the location of any op that has none.
+
+    So for a `name`, it runs beside a file of that name. Only a worker may ask for that, since the working folder is
+    the whole process's. IR that the compiler printed has all its locations.
+    """
     from triton._C.libtriton import ir
 
     with tempfile.TemporaryDirectory() as folder:
-        with open(os.path.join(folder, name), "w", encoding="utf-8") as file:
-            file.write(text)
-        before = os.getcwd()
-        os.chdir(folder)
-        try:
-            module = ir.parse_mlir_module(name, context)
-        finally:
-            os.chdir(before)
+        path = Path(folder, name or "input.mlir")
+        path.write_text(text, encoding="utf-8")
+        with _working_in(folder) if name else contextlib.nullcontext():
+            module = ir.parse_mlir_module(name or str(path), context)
     module.context = context
     return module
+
+
+@contextlib.contextmanager
+def _working_in(folder: str) -> Iterator[None]:
+    before = os.getcwd()
+    os.chdir(folder)
+    try:
+        yield
+    finally:
+        os.chdir(before)
 
 
 def generic_form(text: str) -> str:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import collections
 import dataclasses
 
-from passlab.model.campaign import Batch, FoundBug, Hit, Original, Plan, RanElsewhere, Summary, Triaged, Tried
+from passlab.model.campaign import Batch, FoundBug, Hit, Lost, Original, Plan, RanElsewhere, Summary, Triaged, Tried
 from passlab.model.cell import Release
 from passlab.model.errors import PasslabError
 from passlab.model.seed import GENERATOR, Seed
@@ -22,6 +22,7 @@ class Campaign:
         self.groups: dict[str, HitGroup] = {}
         self.fates: collections.Counter[str] = collections.Counter()
         self.seconds, self.ran, self.batches = 0.0, 0, 0
+        self.lost: list[Lost] = []
         self.imported: set[str] = set()
         self._group_of_hit: dict[tuple[Seed, Release], str] = {}
         for entry in journal.entries():
@@ -45,6 +46,7 @@ class Campaign:
                 self.imported.add(entry.checksum)
             else:
                 self.planner.learn(entry)
+                self.lost += entry.lost
                 self.fates.update(entry.fates)
                 self.seconds, self.batches = max(self.seconds, entry.seconds), self.batches + 1
             self.ran += entry.ran
@@ -94,6 +96,7 @@ class Campaign:
             bugs=tuple(bugs),
             waiting=tuple(_as_bug(group) for group in groups if group.count and not group.examined),
             dismissed=tuple(_as_bug(group) for group in dismissed if group.count),
+            lost=tuple(self.lost),
         )
 
 

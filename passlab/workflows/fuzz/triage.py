@@ -21,7 +21,6 @@ from passlab.reduce.script import count_statements, render
 from passlab.report import issue, known
 from passlab.report.campaign import found_script
 from passlab.report.wording.problems import message_of
-from passlab.report.words import first_line
 from passlab.session.script import GeneratedScript
 from passlab.session.session import Subject
 from passlab.toolchain.farm import Farm, Performed
@@ -35,6 +34,7 @@ from passlab.workflows.shrink import evidence
 from passlab.workflows.shrink.reducer import FILES, reduce
 
 Files = dict[str, str]
+_TRACEBACK = "internal_error.txt"
 _HANG_SECONDS = 4.0  # Ten times what a generated program takes.
 
 
@@ -55,7 +55,7 @@ def triage(campaign: Campaign, farm: Farm, progress: Progress, seconds: float) -
             except InternalError as error:  # One case that cannot be reduced must not hold up the others.
                 if obstacle:
                     raise
-                obstacle = NotReduced(internal_error=first_line(str(error)))
+                obstacle = NotReduced(internal_error=str(error))
                 running[farm.submit(examine, hit, seconds, obstacle)] = hit, obstacle
             else:
                 _keep(campaign, *outcome)
@@ -82,7 +82,7 @@ def examine(lab: Lab, hit: Hit, seconds: float, obstacle: NotReduced | None = No
     if not failure.status.is_bug:
         return Triaged(group_of(hit), hit.seed, hit.release, Status.OK), {}
     if obstacle:
-        found = _unreduced(lab, hit, failure, obstacle)
+        found = _unreduced(lab, hit, failure, _in_short(obstacle))
         folder.write("repro.py", found.reduction.script or "")
     elif failure.status is Status.TIMEOUT:
         found = _reduced_hang(lab, script, failure, folder, seconds)
@@ -91,7 +91,13 @@ def examine(lab: Lab, hit: Hit, seconds: float, obstacle: NotReduced | None = No
         reduction = reduce(lab, script, failure, folder, seconds, start)
         found = evidence.gather(lab, script, reduction, brief=True)
     files = {name: (folder.path / name).read_text() for name in FILES if (folder.path / name).exists()}
+    if obstacle and obstacle.internal_error:
+        files[_TRACEBACK] = obstacle.internal_error
     return _described(hit, found), {"found.py": path.read_text(), **files, "issue.md": issue.issue(found)}
+
+
+def _in_short(obstacle: NotReduced) -> NotReduced:
+    return NotReduced(f"internal error in passlab, which {_TRACEBACK} has") if obstacle.internal_error else obstacle
 
 
 def _reduced_hang(lab: Lab, script: Subject, failure: Result, folder: OutputFolder, seconds: float) -> Evidence:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import collections
 import contextlib
+import traceback
 
 from passlab.generate.novelty import combinations
 from passlab.generate.programs import generate
@@ -12,8 +13,8 @@ from passlab.judge.compiling import Compiler, without_launch
 from passlab.judge.device.gpu import find_runner
 from passlab.judge.ladder import judge_only_launch
 from passlab.judge.options import JudgeOptions
-from passlab.model.campaign import LOST, UNDECIDED, VERIFIED, Batch, Hit, Reach, Tried
-from passlab.model.errors import InternalError
+from passlab.model.campaign import LOST, UNDECIDED, VERIFIED, Batch, Hit, Lost, Reach, Tried
+from passlab.model.errors import Cancelled, Error, InternalError
 from passlab.model.files import write_file
 from passlab.model.outcome import Result
 from passlab.model.program import Program
@@ -96,19 +97,25 @@ def _fate(result: Result) -> str:
     return result.status.value if result.status is not Status.OK else VERIFIED if result.verified else UNDECIDED
 
 
+def _is_of_the_set_up(error: Exception) -> bool:
+    return isinstance(error, (Error, OSError, Cancelled)) and not isinstance(error, (InternalError, MalformedIr))
+
+
 def try_batch(lab: Lab, batch: Batch) -> Tried:
     """One program that passlab cannot handle must not end a campaign, nor end it again at every resume."""
-    outcomes = []
+    outcomes, lost = [], []
     with contextlib.closing(Bench(lab, batch)) as bench:
         for seed in batch.seeds:
             try:
                 outcomes.append(_try_one(bench, batch, seed))
-            except (InternalError, MalformedIr):
-                bench.close()
-                if not outcomes and seed == batch.seeds[-1]:
+            except Exception as error:  # The boundary of one program's job.
+                if _is_of_the_set_up(error):
                     raise
-    fates = collections.Counter(_fate(result) for result, _ in outcomes)
-    fates += collections.Counter({LOST: len(batch.seeds) - len(outcomes)})
+                bench.close()
+                lost.append(Lost(seed, batch.release, traceback.format_exc()))
+    if lost and not outcomes:
+        raise InternalError(f"on every program of a batch, such as {lost[0].seed}:\n{lost[0].traceback}")
+    fates = collections.Counter(_fate(result) for result, _ in outcomes) + collections.Counter({LOST: len(lost)})
     reaches = tuple(found for _, found in outcomes if isinstance(found, Reach))
     hits = tuple(found for _, found in outcomes if isinstance(found, Hit))
-    return Tried(batch.number, dict(fates), sum(result.ran for result, _ in outcomes), reaches, hits)
+    return Tried(batch.number, dict(fates), sum(result.ran for result, _ in outcomes), reaches, hits, lost=tuple(lost))
