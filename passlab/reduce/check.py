@@ -31,7 +31,7 @@ def check_lines(wrong: WrongElements, call: Call, exact: bool) -> str:
     is_rounded = not exact or ("int" in tensor.dtype and abs(wrong.expected) >= _LARGEST_EXACT)
     allowed = "equal_nan=True" if math.isnan(wrong.expected) else f"rtol=0, atol={_slack(wrong) if is_rounded else 0}"
     return (
-        f"\n# By the kernel's source, {element} must be {expected}. It comes out as {found}.\n"
+        f"\n# By the kernel's source, {element} must be {_plain(expected)}. It comes out as {_plain(found)}.\n"
         f"{_ASSERT}({element}.item(), {expected}, {allowed})"
     )
 
@@ -41,6 +41,10 @@ def _literal(value: float, dtype: str) -> str:
     if not math.isfinite(value):
         return f'float("{value}")'
     return repr(bool(value) if dtype == "bool" else int(value) if "int" in dtype else value)
+
+
+def _plain(literal: str) -> str:
+    return literal.removeprefix('float("').removesuffix('")')
 
 
 def _slack(wrong: WrongElements) -> str:

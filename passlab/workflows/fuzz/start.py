@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import importlib.util
+
 from passlab.model.campaign import Plan
 from passlab.model.cell import Release
 from passlab.model.errors import PasslabError
@@ -18,7 +20,9 @@ def plan_for(lab: Lab, axes: Axes, seed: int, scripts: tuple[str, ...] | None) -
     if min(archs) < SM_80:
         raise PasslabError(f"the generator needs {SM_80} or later, for bfloat16 and tensor cores")
     toolchains = fetch_all(lab, axes).toolchains
-    other_python = any(each.python for each in toolchains)  # Only then may torch be missing.
+    if importlib.util.find_spec("torch") is None and not all(each.python for each in toolchains):
+        raise PasslabError("generated programs need torch; a CPU build will do")
+    other_python = any(each.python for each in toolchains)  # Only a worker can tell whether that has torch.
     releases = for_each_release_and_arch(lab, toolchains, archs, _usable_release, torch=other_python)
     if not releases:
         raise PasslabError("none of the chosen releases has a wheel for this Python")
