@@ -1,6 +1,7 @@
+import re
 from xml.etree import ElementTree
 
-from support import KERNELS, OLD, assert_refused, passlab, repro
+from support import IMPORTS, KERNELS, OLD, assert_refused, passlab, repro, write
 
 from passlab.report.explanation import layout_mismatch
 
@@ -32,6 +33,25 @@ def test_a_script_is_listed_by_line_and_cells_are_compared(tmp_path):
     assert ":11: product = " in listed and "fits stmatrix" in listed
     assert "- local_alloc 64x64xbf16: mma v3(4x1" in difference and "+ local_alloc 64x64xbf16: mma v3(8x1" in difference
     assert "<b>" not in (tmp_path / "a.html").read_text()
+
+
+PRODUCT = """
+    @triton.jit
+    def product(a, out, K: tl.constexpr):
+        i, k = tl.arange(0, 128), tl.arange(0, K)
+        left, right = tl.load(a + i[:, None] * K + k[None, :]), tl.load(a + k[:, None] * 128 + i[None, :])
+        tl.store(out + i[:, None] * 128 + i[None, :], tl.dot(left, right))
+
+    for depth in (32, 64):
+        product[(1,)](torch.zeros(8192).cuda().half(), torch.zeros(128, 128).cuda(), depth)
+"""
+
+
+def test_tensor_memory_is_not_shared_memory_and_launches_are_told_apart(tmp_path):
+    out = passlab("layout", "show", write(tmp_path, PRODUCT, IMPORTS), "--arch", "sm_100").out
+    assert "tc_gen5_mma" in out and "4 shared-memory accesses" in out and "tensor_memory" not in out
+    assert re.search(r"between \(-\) .*\(K=32\) and \(\+\) .*\(K=64\)", out)
+    assert max(map(len, out.splitlines())) <= 140
 
 
 def test_bad_input():

@@ -1,6 +1,18 @@
+"""Most of these share a lab, and so start each release once. The command line is driven where it is the subject."""
+
 import pytest
 from support import KERNELS, NEW, OLD, ROOT, assert_refused, passlab
 
+from passlab.model.errors import PasslabError
+from passlab.model.flags import read_opt_flags
+from passlab.model.jobs import CompileJob
+from passlab.model.target import SM_90
+from passlab.toolchain.attempt import attempt
+from passlab.toolchain.lab import Lab
+from passlab.toolchain.releases import resolve
+from passlab.workflows.opt import run_opt
+
+pytestmark = pytest.mark.xdist_group("opt")
 SUM = """
 tt.func @sum(%x: i32) -> i32 {
   %zero = arith.constant 0 : i32
@@ -13,19 +25,49 @@ BAD_RANGE = (
 )
 
 
-@pytest.mark.parametrize("release", [OLD, NEW])
-@pytest.mark.parametrize("flags", [["-canonicalize"], ["--pass-pipeline=builtin.module(tt.func(canonicalize), cse)"]])
-def test_passes_from_standard_input(release, flags):
-    ran = passlab("opt", "-", "--triton", release, *flags, stdin=SUM)
+@pytest.fixture(scope="module")
+def lab():
+    with Lab() as lab:
+        yield lab
+
+
+@pytest.fixture
+def opt(lab):
+    def run(release, text, *flags):
+        return run_opt(lab, lab.host(resolve([release])[0], torch=False), text, "-", read_opt_flags(flags))
+
+    return run
+
+
+def test_passes_from_standard_input():
+    ran = passlab("opt", "-", "--triton", OLD, "-canonicalize", stdin=SUM)
     assert ran.status == 0 and "tt.return %arg0" in ran.out
-    assert "addi" not in ran.out and "loc(" not in ran.out
 
 
 @pytest.mark.parametrize("release", [OLD, NEW])
-def test_options_reach_the_pass(release):
-    flag = "--convert-triton-to-tritongpu=target=cuda:86 num-warps=2"
-    out = passlab("opt", "--triton", release, flag, stdin=SUM).out
+@pytest.mark.parametrize("flag", ["-canonicalize", "--pass-pipeline=builtin.module(tt.func(canonicalize), cse)"])
+def test_both_spellings_of_a_pipeline(opt, release, flag):
+    out = opt(release, SUM, flag).output
+    assert "tt.return %arg0" in out and "addi" not in out and "loc(" not in out
+
+
+@pytest.mark.parametrize("release", [OLD, NEW])
+def test_options_reach_the_pass(opt, release):
+    out = opt(release, SUM, "--convert-triton-to-tritongpu=target=cuda:86 num-warps=2").output
     assert 'num-warps" = 2' in out and '"cuda:86"' in out and 'threads-per-warp" = 32' in out
+
+
+@pytest.mark.parametrize(
+    ("release", "name", "default"),
+    [
+        (OLD, "tritongpu-warp-spec-code-partition", "producer-reg-dec=40 consumer-reg-inc=232"),
+        (NEW, "nvgpu-warp-specialization", "num-stages=0"),
+        (NEW, "tritongpu-pipeline", "num-stages=3"),
+    ],
+)
+def test_an_option_that_is_left_out_has_upstreams_default(lab, release, name, default):
+    job = CompileJob(SM_90, ir=lab.blobs.put(SUM), passes=(f"--{name}",))
+    assert default in attempt(lab, lab.host(resolve([release])[0], torch=False).process, job).step.flag
 
 
 def test_a_failing_part_is_reported_at_its_line_and_the_others_still_run():
@@ -44,16 +86,16 @@ def test_a_failing_part_is_reported_at_its_line_and_the_others_still_run():
         ("", "unexpected error"),
     ],
 )
-def test_verify_diagnostics(release, comment, complaint):
-    ran = passlab("opt", "--triton", release, "-verify-diagnostics", stdin=BAD_RANGE % comment)
-    assert ran.status == bool(complaint) and complaint in ran.err
+def test_verify_diagnostics(opt, release, comment, complaint):
+    ran = opt(release, BAD_RANGE % comment, "-verify-diagnostics")
+    assert ran.failed == bool(complaint) and complaint in ran.errors
 
 
 @pytest.mark.parametrize("release", ["3.7.1", NEW])
-def test_unregistered_ops(release):
+def test_unregistered_ops(opt, release):
     text = 'tt.func @f(%x: i32) {\n  "use"(%x) : (i32) -> ()\n  tt.return\n}'
-    assert '"use"' in passlab("opt", "--triton", release, "-allow-unregistered-dialect", "-cse", stdin=text).out
-    assert passlab("opt", "--triton", release, "-cse", stdin=text).status == 1
+    assert '"use"' in opt(release, text, "-allow-unregistered-dialect", "-cse").output
+    assert opt(release, text, "-cse").failed
 
 
 def test_an_abort_exits_1_and_names_the_pass():
@@ -72,8 +114,15 @@ def test_an_abort_exits_1_and_names_the_pass():
         ("--tritongpu-pipeline=num-stages=two", "takes an int"),
     ],
 )
-def test_unbound_passes_and_options(flag, cause):
-    assert_refused(passlab("opt", flag, stdin=SUM), cause)
+def test_unbound_passes_and_options(opt, flag, cause):
+    with pytest.raises(PasslabError, match=cause):
+        opt(NEW, SUM, flag)
+
+
+@pytest.mark.parametrize("attributes", ['ttg.target = "hip:gfx942"', '"ttg.threads-per-warp" = 64 : i32'])
+def test_ir_for_amd_is_not_compiled_for_nvidia(attributes, tmp_path):
+    (tmp_path / "a.ttgir").write_text(f'module attributes {{"ttg.num-warps" = 4 : i32, {attributes}}} {{{SUM}}}')
+    assert_refused(passlab("repro", tmp_path / "a.ttgir"), "only for NVIDIA")
 
 
 def test_emit_prints_the_stages_before_a_failure():

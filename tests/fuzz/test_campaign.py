@@ -15,15 +15,19 @@ import pytest
 from support import DATA, KERNELS, NEW, OLD, PASSLAB, assert_refused, passlab, repro, write
 
 from passlab.model.bundle import read_bundle
-from passlab.model.campaign import Batch
+from passlab.model.campaign import Batch, Plan
 from passlab.model.cell import Release
 from passlab.model.files import Blobs
 from passlab.model.problems import Quoted
-from passlab.model.seed import Seed
+from passlab.model.program import Program
+from passlab.model.seed import MUTANT, Seed
 from passlab.model.status import Status
 from passlab.model.target import SM_90
+from passlab.report import campaign as shown
 from passlab.report import terminal
 from passlab.toolchain.lab import Lab
+from passlab.workflows.fuzz.campaign import Campaign
+from passlab.workflows.fuzz.journal import Journal
 from passlab.workflows.fuzz.trial import try_batch
 
 SEARCH = ["--triton", OLD, "--arch", "sm_90", "--warps", "8", "--seed", "2", "--no-corpus", "--no-triage"]
@@ -101,14 +105,29 @@ def test_a_campaign_survives_kills_and_finds_the_same_on_a_cluster(cluster, tmp_
     remote = repro(*sweep, "--ray", address, env=loopback)
     assert remote.statuses == ["ok", "compiler_failure"] and Path(remote.rows[1]["ir"]).stat().st_size
     assert remote.json == repro(*sweep).json
+    asking = write(tmp_path, "import os\nlaunch(torch.ones(4).cuda(), int(os.environ['TRITON_TAG']))")
+    assert repro(asking, "--ray", address, env={**loopback, "TRITON_TAG": "7"}).statuses == ["ok"]
 
 
-def test_a_hit_has_the_failure_of_a_plain_compile():
-    """Triton cannot read this program's TTGIR back, which only passlab asks of it."""
-    seed = Seed.parse("g1:kernel:3.6:sm_90:w4:s3:ad15f02c9")
+def test_a_hit_has_the_failure_of_a_plain_compile_and_a_lost_program_its_traceback(tmp_path):
+    """Triton cannot read the first program's TTGIR back, which only passlab asks of it.
+
+    A mutant of a kernel that is no Python stands for any fault of the generator's.
+    """
+    sound = Seed.parse("g1:kernel:3.6:sm_90:w4:s3:ad15f02c9")
+    broken = dataclasses.replace(sound, family=MUTANT, original="broken")
+    batch = Batch(0, Release("3.6.0"), SM_90, (broken, sound), {"broken": Program((), ("def (",), {})})
     with Lab() as lab:
-        (hit,) = try_batch(lab, Batch(0, Release("3.6.0"), SM_90, (seed,), {})).hits
+        tried = try_batch(lab, batch)
+    (hit,), (lost,) = tried.hits, tried.lost
     assert hit.guilty == "convert-triton-gpu-to-llvm" and "failed to legalize operation 'ttg.local_load'" in hit.message
+    assert lost.seed == broken and "mutants.py" in lost.traceback and tried.fates["internal_error"] == 1
+    journal, plan = Journal(tmp_path), Plan(0, (batch.release,), (SM_90,))
+    journal.begin(plan, [])
+    journal.add(tried)
+    summary = Campaign(journal, plan).summary()
+    assert str(broken) in shown.text(summary)
+    assert json.loads(shown.as_json(summary))["internal_errors"][0]["traceback"] == lost.traceback
 
 
 def name_of(process):
@@ -128,6 +147,7 @@ def test_a_stored_campaign_opens_and_its_miscompile_becomes_a_report(tmp_path):
     folder = tmp_path / bug["folder"]
     found, reduced = ((folder / name).read_text() for name in ("found.py", "repro.py"))
     assert bug["seed"] in found and len(reduced) < len(found) and reduced in (folder / "issue.md").read_text()
+    assert "must be" in reduced and reduced.splitlines()[-1].startswith("torch.testing.assert_close(")
     reduced = repro(folder / "repro.py", "--verify", arch=bug["arch"])
     assert reduced.rows[0]["pass"] == bug["pass"] and "checks pass on the reference" in reduced.json["notes"][0]
     again = passlab("fuzz", *STORED, "-o", tmp_path)

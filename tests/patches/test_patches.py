@@ -13,6 +13,7 @@ from passlab.toolchain.attempt import attempt
 from passlab.toolchain.lab import Lab
 from passlab.toolchain.releases import Toolchain
 
+HAS_3_1 = sys.version_info < (3, 13)
 AFFECTED = "3.0.0,3.1.0,3.2.0,3.3.1"
 
 
@@ -102,7 +103,9 @@ plain = ptx()
 passlab.apply_patches()
 assert ptx() != plain
 rows = lambda: softmax.warmup(x.float(), x.float(), 9, 80, BLOCK=128, num_warps=8, grid=(1,)).asm["ptx"]
-assert "cp.async" in rows()
+changes = []
+sys.addaudithook(lambda event, _: changes.append(event) if event == "os.chdir" else None)
+assert "cp.async" in rows() and not changes
 passlab.apply_patches(skip_passes=["tritongpu-pipeline"], repairs=False)
 assert "cp.async" not in rows()
 passlab.apply_patches(repairs=False)
@@ -125,7 +128,7 @@ def fixes(name, release, arch="sm_90"):
 def test_fix_lists_ways_in_order_and_its_lines_work(tmp_path):
     ways = fixes("right_operand_chain", OLD)
     assert [way["kind"] for way in ways[:2]] == ["patch", "num_warps"] and ways[1]["line"] == "num_warps=4"
-    assert [way["line"][-5:] for way in ways if not way["same_release"]] == ["3.4.0", "3.1.0"]
+    assert [way["line"][-5:] for way in ways if not way["same_release"]] == ["3.4.0", "3.1.0"][: 1 + HAS_3_1]
     way = next(way for way in fixes("last_frame_peak", "3.6.0") if way["kind"] == "skip_pass")
     (tmp_path / "cured.py").write_text(f"{way['line']}\n" + (KERNELS / "last_frame_peak.py").read_text())
     assert repro(tmp_path / "cured.py", "--triton", "3.6.0").statuses == ["ok"]

@@ -7,14 +7,13 @@ import sys
 import time
 
 import pytest
-from support import IMPORTS, KERNELS, NEW, OLD, PASSLAB, ROOT, THOROUGH, assert_refused, passlab, repro, write
+from support import IMPORTS, KERNELS, NEW, OLD, PASSLAB, ROOT, assert_refused, passlab, repro, write
 
 from passlab.reduce.script import count_statements
 from passlab.report import bug_list, known
 from passlab.report.markdown import block, code
 
 CHAIN = KERNELS / "right_operand_chain.py"
-SLOW = pytest.mark.skipif(not THOROUGH, reason="slow; PASSLAB_TEST_RELEASES=all runs it")
 
 
 def failure(path, release):
@@ -22,13 +21,10 @@ def failure(path, release):
     return row["status"], row["pass"], row["message"][:40]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "release"),
-    [
-        pytest.param("chunked_linear_attention", OLD, marks=pytest.mark.slow),
-        pytest.param("ticket_counter", OLD, marks=SLOW),
-        pytest.param("paged_attention_descriptors", "3.6.0", marks=SLOW),
-    ],
+    [("chunked_linear_attention", OLD), ("ticket_counter", OLD), ("paged_attention_descriptors", "3.6.0")],
 )
 def test_script_and_ir_shrink_and_fail_the_same_way(name, release, tmp_path):
     script = KERNELS / f"{name}.py"
@@ -88,6 +84,7 @@ def test_a_library_kernel_becomes_a_standalone_report(tmp_path):
         assert claim in issue
 
 
+@pytest.mark.skipif(sys.version_info >= (3, 13), reason="the report has rows for Triton 3.0 and 3.1")
 def test_the_whole_report_is_the_one_in_the_manual(tmp_path):
     def portable(report):
         report = re.sub(r"^- (Python|PyTorch|System|Made with): .*", r"- \1", report, flags=re.M)
@@ -135,6 +132,7 @@ def test_bisect_statuses(tmp_path):
     bad.write_text(json.dumps(repro(CHAIN, "--triton", OLD).json))
     statuses = [repro(CHAIN, "--triton", each, "--bisect", bad).status for each in (OLD, "3.3.1", NEW, "/bin/false")]
     assert statuses == [1, 125, 0, 125]
+    assert repro(CHAIN, "--bisect", bad, "--no-such-flag").status == 130
 
 
 def test_the_shipped_index_is_current():
