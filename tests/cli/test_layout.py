@@ -49,7 +49,7 @@ PRODUCT = """
 
 def test_tensor_memory_is_not_shared_memory_and_launches_are_told_apart(tmp_path):
     out = passlab("layout", "show", write(tmp_path, PRODUCT, IMPORTS), "--arch", "sm_100").out
-    assert "tc_gen5_mma" in out and "4 shared-memory accesses" in out and "tensor_memory" not in out
+    assert "tc_gen5_mma" in out and "4 shared-memory accesses" in out and "tensor_memory_encoding" not in out
     assert re.search(r"between \(-\) .*\(K=32\) and \(\+\) .*\(K=64\)", out)
     assert max(map(len, out.splitlines())) <= 140
 

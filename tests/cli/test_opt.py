@@ -39,6 +39,12 @@ def opt(lab):
     return run
 
 
+def run_pass(lab, release, flag):
+    """Unlike in `run_opt`, an error does not stop the lab."""
+    job = CompileJob(SM_90, ir=lab.blobs.put(SUM), passes=(flag,))
+    return attempt(lab, lab.host(resolve([release])[0], torch=False).process, job)
+
+
 def test_passes_from_standard_input():
     ran = passlab("opt", "-", "--triton", OLD, "-canonicalize", stdin=SUM)
     assert ran.status == 0 and "tt.return %arg0" in ran.out
@@ -66,8 +72,7 @@ def test_options_reach_the_pass(opt, release):
     ],
 )
 def test_an_option_that_is_left_out_has_upstreams_default(lab, release, name, default):
-    job = CompileJob(SM_90, ir=lab.blobs.put(SUM), passes=(f"--{name}",))
-    assert default in attempt(lab, lab.host(resolve([release])[0], torch=False).process, job).step.flag
+    assert default in run_pass(lab, release, f"--{name}").step.flag
 
 
 def test_a_failing_part_is_reported_at_its_line_and_the_others_still_run():
@@ -114,9 +119,13 @@ def test_an_abort_exits_1_and_names_the_pass():
         ("--tritongpu-pipeline=num-stages=two", "takes an int"),
     ],
 )
-def test_unbound_passes_and_options(opt, flag, cause):
+def test_unbound_passes_and_options(lab, flag, cause):
     with pytest.raises(PasslabError, match=cause):
-        opt(NEW, SUM, flag)
+        run_pass(lab, NEW, flag)
+
+
+def test_an_unbound_pass_is_refused():
+    assert_refused(passlab("opt", "--no-such-pass", stdin=SUM), "not a pass that the Triton")
 
 
 @pytest.mark.parametrize("attributes", ['ttg.target = "hip:gfx942"', '"ttg.threads-per-warp" = 64 : i32'])

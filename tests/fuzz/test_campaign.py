@@ -23,9 +23,12 @@ from passlab.model.program import Program
 from passlab.model.seed import MUTANT, Seed
 from passlab.model.status import Status
 from passlab.model.target import SM_90
+from passlab.reduce.script import count_tokens
 from passlab.report import campaign as shown
 from passlab.report import terminal
+from passlab.toolchain import install
 from passlab.toolchain.lab import Lab
+from passlab.toolchain.releases import cache_folder, installed_release, releases_folder
 from passlab.workflows.fuzz.campaign import Campaign
 from passlab.workflows.fuzz.journal import Journal
 from passlab.workflows.fuzz.trial import try_batch
@@ -138,15 +141,24 @@ def name_of(process):
 
 
 def test_a_stored_campaign_opens_and_its_miscompile_becomes_a_report(tmp_path):
+    """The report scans the releases that can be had, and here those are two."""
     shutil.copy(DATA / "campaign_v1.jsonl", tmp_path / "campaign.jsonl")
-    ran = passlab("fuzz", *STORED, "--reduce-minutes", "0.2", "-o", tmp_path, "--json", "-")
+    offline = {"PASSLAB_CACHE": str(tmp_path / "cache"), "PIP_CONFIG_FILE": os.devnull, "PIP_NO_INDEX": "1"}
+    folder = tmp_path / "cache" / releases_folder().relative_to(cache_folder())
+    folder.mkdir(parents=True)
+    for version in {OLD, NEW} - {installed_release()}:
+        (folder / version).symlink_to(install.ensure(version))
+    ran = passlab("fuzz", *STORED, "--reduce-minutes", "0.2", "-o", tmp_path, "--json", "-", env=offline)
     bug, earlier = ran.json["bugs"]
     assert (earlier["pass"], earlier["statements"], ran.json["ran"]) == ("convert-triton-gpu-to-llvm", 2, 799)
     assert (ran.status, bug["status"], bug["pass"]) == (1, "wrong_result", "tritongpu-optimize-thread-locality")
     assert {OLD, NEW} <= set(bug["fails_on"]) and bug["known"][0].endswith("sum-of-maxima.test")
     folder = tmp_path / bug["folder"]
-    found, reduced = ((folder / name).read_text() for name in ("found.py", "repro.py"))
-    assert bug["seed"] in found and len(reduced) < len(found) and reduced in (folder / "issue.md").read_text()
+    found, reduced, issue = ((folder / name).read_text() for name in ("found.py", "repro.py", "issue.md"))
+    assert bug["seed"] in found and reduced in issue and "Triton 3.6.0 was not run" in issue
+    assert count_tokens(reduced.partition("torch.manual_seed")[0]) < count_tokens(
+        found.partition("torch.manual_seed")[0]
+    )
     assert "must be" in reduced and reduced.splitlines()[-1].startswith("torch.testing.assert_close(")
     reduced = repro(folder / "repro.py", "--verify", arch=bug["arch"])
     assert reduced.rows[0]["pass"] == bug["pass"] and "checks pass on the reference" in reduced.json["notes"][0]

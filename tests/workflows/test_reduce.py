@@ -121,16 +121,19 @@ def test_ctrl_c_leaves_the_best_case_so_far(tmp_path):
 
 
 def test_the_users_files_and_passing_scripts_are_refused(tmp_path):
-    assert_refused(passlab("reduce", CHAIN, "-o", tmp_path), "nothing to reduce")
+    assert_refused(passlab("reduce", CHAIN, "--arch", "sm_90", "-o", tmp_path), "nothing to reduce")
     (tmp_path / "repro.py").write_text("mine")
     assert_refused(passlab("report", CHAIN, "--triton", OLD, "-o", tmp_path), "not written by passlab")
     assert (tmp_path / "repro.py").read_text() == "mine"
 
 
 def test_bisect_statuses(tmp_path):
-    bad = tmp_path / "bad.json"
-    bad.write_text(json.dumps(repro(CHAIN, "--triton", OLD).json))
-    statuses = [repro(CHAIN, "--triton", each, "--bisect", bad).status for each in (OLD, "3.3.1", NEW, "/bin/false")]
+    """On the kernel's TTIR, which spares each run the import of torch."""
+    bad, ttir = tmp_path / "bad.json", tmp_path / "chain.ttir"
+    ttir.write_text(passlab("emit", CHAIN, "--stage", "ttir", "--triton", OLD, "--arch", "sm_90").out)
+    case = (ttir, "--warps", "8", "--triton")
+    bad.write_text(json.dumps(repro(*case, OLD).json))
+    statuses = [repro(*case, each, "--bisect", bad).status for each in (OLD, "3.3.1", NEW, "/bin/false")]
     assert statuses == [1, 125, 0, 125]
     assert repro(CHAIN, "--bisect", bad, "--no-such-flag").status == 130
 
