@@ -12,7 +12,7 @@ from passlab.report.words import first_line, place
 def exception_words(stop: Stop) -> str:
     if stop.timed_out_after is not None:
         return (
-            f"a time-out: it timed out after {stop.timed_out_after:g} s. It may be endless, or wait for a result "
+            f"a time-out: still running after {stop.timed_out_after:g} s. It may be endless, or wait for a result "
             "that is not computed without a GPU; --script-timeout raises the limit"
         )
     if stop.killed_by:

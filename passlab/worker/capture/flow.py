@@ -176,7 +176,9 @@ class _Tracer:
         last = statement.end_lineno or statement.lineno
         self.flow.lines.update(Location(self.file, line) for line in range(statement.lineno, last + 1))
         match statement:
-            case ast.Expr() | ast.Assert() | ast.Raise() | ast.Pass():
+            case ast.Assert() | ast.Raise():
+                self.failure(statement)
+            case ast.Expr() | ast.Pass():
                 pass
             case ast.Assign(targets):
                 for target in targets:
@@ -191,6 +193,16 @@ class _Tracer:
                 self.branches(statement, [*body, *other])
             case _:
                 self.escape()
+
+    def failure(self, statement: ast.stmt) -> None:
+        """The value decides whether an exception is raised, and so what a `try` around it goes on to do."""
+        for attempt in (each for each in self.source.around(statement) if isinstance(each, ast.Try)):
+            if attempt.handlers and attempt not in self._seen and _end(statement) <= _end(attempt.body[-1]):
+                self._seen.add(attempt)
+                rest = [each for each in attempt.body if _end(each) > _end(statement)]
+                self.branches(
+                    attempt, [*rest, *attempt.orelse, *(part for each in attempt.handlers for part in each.body)]
+                )
 
     def branches(self, choice: ast.stmt, statements: list[ast.stmt]) -> None:
         """The value decides whether these run."""
@@ -227,7 +239,8 @@ class _Tracer:
         """The call's result is followed in any case."""
         function = call.func
         if part is function:
-            if isinstance(function, ast.Subscript) or getattr(function, "attr", "").endswith("_"):
+            is_method = isinstance(function, ast.Attribute) and not function.attr.endswith("_")
+            if not is_method:  # It picks the kernel, the grid or the function.
                 self.escape()
         elif self.is_harmless(call):
             pass

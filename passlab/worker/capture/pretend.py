@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import importlib
 import threading
 from collections.abc import Callable
 from typing import Any
@@ -238,6 +239,20 @@ def _watch_assertions(checks: Checks) -> None:
                 real(actual, expected, **{"check_device": False, **options})
 
     torch.testing.assert_close = assert_close
+
+
+def watch_numpy_assertions(checks: Checks) -> None:
+    """An array has no marks, so its provenance is that of the reads which flow into the call."""
+    testing: Any = importlib.import_module("numpy.testing")
+    real = testing.assert_allclose
+
+    def assert_allclose(actual: Any, desired: Any, *tolerances: Any, **options: Any) -> None:
+        place = caller()
+        if place and (source := checks.reaching([place])):
+            checks.note_read(compared(actual, desired, source))
+        real(actual, desired, *tolerances, **options)
+
+    testing.assert_allclose = assert_allclose
 
 
 def _pairs(actual: Any, expected: Any) -> list[tuple[Any, Any]]:

@@ -97,6 +97,8 @@ def _pretend(job: CaptureJob, checks: Checks) -> None:
         from passlab.worker.capture import pretend
 
         pretend.install(job.device, checks, max(_ELEMENTS_TO_COMPILE, job.keep_bytes // 4))
+        if job.fill and "numpy" in sys.modules:
+            pretend.watch_numpy_assertions(checks)
 
 
 def _exit_script(status: int = 0) -> NoReturn:

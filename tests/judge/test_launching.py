@@ -1,0 +1,107 @@
+"""What a GPU refuses, and what the script says of how to compile."""
+
+import pytest
+from support import DATA, IMPORTS, KERNELS, NEW, OLD, passlab, repro, write
+
+MATMUL = (
+    IMPORTS
+    + """
+
+@triton.jit
+def matmul(a, c, n, M: tl.constexpr, N: tl.constexpr, K: tl.constexpr, TAG: tl.constexpr = 0):
+    i, j, k = tl.arange(0, M), tl.arange(0, N), tl.arange(0, K)
+    total = tl.zeros([M, N], tl.float32)
+    for at in range(0, n, K):
+        total = tl.dot(tl.load(a + at + i[:, None] * n + k), tl.load(a + (at + k[:, None]) * n + j), total)
+    tl.store(c + i[:, None] * n + j, total.to(tl.float16))
+
+
+x = torch.ones(1024, 1024, device="cuda").half()
+"""
+)
+
+
+def test_both_sides_of_each_limit():
+    rows = repro(DATA / "launch_limits.py", "--triton", "3.6.0").rows
+    found = {row["constants"]["CASE"].strip("'"): row["status"] for row in rows}
+    assert found == {case: case.partition(":")[0] for case in found} and len(found) == 24
+
+
+def test_tensor_memory(tmp_path):
+    ran = repro(
+        write(tmp_path, "matmul[(1,)](x, x, 16, 256, 512, 16, num_warps=8, num_stages=1)", MATMUL), arch="sm_100"
+    )
+    assert (ran.statuses, ran.rows[0]["symptom"]["kind"]) == (["out_of_resources"], "tensor_memory")
+
+
+def test_a_config_that_is_too_large_is_a_fault_only_without_another(tmp_path):
+    body = """
+        import sys
+        for tag, stages in enumerate([(16, 2), (16, 17)][: int(sys.argv[1])]):
+            tuned = triton.autotune([triton.Config({}, num_stages=each) for each in stages], key=[])(matmul)
+            for _ in range(2):
+                tuned[(1,)](x, x, 1024, 64, 64, 64, tag)
+    """
+    script = write(tmp_path, body, MATMUL)
+    ran = repro(script, "--strict", "--", 1, arch="sm_80")
+    assert ([row["skipped"] for row in ran.rows], ran.statuses, ran.status) == (
+        [True, False],
+        ["out_of_resources", "ok"],
+        0,
+    )
+    ran = passlab("repro", script, "--arch", "sm_80", "--no-run", "--", 2)
+    assert ran.status == 1 and "3 out_of_resources (1 skipped by the autotuner)" in ran.out
+    assert ran.out.count("bytes of shared memory") == 2
+
+
+def test_faults_that_are_plain_without_a_run():
+    ran = repro(KERNELS / "reused_handle.py")
+    assert (ran.status, ran.statuses, ran.rows[0]["kernel_is_wrong"]) == (1, ["gpu_fault"], True)
+    assert "a multiple of 16" in ran.rows[0]["message"] and not ran.rows[0]["ran"]
+
+
+@pytest.mark.parametrize("release", ["3.4.0", NEW])
+def test_targets_overrides_and_variables_hold_as_under_plain_python(tmp_path, release):
+    body = """
+        import os, pathlib
+        os.environ["TRITON_DEBUG"] = "1"
+        import torch, triton, triton.language as tl
+        from triton.backends.compiler import GPUTarget
+
+        @triton.jit
+        def fill(x, CASE: tl.constexpr):
+            tl.device_assert(tl.load(x) > 0, "not positive")
+            tl.store(x, 1.0)
+
+        def build(case, **how):
+            return triton.compile(triton.compiler.ASTSource(fill, {"x": "*fp32", "CASE": "constexpr"}, {"CASE": case}), **how)
+
+        x = torch.ones(1, device="cuda")
+        ptx = fill[(1,)](x, "debug").asm["ptx"]
+        assert "__assertfail" in ptx
+        assert ".target sm_100" in build("target", target=GPUTarget("cuda", 100, 32)).asm["ptx"]
+        build("amd", target=GPUTarget("hip", "gfx942", 64))
+        for case, text in (("own.ptx", ptx + "// Mine."), ("bad.ptx", "no PTX"), ("bad.ttgir", "no IR")):
+            pathlib.Path(case).write_text(text)
+            handle = fill[(1,)](x, case, ir_override=case)
+            pathlib.Path(case).unlink()
+            assert case != "own.ptx" or handle.asm["ptx"].endswith("Mine.")
+    """
+    ran = repro(write(tmp_path, body, ""), "--triton", release, cwd=tmp_path, arch="sm_80,sm_90")
+    assert ran.json["notes"] == []
+    found = [(row["constants"]["CASE"].strip("'"), row["arch"], row["status"]) for row in ran.rows]
+    own = [("debug", "ok"), ("own.ptx", "ok"), ("bad.ptx", "rejected"), ("bad.ttgir", "rejected")]
+    on_both = [(case, arch, status) for arch in ("sm_80", "sm_90") for case, status in own]
+    assert found == [*on_both, ("target", "sm_100", "ok"), ("amd", "gfx942", "rejected")]
+
+
+def test_a_bad_option_for_ptxas_is_the_users(tmp_path):
+    start = "import os\nos.environ['PTXAS_OPTIONS'] = '--no-such-flag'\n" + MATMUL
+    (row,) = repro(write(tmp_path, "matmul[(1,)](x, x, 16, 16, 16, 16)", start)).rows
+    assert (row["status"], row["pass"]) == ("rejected", None) and "no-such-flag" in row["message"]
+
+
+def test_ir_whose_pass_one_release_lacks(tmp_path):
+    text = "// RUN: triton-opt %s -tritongpu-fuse-nested-loops\ntt.func @idle() {\n  tt.return\n}\n"
+    ran = repro(write(tmp_path, text, "", "case.mlir"), "--triton", f"{OLD},{NEW}", "--strict")
+    assert (ran.statuses, ran.status) == (["rejected", "ok"], 2)

@@ -1,0 +1,166 @@
+"""Nothing that passlab made up passes for data, and the kernel is called wrong only where that is shown."""
+
+import pytest
+from support import DATA, IMPORTS, NEW, passlab, repro, write
+
+KERNEL_FOR_EACH_CASE = (
+    IMPORTS
+    + """
+
+@triton.jit
+def gather(index, x, out, CASE: tl.constexpr):
+    i = tl.arange(0, 64)
+    tl.store(out + i, 3 * tl.load(x + tl.load(index + i)))
+
+
+@triton.jit
+def opaque(x, out):
+    i = tl.arange(0, 64)
+    tl.store(out + i, tl.inline_asm_elementwise("mov.b32 $0, $1;", "=r,r", [tl.load(x + i)], tl.float32, True, 1))
+
+
+def launch(case, x, index=None, out=None):
+    out = torch.empty(64, device="cuda") if out is None else out
+    gather[(1,)](torch.arange(64, device="cuda") if index is None else index, x, out, case)
+    return out
+
+
+def data(*shape):
+    return torch.randn(shape or 64, device="cuda")
+
+"""
+)
+
+
+@pytest.fixture(scope="module")
+def inputs(tmp_path_factory):
+    body = """
+        source, unknown = data(), data()
+        opaque[(1,)](source, unknown)
+        launch("zeros", torch.zeros(64, device="cuda"))
+        launch("zeros first", torch.zeros(64, device="cuda")), launch("zeros first", data())
+        launch("after an opaque kernel", unknown)
+        launch("input of an opaque kernel", source)
+        launch("two kernels on", launch("after an opaque kernel", unknown))
+        launch("into an unknown buffer", data(), out=unknown)
+        launch("overwritten", unknown)
+        launch("large", (data(1100, 1100) @ data(1100, 1100))[0].clone())
+        for call in range(70):
+            launch("late call strays", data(), torch.arange(64, device="cuda") + (call == 69))
+        for call in range(260):
+            launch("too many calls", data())
+        opaque[(1,)](data(), unknown)
+        print(unknown.sum().item(), triton.testing.do_bench(lambda: None))
+        launch("after printing", data())
+        launch("sized by an output", data(int(unknown.isnan().sum()) + 8))
+    """
+    script = write(tmp_path_factory.mktemp("inputs"), body, KERNEL_FOR_EACH_CASE)
+    ran = repro(script, "--verify", "--strict")
+    return ran, {row["constants"].get("CASE", "").strip("'"): row for row in ran.rows}
+
+
+@pytest.mark.xdist_group("made_up_inputs")
+@pytest.mark.parametrize(
+    ("case", "verified", "why"),
+    [
+        ("zeros", None, "too weak"),
+        ("zeros first", True, "agrees"),
+        ("after an opaque kernel", None, "x is made up"),
+        ("input of an opaque kernel", True, "agrees"),
+        ("two kernels on", None, "x is made up"),
+        ("into an unknown buffer", True, "agrees"),
+        ("overwritten", True, "agrees"),
+        ("large", None, "too costly"),
+        ("late call strays", None, "the kernel is wrong"),
+        ("too many calls", None, "not kept"),
+        ("after printing", True, "agrees"),
+        ("sized by an output", None, "went on with a kernel's output"),
+    ],
+)
+def test_only_the_scripts_own_inputs_verify(inputs, case, verified, why):
+    ran, rows = inputs
+    row = rows[case]
+    assert (row["status"], row["verified"], row["kernel_is_wrong"]) == ("ok", verified, case == "late call strays")
+    assert why in row["reason"]
+    assert (ran.status, ran.json["partial"]) == (1, True)
+
+
+def test_a_failing_check_convicts_only_beyond_rounding(tmp_path):
+    body = """
+        import numpy
+
+        @triton.autotune([triton.Config({"B": b}) for b in (32, 64)], key=[], reset_to_zero=["reset"])
+        @triton.jit
+        def count(reset, forgotten, B: tl.constexpr):
+            tl.atomic_add(reset, B)
+            tl.atomic_add(forgotten, B)
+
+        reset, forgotten = (torch.zeros(1, dtype=torch.int32, device="cuda") for _ in range(2))
+        count[lambda meta: (64 // meta["B"],)](reset, forgotten)
+        x = data()
+        y, near, far = launch(0, x), 3 * x * (1 + 2e-7), 3.1 * x
+        assert reset.item() == 64
+        assert forgotten.item() == 64  # wrong
+        assert torch.equal(y, near)  # undecided
+        assert torch.allclose(y, far)  # wrong
+        torch.testing.assert_close(y, near, rtol=0, atol=0)  # undecided
+        torch.testing.assert_close(y.cpu(), far.cpu())  # wrong
+        numpy.testing.assert_allclose(y.cpu().numpy(), far.cpu().numpy())  # wrong
+        error = (y.double() - far).abs().max().item()
+        assert error < 1e-4  # wrong
+        assert (y - near).abs().max() == 0  # undecided
+        assert torch.equal((y * 1e8).sin(), (near * 1e8).sin())  # undecided
+        assert y.shape == (65,)
+    """
+    script = write(tmp_path, body, KERNEL_FOR_EACH_CASE)
+    ran = repro(script, "--verify", "--strict")
+    for number, line in enumerate(script.read_text().splitlines(), 1):
+        said = " ".join(note for note in ran.json["notes"] if f"check at case.py:{number} " in note)
+        assert ("fails on the reference too" in said, "is undecided" in said) == (
+            "# wrong" in line,
+            "# undecided" in line,
+        )
+    assert "with AssertionError" in ran.json["notes"][0] and "after reading" not in ran.json["notes"][0]
+    assert ran.status == 1
+
+
+def test_every_config_is_given_a_call_whose_key_was_tuned_before(tmp_path):
+    body = """
+        @triton.autotune([triton.Config({"B": b}) for b in (32, 64)], key=[])
+        @triton.jit
+        def copy(x, out, B: tl.constexpr):
+            i = tl.program_id(0) * B + tl.arange(0, B)
+            tl.store(out + i, tl.load(x + i))
+
+        for n in (64, 96):
+            copy[lambda meta: (triton.cdiv(n, meta["B"]),)](data(n), data(n))
+    """
+    ran = passlab("repro", write(tmp_path, body, KERNEL_FOR_EACH_CASE), "--arch", "sm_80", "--verify", "--no-run")
+    assert [line.split()[3:] for line in ran.out.splitlines()[2:4]] == [["verified", "B=32"], ["strays", "B=64"]]
+    assert ran.status == 0 and "2 ok (1 verified, 1 not)" in ran.out
+
+
+def test_front_ends_that_disagree_are_a_finding(tmp_path):
+    body = """
+        @triton.jit
+        def rows(x, out, CHECKED: tl.constexpr):
+            tile = tl.arange(0, 16)[:, None] * 16 + tl.arange(0, 16)
+            tl.store(out + tile, tl.softmax(tl.load(x + tile), dim=1))
+
+        x, out = data(16, 16), data(16, 16)
+        rows[(1,)](x, data(16, 16), False)
+        rows[(1,)](x, out, True)
+        launch(0, x)
+        torch.testing.assert_close(out, x.softmax(1))
+    """
+    ran = repro(write(tmp_path, body, KERNEL_FOR_EACH_CASE), "--verify", "--triton", f"3.8.0,{NEW}")
+    assert ran.statuses == ["wrong_result", "wrong_result", "ok", "wrong_result", "ok", "ok"]
+    assert ["nothing says which is right" in row["message"] for row in ran.rows[:2]] == [True, False]
+    assert (ran.rows[1]["pass"], ran.rows[1]["symptom"]["kind"]) == (None, "front_ends_disagree")
+    assert sorted(note.partition(",")[0] for note in ran.json["notes"]) == ["on 3.8.0 sm_90", f"on {NEW} sm_90"]
+
+
+def test_a_stray_access_that_a_pass_brings_in_is_its_fault():
+    (row,) = repro(DATA / "batch_token_total.py", "--verify").rows
+    assert (row["status"], row["pass"], row["kernel_is_wrong"]) == ("gpu_fault", "tritongpu-fuse-nested-loops", False)
+    assert "tl.load(length)" in (DATA / "batch_token_total.py").read_text().splitlines()[row["location"]["line"] - 1]

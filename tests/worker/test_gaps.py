@@ -1,0 +1,53 @@
+"""Launches that capture misses, or may miss."""
+
+from support import OLD, assert_refused, repro, write
+
+GAPS = {
+    "a thread stopped": "threading.Thread(target=lambda: 1 / 0).start()",
+    "daemon thread": "threading.Thread(target=lambda: time.sleep(60), daemon=True).start()",
+    "forked": "child = multiprocessing.get_context('fork').Process(target=launch, args=(x,)); child.start(); child.join()",
+    "another process": "subprocess.run([sys.executable, '-c', 'pass'])",
+    "torch.compile": "torch.compile(lambda x: x + 1)(x)",
+    "own operators": "torch.library.Library('aten', 'IMPL').impl('neg', launch, 'CUDA')",
+    "pretended time": "launch(x, int(triton.testing.do_bench(lambda: None)))",
+}
+START = "import multiprocessing, os, subprocess, sys, threading, time\nx = torch.randn(4, device='cuda')\nlaunch(x)\n"
+
+
+def test_each_gap_is_named(tmp_path):
+    ran = repro(write(tmp_path, START + "\n".join(GAPS.values())), "--verify")
+    assert (ran.status, ran.json["partial"], ran.rows[0]["verified"]) == (0, True, True)
+    assert [sum(words in note for note in ran.json["notes"]) for words in GAPS] == [1] * len(GAPS)
+
+
+def test_what_only_looks_like_a_gap(tmp_path):
+    body = """
+threading.Thread(target=lambda: (time.sleep(0.3), launch(x, 1))).start()
+child = multiprocessing.get_context("fork").Process(target=print); child.start(); child.join()
+subprocess.run(["true"])
+idle = torch.compile(lambda x: x + 1)
+launch(x, x.numel() + int(x.isnan().sum()))
+start, end = torch.cuda.Event(), torch.cuda.Event()
+print(start.elapsed_time(end))
+triton.runtime.driver.active.utils.set_printf_fifo_size(1 << 20)
+"""
+    ran = repro(write(tmp_path, START + body), "--strict")
+    assert (ran.json["notes"], len(ran.rows), ran.status) == ([], 3, 0)
+
+
+def test_a_script_that_dies_or_hangs_costs_its_own_rows(tmp_path):
+    body = """
+major = torch.cuda.get_device_capability()[0]
+if major == 9:
+    os.abort()
+while major == 7:
+    time.sleep(1)
+"""
+    ran = repro(write(tmp_path, START + body), "--script-timeout", 3, "--strict", arch="sm_75,sm_80,sm_90")
+    assert (ran.statuses, ran.json["partial"], ran.status) == (["rejected", "ok", "rejected"], True, 2)
+    assert "still running after 3 s" in ran.rows[0]["message"] and "SIGABRT" in ran.rows[2]["message"]
+
+
+def test_a_script_that_launches_only_elsewhere_says_so(tmp_path):
+    script = write(tmp_path, "import os, sys\nos.system(f'{sys.executable} -c pass')")
+    assert_refused(repro(script, "--triton", OLD), "another process at case.py")
