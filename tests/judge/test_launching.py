@@ -74,7 +74,8 @@ def test_targets_overrides_and_variables_hold_as_under_plain_python(tmp_path, re
             tl.store(x, 1.0)
 
         def build(case, **how):
-            return triton.compile(triton.compiler.ASTSource(fill, {"x": "*fp32", "CASE": "constexpr"}, {"CASE": case}), **how)
+            source = triton.compiler.ASTSource(fill, {"x": "*fp32", "CASE": "constexpr"}, {"CASE": case})
+            return triton.compile(source, **how)
 
         x = torch.ones(1, device="cuda")
         ptx = fill[(1,)](x, "debug").asm["ptx"]

@@ -262,7 +262,7 @@ def test_any_vote_goes_as_counting_says_in_any_order(cells, run, answers, order)
 
 
 def test_a_fault_in_the_middle_of_a_sweep_costs_one_cell(lab, tmp_path):
-    script = write(tmp_path, "for tag in range(3):\n    launch(torch.ones(256, device='cuda'), tag)")
+    script = write(tmp_path, "for tag in range(3):\n    launch(torch.randn(256, device='cuda'), tag)")
     access = BadAccess("Invalid __global__ read of size 16 bytes", Location(str(script), 9))
 
     def faults(job):
@@ -276,7 +276,7 @@ def test_a_fault_in_the_middle_of_a_sweep_costs_one_cell(lab, tmp_path):
     assert (sweep.exit_status, sweep.gpu, sweep.results[4].location) == (1, runner.device.name, access.location)
     text = terminal.render(sweep)
     assert "misaligned address (Invalid __global__ read of size 16 bytes), in the call at" in text
-    assert "9 cells: 8 ok, 1 gpu_fault." in text and "tl.store(dst + i" in text
+    assert "9 cells: 8 ok (8 verified, 0 not), 1 gpu_fault." in text and "tl.store(dst + i" in text
 
 
 def test_a_hang_is_a_fault_with_no_line(cells, run):
@@ -296,7 +296,7 @@ def test_ctrl_c_keeps_what_was_known_and_claims_no_more(lab, cells):
     with pytest.raises(KeyboardInterrupt):
         ladder.finish()
     assert [each.checked_through for each in ladder.results.values()] == [Depth.TTGIR, None]
-    assert "sm_90  4      3       ran\n" in terminal.render(Sweep("case.py", tuple(ladder.results.values())[:1]))
+    assert "sm_90  4      3       verified\n" in terminal.render(Sweep("case.py", tuple(ladder.results.values())[:1]))
 
 
 def test_a_worker_that_dies_is_no_fault_of_the_kernel(cells, run):
@@ -365,7 +365,7 @@ def test_a_check_that_fails_on_the_references_result_blames_the_kernel(cells, ru
     (result,) = run(ran, by_warps({}), [script_run(ran, ran, failed_check=FAILED)])
     assert (result.guilty, result.message.reference_agrees) == (None, True)
     text = terminal.render(Sweep("case.py", (result,)))
-    assert "the kernel is wrong and the compiler is not" in text and "passlab fix" not in text
+    assert "the kernel is wrong, or that check" in text and "passlab fix" not in text
     assert not result.is_compiler_bug
 
 

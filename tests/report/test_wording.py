@@ -4,7 +4,7 @@ import enum
 import typing
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 from records import records
 
@@ -38,7 +38,7 @@ WORDS = {
 
 
 @pytest.mark.parametrize("words", WORDS)
-@settings(max_examples=12)
+@settings(max_examples=12, phases=[Phase.generate])  # Shrinking so many records takes minutes.
 @given(st.data())
 def test_every_kind_of_fact_has_words_of_its_own(words, data):
     facts = []

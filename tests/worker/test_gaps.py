@@ -5,7 +5,7 @@ from support import OLD, assert_refused, repro, write
 GAPS = {
     "a thread stopped": "threading.Thread(target=lambda: 1 / 0).start()",
     "daemon thread": "threading.Thread(target=lambda: time.sleep(60), daemon=True).start()",
-    "forked": "child = multiprocessing.get_context('fork').Process(target=launch, args=(x,)); child.start(); child.join()",
+    "forked": "p = multiprocessing.get_context('fork').Process(target=launch, args=(x,)); p.start(); p.join()",
     "another process": "subprocess.run([sys.executable, '-c', 'pass'])",
     "torch.compile": "torch.compile(lambda x: x + 1)(x)",
     "own operators": "torch.library.Library('aten', 'IMPL').impl('neg', launch, 'CUDA')",

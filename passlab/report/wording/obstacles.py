@@ -28,7 +28,9 @@ def obstacle_words(obstacle: Obstacle) -> str:
             return f"{kernel} has no binary that can run"
         case obstacles.CannotLoad(error, through_ptx):
             return f"the driver cannot load the {'PTX' if through_ptx else 'cubin'}: {error}"
-        case obstacles.LaunchRefused(error) | obstacles.InvalidLaunch(error):
+        case obstacles.InvalidLaunch(error):
+            return f"CUDA refused the launch: {error}"
+        case obstacles.LaunchRefused(error):
             return f"CUDA refused: {error}"
         case obstacles.ParameterCount(taken, given):
             return f"the binary takes {taken} parameters and passlab has {given}"
