@@ -57,6 +57,7 @@ class Checker:
     arch: str | None = None
     baseline: str | os.PathLike[str] | None = None
     timeout: float = 300.0  # Seconds for the target, and for each compile.
+    strict: bool = False  # As `--strict`: `assert_safe` also fails on what is undecided.
 
     def check(self, target: Tested, /, *args: Any, **kwargs: Any) -> CheckReport:
         """What `passlab check` finds. Raises PasslabError if nothing could be checked."""
@@ -64,23 +65,30 @@ class Checker:
             return self._check(lab, target, args, kwargs)
 
     def assert_safe(self, target: Tested, /, *args: Any, **kwargs: Any) -> CheckReport:
-        """Fails on any finding, and if the target stops before its end. Undecided accesses are in the report."""
+        """Fails on any finding, and if launches may have been missed. What is undecided fails only if `strict`."""
         __tracebackhide__ = True
         report = self.check(target, *args, **kwargs)
-        if report.findings or report.partial:
+        if report.exit_status or report.partial:
             raise AssertionError(findings.text(report))
         return report
 
     def first_overflow(
         self, target: Callable[..., object], /, *, vary: str, step: int = 1, **kwargs: Any
     ) -> int | None:
-        """The least value of the keyword argument `vary` that overflows, searching from the value that it is given."""
+        """The least value of the keyword argument `vary` that overflows, searching from the value that it is given.
+
+        None means that every size tried, up to 2**34, was proved. Raises PasslabError if the search broke off, or found
+        nothing but left something undecided; and if `strict`, wherever a smaller size was left undecided.
+        """
         with self._lab() as lab:
             report = headroom.headroom(
                 lambda size: self._check(lab, target, (), {**kwargs, vary: size}), kwargs[vary], step
             )
-        assert report.headroom
-        return report.headroom.first_overflow
+        found = report.headroom
+        assert found
+        if found.broke or (not found.is_settled and (self.strict or found.first_overflow is None)):
+            raise PasslabError(f"the first overflow of {vary} is not known. {findings.headroom_words(found)}")
+        return found.first_overflow
 
     def assert_compiles(self, target: Tested, /, *args: Any, **kwargs: Any) -> None:
         """Every launch and autotune config must compile. A config that only needs too much memory may be skipped."""
@@ -109,7 +117,8 @@ class Checker:
 
     def _check(self, lab: Lab, target: Tested, args: Sequence[Any], kwargs: dict[str, Any]) -> CheckReport:
         with _script(lab, target, args, kwargs) as script:
-            return check(lab, script, self._axes(), CheckOptions(Path(self.baseline) if self.baseline else None))
+            options = CheckOptions(Path(self.baseline) if self.baseline else None, strict=self.strict)
+            return check(lab, script, self._axes(), options)
 
 
 @contextlib.contextmanager

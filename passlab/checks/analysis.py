@@ -2,18 +2,38 @@
 
 from __future__ import annotations
 
+import dataclasses
+import functools
 import math
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from passlab.checks import hints, overflow
-from passlab.checks.kernel import Kernel, Ttir, buffer_start
-from passlab.checks.search import Open
-from passlab.checks.terms import Table
+from passlab.checks import hints
+from passlab.checks.budget import Budget, OutOfBudget
+from passlab.checks.kernel import Access, Invocation, Kernel, Ttir
+from passlab.checks.memory import Memory, writes_of
+from passlab.checks.operations import Table
+from passlab.checks.out_of_bounds import out_of_bounds
+from passlab.checks.overflow import Answer, overflows
+from passlab.checks.places import Place
+from passlab.checks.search import Open, Way
+from passlab.checks.symbolic import Unkept
+from passlab.checks.terms import cone
 from passlab.model.findings import Spot
-from passlab.model.launch import SKIPPED, Call, Launch
-from passlab.model.questions import OpenQuestion, OpNotModelled, TensorValues, Unknown, Unread
+from passlab.model.launch import Launch
+from passlab.model.questions import DependsOn, OpenQuestion, OpNotModelled, Unsearched, Untracked
 from passlab.model.violations import Violation
+
+_OUT_OF_BUDGET = Answer(open=Open(Unsearched.OUT_OF_BUDGET))
+_UNROLLABLE = frozenset(
+    (
+        Untracked.REDUCTION,
+        Untracked.WHILE_CONDITION,
+        Untracked.LOOP_IRREGULAR,
+        Untracked.LOOP_VARYING_STEPS,
+        Untracked.LOOP_END,
+    )
+)
 
 
 @dataclass
@@ -21,58 +41,96 @@ class Analysis:
     violations: list[Violation] = field(default_factory=list)
     undecided: list[OpenQuestion] = field(default_factory=list)
     accesses: list[tuple[Spot, str]] = field(default_factory=list)  # Each is safe, undecided or overflows.
+    steps: int = 0  # The work that it took.
+    read_memory: bool = False  # If not, it holds whatever the buffers contain.
 
 
 def written_by(ttir: Ttir, launch: Launch) -> set[str]:
     """The arguments that it may write. All of them, if some write cannot be traced."""
-    call = launch.calls[0]
-    kernel = Kernel(ttir, launch, call, lambda name: TensorValues(name, Unread.NOT_KEPT))
-    targets = [access.arguments for access in kernel.accesses(writes_only=True)]
-    return (
-        set(call.tensors) if kernel.unfollowed() or not all(targets) else {name for names in targets for name in names}
-    )
+    return {name for _, names in writes_of(Invocation(ttir, launch, launch.calls[0])) for name in names}
 
 
 def analyse(
-    ttir: Ttir, launch: Launch, call: Call, read: Callable[[str], bytes], written: Callable[[str], Collection[str]]
+    invocation: Invocation, memory: Memory, stopped: Callable[[], bool] = lambda: False, exhaustive: bool = True
 ) -> Analysis:
-    """`read` gives a blob; `written` gives the arguments that the launch with some key may write."""
+    """Without `exhaustive`, a small launch is treated as a large one must be: nothing is unrolled or enumerated."""
+    if math.prod(invocation.call.grid) <= 0:
+        return Analysis()
+    return _Analyser(invocation, memory, Budget(stopped), exhaustive).run()
 
-    def contents(name: str) -> Table | Unknown:
-        import numpy as np
 
-        tensor = call.tensors[name]
-        buffer = call.buffers[tensor.buffer]
-        origins = [origin.partition(":") for origin in buffer.origins]
-        origins += [(launch.key, "", other) for other, alias in call.tensors.items() if alias.buffer == tensor.buffer]
-        if any(key != SKIPPED and argument in written(key) for key, _, argument in origins):
-            return TensorValues(name, Unread.WRITTEN_BY_A_KERNEL)
-        if not buffer.blob or SKIPPED in buffer.origins or not buffer.size or "float" in tensor.dtype:
-            return TensorValues(name, Unread.NOT_KEPT)
-        values = np.frombuffer(read(buffer.blob), "uint8" if tensor.dtype == "bool" else tensor.dtype)
-        return Table(name, buffer_start(tensor), values.itemsize, values)
+class _Analyser:
+    def __init__(self, invocation: Invocation, memory: Memory, budget: Budget, exhaustive: bool) -> None:
+        self.invocation, self.memory, self.budget, self.exhaustive = invocation, memory, budget, exhaustive
+        self.result = Analysis()
+        self.kernel = Kernel(invocation, self._contents, budget)
 
-    result = Analysis()
-    if math.prod(call.grid) <= 0:
-        return result
-    kernel = Kernel(ttir, launch, call, contents)
-    sound = []
-    for access in kernel.accesses():
-        where, answers = overflow.spot(kernel, access), list(overflow.overflows(kernel, access))
-        found = [each for each in answers if isinstance(each, Violation)]
-        result.violations += found
-        for each in (each for each in answers if isinstance(each, Open)):
-            result.undecided.append(
-                OpenQuestion("int32-overflow", launch.kernel, where.location, where.expression, each.why)
-            )
-        result.accesses.append((where, "overflows" if found else "undecided" if answers else "safe"))
-        sound += [] if found else [access]
-    for place in kernel.unfollowed():
-        location, expression = kernel.source(place.op, place.callers)
-        why = OpNotModelled(place.op.name)
-        result.undecided.append(OpenQuestion("int32-overflow", launch.kernel, location, expression.text, why))
-        result.accesses.append((Spot(launch.kernel, location, expression.text, "copy", ""), "undecided"))
-    result.violations += overflow.out_of_bounds(kernel, sound)
-    for answer in hints.false_hints(kernel):
-        result.violations.append(answer) if isinstance(answer, Violation) else result.undecided.append(answer)
-    return result
+    def _contents(self, name: str) -> Table | Unkept:
+        self.result.read_memory = True
+        return self.memory.contents(self.invocation, self.budget, name)
+
+    @functools.cached_property
+    def _unrolled(self) -> Kernel:
+        self.budget.begin_question()
+        return Kernel(self.invocation, self.kernel.contents, self.budget, unrolls=True)
+
+    def run(self) -> Analysis:
+        places, result = self.invocation.ttir.places, self.result
+        uncorrupted = [self._on_access(place) for place in places if place.kind]
+        result.violations += out_of_bounds(self.kernel, filter(None, uncorrupted))
+        for place in (each for each in places if not each.kind):
+            for answer in hints.false_hints(self.kernel, place):
+                if isinstance(answer, Violation):
+                    result.violations.append(answer)
+                else:
+                    result.undecided.append(answer)
+        return dataclasses.replace(result, steps=self.budget.spent)
+
+    def _on_access(self, place: Place) -> Access | None:
+        """Records the answer. Gives the access, unless it is corrupt or could not be worked out."""
+        access, answer = self._ask(place)
+        where = self.invocation.spot(place, access.arguments if access else ())
+        self.result.violations += answer.violations
+        if answer.open:
+            question = OpenQuestion("int32-overflow", where.kernel, where.location, where.expression, answer.open.why)
+            self.result.undecided.append(question)
+        self.result.accesses.append(
+            (where, "overflows" if answer.violations else "undecided" if answer.open else "safe")
+        )
+        return None if answer.violations else access
+
+    def _ask(self, place: Place) -> tuple[Access | None, Answer]:
+        """Where unrolling would fill a gap, it goes before the solver, which is slow on what it cannot see into."""
+        if place.not_modelled:
+            return None, Answer(open=Open(OpNotModelled(place.not_modelled.name)))
+        if (access := self._access(self.kernel, place)) is None:
+            return None, _OUT_OF_BUDGET
+        if not (self.exhaustive and _unrolling_may_help(access)):
+            return access, overflows(self.kernel, access, Way.ANY if self.exhaustive else Way.SOLVE)
+        if not (quick := overflows(self.kernel, access, Way.NONE)).open:
+            return access, quick
+        in_full = self._access(self._unrolled, place)
+        unrolled = overflows(self._unrolled, in_full, Way.ANY) if in_full else _OUT_OF_BUDGET
+        if not unrolled.open:
+            return access, unrolled
+        self.budget.begin_question()
+        return access, max(overflows(self.kernel, access, Way.ANY), unrolled, quick, key=_worth)
+
+    def _access(self, kernel: Kernel, place: Place) -> Access | None:
+        self.budget.begin_question()
+        try:
+            return kernel.access(place)
+        except (OutOfBudget, RecursionError):
+            return None
+
+
+def _worth(answer: Answer) -> tuple[bool, int, bool]:
+    """A settled answer is best; then one that found more; then one whose reason unrolling could not remove."""
+    why = answer.open.why if answer.open else None
+    return why is None, len(answer.violations), isinstance(why, DependsOn) and _UNROLLABLE.isdisjoint(why.unknowns)
+
+
+def _unrolling_may_help(access: Access) -> bool:
+    roots = [access.address, access.happens, access.path.escapes]
+    gaps = (each.info for each in cone(roots) if each.op in ("unknown", "blur"))
+    return any(each.wraps for each in roots) and any(each.reason in _UNROLLABLE for each in gaps)

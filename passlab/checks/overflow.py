@@ -1,126 +1,123 @@
-"""`int32-overflow` and `out-of-bounds`: an access is corrupt if its address or mask is not the exact one."""
+"""`int32-overflow`: an access is corrupt if, anywhere in the launch, its address or mask is not the exact one."""
 
 from __future__ import annotations
 
-import re
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Collection
+from dataclasses import dataclass
 
-from passlab.checks.kernel import Access, Kernel, buffer_start
-from passlab.checks.search import Open, Witness, confirm, find
-from passlab.checks.terms import Site, Term, bounds_given, cone
-from passlab.model.findings import Expression, Spot
-from passlab.model.violations import Advice, Cure, OutOfBounds, Rewrite, Violation, WidenVariable, Wraps
-
-_SOLVED_FOR_BOUNDS = 6  # For each call. Bounds are a by-product; the others get sample points only.
-
-
-def spot(kernel: Kernel, access: Access) -> Spot:
-    location, expression = kernel.source(access.place.op, access.place.callers)
-    return Spot(kernel.launch.kernel, location, expression.text, access.kind, ", ".join(access.arguments))
+from passlab.checks.budget import OutOfBudget
+from passlab.checks.cures import cure_for
+from passlab.checks.kernel import Access, Kernel
+from passlab.checks.operations import Site
+from passlab.checks.search import Open, Way, Witness, find, unconfirmed
+from passlab.checks.terms import Term, cone, evaluate
+from passlab.model.questions import Unsearched
+from passlab.model.violations import Advice, Violation, Wraps
 
 
-def overflows(kernel: Kernel, access: Access) -> Iterator[Violation | Open]:
-    """Nothing at all means proved safe. After each finding the search goes on as if its fix had been applied."""
-    address, happens, within = roots = [access.address, access.happens, access.place.within]
-    terms = cone(roots)
-    wrapping = {term for term in terms if term.op == "fit"}
+@dataclass(frozen=True)
+class Answer:
+    """With neither part, it is a proof."""
 
-    def corrupted(exact: Any, machine: Any) -> list[list[Any]]:
-        moved = [machine[happens] != 0, machine[address] != exact[address]]
-        return [[exact[within] != 0, *harm] for harm in (moved, [machine[happens] != exact[happens]])]
-
-    while wrapping and (hit := find(roots, corrupted, wrapping)):
-        if isinstance(hit, Open):
-            yield hit
-            return
-        first = [term for term in terms if term in wrapping and hit.machine[term] != hit.machine[term.args[0]]]
-        alone = (term for term in first if confirm(terms, roots, hit.point, corrupted, _after(term, terms) & wrapping))
-        guilty = next(alone, first[0])
-        yield _violation(kernel, access, guilty, hit, terms)
-        wrapping -= _after(guilty, terms)
+    violations: tuple[Violation, ...] = ()
+    open: Open | None = None  # What is still in doubt, were those fixed.
 
 
-def _after(site: Term, terms: list[Term]) -> set[Term]:
-    """What widens along with it."""
-    found = {site}
-    for term in terms:
-        if term.op not in ("lt", "eq", "table") and not found.isdisjoint(term.args):
-            found.add(term)
-    return found
+def overflows(kernel: Kernel, access: Access, ways: Way) -> Answer:
+    """After each finding the search goes on as if its fix had been applied."""
+    question = _Question(kernel, access)
+    wrapping = {term for term in question.terms if term.op in ("fit", "blur")}
+    found: list[Violation] = []
+    try:
+        while wrapping and (hit := find(question.corrupt(wrapping), kernel.budget, ways)):
+            if isinstance(hit, Open):
+                return Answer(tuple(found), hit)
+            kernel.budget.begin_question()
+            if (blamed := question.blame(hit, wrapping)) is None:
+                return Answer(tuple(found), unconfirmed(question.terms))
+            violation, widened = blamed
+            found.append(violation)
+            wrapping -= widened
+        return Answer(tuple(found), None if found else _escapes(kernel, access, ways))
+    except OutOfBudget:
+        return Answer(tuple(found), Open(Unsearched.OUT_OF_BUDGET))
 
 
-def _violation(kernel: Kernel, access: Access, guilty: Term, hit: Witness, terms: list[Term]) -> Violation:
-    site: Site = guilty.info
-    location, expression = kernel.source(site.op)
-    inner, exact = guilty.args[0], hit.machine[guilty.args[0]]
-    binary = site.op.name.endswith(("addi", "subi", "muli", "shli")) and len(inner.args) == 2
-    operands = tuple(hit.machine[each] for each in inner.args) if binary else (exact,)
-    wraps = Wraps(operands, exact, site.wrap(exact), site.bits, site.unsigned)
-    in_offsets = any(term.op == "offset" for term in _after(guilty, terms))
-    cure = Advice.WIDEN_THE_BASE if in_offsets else _cure(site, expression)
-    point, corrupted = kernel.describe(hit.point), (spot(kernel, access),)
-    return Violation(kernel.launch.kernel, location, expression.text, wraps, cure, point, corrupted)
+def _escapes(kernel: Kernel, access: Access, ways: Way) -> Open | None:
+    """A proof covers only the trips that the loops' variables range over."""
+    escapes, terms = access.path.escapes, kernel.terms
+    if escapes is terms.false:
+        return None
+    hit = find(terms.any_of(escapes.plain, terms.on_machine(cone([escapes]))[escapes]), kernel.budget, ways)
+    return Open(Unsearched.LOOP_MAY_GO_ON) if isinstance(hit, Witness) else hit
 
 
-def _cure(site: Site, expression: Expression) -> Cure:
-    if site.op.name == "arith.trunci":
-        return Advice.DROP_THE_NARROWING
-    if site.unsigned:
-        return Advice.SKIP_THE_UNSIGNED_TYPE
-    if site.op.name == "tt.load":
-        return Advice.WIDEN_THE_LOADED_VALUES
-    left, sign, right = expression.parts or ("", "", "")
-    if sign.endswith("="):
-        return WidenVariable(left)
-    # Constants and arguments equal to 1 have no `.to`, so it is the operand that varies that is cast.
-    varies = [not _is_fixed(operand) for operand in site.op.operands]
-    if not sign or len(varies) != 2:
-        return Advice.WIDEN_THE_OPERANDS
-    sides = [left, right]
-    chosen = int(varies == [False, True])
-    operand = (
-        sides[chosen]
-        if re.fullmatch(r"[\w.]+(\(.*\)|\[.*\])?|\(.*\)", sides[chosen]) and _is_one_piece(sides[chosen])
-        else f"({sides[chosen]})"
-    )
-    sides[chosen] = f"{operand}.to(tl.int64)" if any(varies) else f"tl.cast({sides[chosen]}, tl.int64)"
-    return Rewrite(f"{sides[0]} {sign} {sides[1]}")
+class _Question:
+    def __init__(self, kernel: Kernel, access: Access) -> None:
+        self.kernel, self.access = kernel, access
+        self.terms = cone(each for each in (access.address, access.happens) if each.wraps)
+
+    def corrupt(self, wrapping: Collection[Term]) -> Term:
+        terms, address, happens = self.kernel.terms, self.access.address, self.access.happens
+        machine = terms.on_machine(self.terms, wrapping)
+        moved, toggled = (terms.differ(machine.get(each, each.plain), each.plain) for each in (address, happens))
+        return terms.any_of(terms.both(happens.plain, moved), toggled)
+
+    def blame(self, hit: Witness, wrapping: set[Term]) -> tuple[Violation, set[Term]] | None:
+        """The first op that wraps there and does harm alone, and all that would be widened along with it.
+
+        None if no wrapped value is known, so that there is nothing to show.
+        """
+        machine = self.kernel.terms.on_machine(self.terms, wrapping)
+        self.kernel.budget.spend(len(self.terms))
+        values = evaluate(cone(machine.values()), hit.point)
+        seen = {term: values[meaning] for term, meaning in machine.items()}
+        first_of: dict[Site, Term] = {}
+        for term in self._used(hit, seen):
+            if term.op == "fit" and seen[term.args[0]] not in (None, seen[term]):
+                first_of.setdefault(term.info, term)
+        if not first_of:
+            return None
+        alone = (site for site in first_of if hit.value_of(self.corrupt(self._after(site) & wrapping)))
+        site = next(alone, next(iter(first_of)))
+        return self._violation(first_of[site], hit, seen), self._after(site)
+
+    def _used(self, hit: Witness, seen: dict[Term, int | None]) -> list[Term]:
+        """The terms, less the sides of choices that neither meaning takes there."""
+        exact = evaluate(cone(each.plain for each in self.terms), hit.point)
+        used = {self.access.address, self.access.happens}
+        for term in (each for each in reversed(self.terms) if each in used):
+            tests = {seen[term.args[0]], exact[term.args[0].plain]} if term.op == "select" else set()
+            used.update((term.args[0], term.args[1 if 1 in tests else 2]) if tests in ({0}, {1}) else term.args)
+        return [each for each in self.terms if each in used]
+
+    def _after(self, site: Site) -> set[Term]:
+        """An op is widened at all its elements and trips, or at none."""
+        found: set[Term] = set()
+        for term in self.terms:
+            follows = term.op not in ("lt", "eq", "table") and not found.isdisjoint(term.args)
+            if follows or (term.op == "fit" and term.info == site):
+                found.add(term)
+        sites = {term.info for term in found if term.op == "fit"}
+        return found | {term for term in self.terms if term.op == "fit" and term.info in sites}
+
+    def _violation(self, guilty: Term, hit: Witness, seen: dict[Term, int | None]) -> Violation:
+        site: Site = guilty.info
+        invocation, exact = self.kernel.invocation, seen[guilty.args[0]]
+        assert exact is not None
+        location, expression = invocation.source(site.op, site.callers)
+        wraps = Wraps(_operands(guilty, exact, seen), exact, site.wrap(exact), site.bits, site.unsigned)
+        in_offsets = any(term.op == "offset" for term in self._after(site))
+        cure = Advice.WIDEN_THE_BASE if in_offsets else cure_for(site, expression)
+        point, corrupted = self.kernel.describe(hit.point), invocation.spot(self.access.place, self.access.arguments)
+        return Violation(self.kernel.name, location, expression.text, wraps, cure, point, (corrupted,))
 
 
-def _is_fixed(value: Any) -> bool:
-    op = value.owner
-    while getattr(op, "name", "") in ("tt.splat", "tt.broadcast"):
-        op = op.operands[0].owner
-    is_argument = not hasattr(op, "name") and bool(op.ops) and op.ops[-1].name != "scf.yield"
-    return is_argument or getattr(op, "name", "") == "arith.constant"
-
-
-def _is_one_piece(text: str) -> bool:
-    while (shorter := re.sub(r"\([^()]*\)|\[[^\[\]]*\]", "", text)) != text:
-        text = shorter
-    return " " not in text
-
-
-def out_of_bounds(kernel: Kernel, accesses: list[Access]) -> Iterator[Violation]:
-    """Outside the whole allocation, so that a view's neighbours raise no alarm."""
-    solved = 0
-    for access in (each for each in accesses if len(each.arguments) == 1):
-        name = access.arguments[0]
-        tensor = kernel.call.tensors[name]
-        first = buffer_start(tensor)
-        last = first + kernel.call.buffers[tensor.buffer].size - access.width
-        happens = kernel.terms.both(access.happens, access.place.within).plain
-        limits = bounds_given(happens, access.address)
-        if limits is None or first <= limits[0] <= limits[1] <= last:
-            continue
-        outside = kernel.terms.make(
-            "or", kernel.terms.make("lt", access.address, first), kernel.terms.make("lt", last, access.address)
-        )
-        bad = kernel.terms.both(happens, outside).plain
-        solved += 1
-        hit = find([bad], lambda exact, _, bad=bad: [[exact[bad] != 0]], solve=solved <= _SOLVED_FOR_BOUNDS)  # type: ignore[misc]
-        if isinstance(hit, Witness) and (address := hit.exact[access.address.plain]) is not None:
-            where, index = spot(kernel, access), (address - first - tensor.offset) // access.width
-            breach, point = OutOfBounds(access.kind, name, index, tensor.shape), kernel.describe(hit.point)
-            yield Violation(where.kernel, where.location, where.expression, breach, Advice.MASK, point, (where,))
+def _operands(guilty: Term, exact: int, seen: dict[Term, int | None]) -> tuple[int, ...]:
+    site, parts = guilty.info, guilty.args[0].args
+    if not site.op.name.endswith(("addi", "subi", "muli", "shli")) or len(parts) != 2:
+        return (exact,)
+    if not site.repeated:
+        return tuple(seen[each] or 0 for each in parts)
+    step = seen[parts[1].args[1]] if parts[1].op == "mul" else None  # Of start + trip * step.
+    return (exact,) if step is None else (exact - step, -step if site.op.name == "arith.subi" else step)

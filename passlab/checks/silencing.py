@@ -8,6 +8,7 @@ import linecache
 import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
 from passlab.model.errors import PasslabError
 from passlab.model.files import read_text
@@ -54,10 +55,18 @@ def read_baseline(path: Path) -> collections.Counter[Identity]:
         if content["passlab_baseline"] > FORMAT:
             raise PasslabError(f"{path} is a version {content['passlab_baseline']} baseline, from a newer passlab")
         return collections.Counter(
-            {tuple(str(each[name]) for name in _FIELDS): int(each["count"]) for each in content["findings"]}
+            {tuple(str(each[name]) for name in _FIELDS): _count(each["count"]) for each in content["findings"]}
         )
+    except RecursionError:
+        raise PasslabError(f"{path} is damaged, or not a passlab baseline: it is nested too deeply") from None
     except (ValueError, KeyError, TypeError) as error:
         raise PasslabError(f"{path} is damaged, or not a passlab baseline: {error}") from None
+
+
+def _count(value: Any) -> int:
+    if (isinstance(value, float) and not value.is_integer()) or int(value) < 0:
+        raise ValueError(f"{value} is not a count")
+    return int(value)
 
 
 def split(findings: Sequence[Finding], baseline: collections.Counter[Identity]) -> tuple[list[Finding], list[Finding]]:

@@ -1,88 +1,129 @@
-"""Asks z3 for a point of the launch with some property, where bounds and sample points have not settled it."""
+"""Asks z3 for a point of the launch where a condition holds, when cheaper ways have not settled it."""
 
 from __future__ import annotations
 
+import contextlib
+import functools
 import itertools
-from collections.abc import Callable, Collection, Mapping
+import threading
+from collections.abc import Callable, Iterator
 from typing import Any
 
-from passlab.checks.terms import Table, Term
+from passlab.checks.budget import Budget
+from passlab.checks.operations import INFINITY, LONGEST_SHIFT, OPERATIONS, SINGLE_DIGITS, Site, Table, contains
+from passlab.checks.terms import Term
+from passlab.model.errors import Cancelled
 
-_EFFORT = 4_000_000  # z3's own unit of work, so that the same launch gets the same answer on any machine.
+_EFFORT = 2_000_000  # z3's own unit of work.
+_EFFORT_PER_STEP = 10
+_STEPS_PER_TERM = 25
+_MOST_MILLISECONDS = 10_000  # Parts of z3's non-linear arithmetic do not count their work.
 _MOST_RUNS = 1024  # A table with more runs of equal values is known only by its bounds.
-
-Meaning = Mapping[Term, Any]
 
 
 class TooHard(Exception):
     pass
 
 
-def find_point(
-    terms: list[Term], wrapping: Collection[Term], wanted: Callable[[Meaning, Meaning], list[list[Any]]]
-) -> dict[Term, int] | None:
-    """`wanted` gets the exact and the machine meaning of each term, and gives alternatives, each a list of conditions.
+def find_point(terms: list[Term], budget: Budget) -> dict[Term, int] | None:
+    """`terms` is the cone of a plain condition.
 
     What cannot be modelled may take any value within its bounds. So None is a proof, and a point needs confirming.
     """
     import z3
 
+    budget.spend(_STEPS_PER_TERM * len(terms))
     # A context is not safe for threads, even where Python frees its objects. So each question has its own.
     context = z3.Context()
-    solver = z3.Solver(ctx=context)
-    solver.set("rlimit", _EFFORT)
+    solver = z3.SimpleSolver(ctx=context)
+    effort = min(_EFFORT, (budget.left + 1) * _EFFORT_PER_STEP)
+    solver.set("rlimit", effort)
+    solver.set("timeout", _MOST_MILLISECONDS)
     solver.set("ctrl_c", False)  # Older releases of z3 leave a dangling SIGINT handler if two threads solve at once.
-    exact = _Encoder(solver).meanings(terms, (), {})
-    machine = _Encoder(solver).meanings(terms, wrapping, exact) if wrapping else exact
-    solver.add(z3.Or(*(z3.And(*conditions, context) for conditions in wanted(exact, machine)), context))
-    answer = solver.check()
+    encoder = _Encoder(solver, budget)
+    for term in terms:
+        encoder.add(term)
+    solver.add(encoder.holds(terms[-1]))
+    with _interrupted_when(budget.stopped, context):
+        answer = solver.check()
     if answer == z3.unknown:
+        budget.spend(effort // _EFFORT_PER_STEP)
         raise TooHard
+    budget.spend(solver.statistics().get_key_value("rlimit count") // _EFFORT_PER_STEP)
     if answer == z3.unsat:
         return None
     model = solver.model()
-    return {each: model.eval(exact[each], True).as_long() for each in terms if each.op == "variable"}
+    return {each: model.eval(encoder.number(each), True).as_long() for each in terms if each.op == "variable"}
+
+
+@contextlib.contextmanager
+def _interrupted_when(stopped: Callable[[], bool], context: Any) -> Iterator[None]:
+    done = threading.Event()
+
+    def watch() -> None:
+        while not done.wait(0.1):
+            if stopped():
+                context.interrupt()
+
+    watcher = threading.Thread(target=watch, daemon=True)
+    watcher.start()
+    try:
+        yield
+    finally:
+        done.set()
+        watcher.join()
+    if stopped():
+        raise Cancelled
 
 
 class _Encoder:
-    def __init__(self, solver: Any) -> None:
+    """Gives each term as an integer or, where it is a condition, as a boolean."""
+
+    def __init__(self, solver: Any, budget: Budget) -> None:
         import z3
 
-        self.z3, self.solver = z3, solver
+        self.z3, self.solver, self.budget = z3, solver, budget
+        self.found: dict[Term, Any] = {}
+        self.functions: dict[tuple[str, Any], Any] = {}
 
-    def meanings(self, terms: list[Term], wrapping: Collection[Term], exact: Meaning) -> dict[Term, Any]:
-        found: dict[Term, Any] = {}
-        for term in terms:
-            given = [found[each] for each in term.args]
-            unchanged = exact and term not in wrapping and all(found[each] is exact[each] for each in term.args)
-            if unchanged:
-                found[term] = exact[term]
-            elif not exact and term.value is not None and not given:
-                found[term] = self.z3.IntVal(term.value, self.solver.ctx)
-            else:
-                found[term] = term.info.wrap(given[0]) if term in wrapping else self.meaning(term, given, bool(exact))
-        return found
+    def number(self, term: Term) -> Any:
+        meaning = self.found[term]
+        return self.z3.If(meaning, 1, 0) if isinstance(meaning, self.z3.BoolRef) else meaning
 
-    def free(self, term: Term, may_have_wrapped: bool) -> Any:
-        value = self.z3.FreshInt(ctx=self.solver.ctx)
-        if not may_have_wrapped or (term.low, term.high) == (0, 1):
-            self.solver.add(term.low <= value, value <= term.high)
+    def holds(self, term: Term) -> Any:
+        meaning = self.found[term]
+        return meaning if isinstance(meaning, self.z3.BoolRef) else meaning != 0
+
+    def add(self, term: Term) -> None:
+        if term.value is not None:
+            self.found[term] = self.z3.IntVal(term.value, self.solver.ctx)
+        elif not term.args:
+            self.found[term] = self.bounded(self.z3.FreshInt(ctx=self.solver.ctx), term)
+        elif term.op in ("and", "or", "xor") and all(contains((0, 1), each.exact) for each in term.args):
+            connective = {"and": self.z3.And, "or": self.z3.Or, "xor": self.z3.Xor}[term.op]
+            self.found[term] = connective(*map(self.holds, term.args))
+        elif term.op == "select":
+            self.found[term] = self.z3.If(self.holds(term.args[0]), *map(self.number, term.args[1:]))
+        else:
+            self.found[term] = self.meaning(term, self.number(term.args[0]), self.number(term.args[-1]))
+
+    def bounded(self, value: Any, term: Term) -> Any:
+        if term.low > -INFINITY:
+            self.solver.add(value >= term.low)
+        if term.high < INFINITY:
+            self.solver.add(value <= term.high)
         return value
 
-    def meaning(self, term: Term, given: list[Any], machine: bool) -> Any:
-        choose, op = self.z3.If, term.op
-        a, b = (given or [0])[0], (given or [0])[-1]
-        if not machine and term.value is not None:
-            return self.z3.IntVal(term.value, self.solver.ctx)
-        if op in ("div", "rem"):
-            size = choose(b < 0, -b, b) if term.args[1].low <= 0 else b
-            rounded = choose(a < 0, -(-a / size), a / size) if machine or term.args[0].low < 0 else a / size
-            return a - size * rounded if op == "rem" else choose(b < 0, -rounded, rounded)
-        if op in ("and", "or", "xor"):
-            return self.bitwise(term, a, b, machine)
-        if op == "table":
-            return self.lookup(term, a, machine)
-        simple: dict[str, Callable[[], Any]] = {
+    def uninterpreted(self, term: Term) -> Any:
+        """All that is said is that it is within its bounds, and that equal operands give equal values."""
+        key, integer = (term.op, term.info), self.z3.IntSort(self.solver.ctx)
+        if key not in self.functions:
+            self.functions[key] = self.z3.Function(f"f{len(self.functions)}", *[integer] * (len(term.args) + 1))
+        return self.functions[key](*map(self.number, term.args))
+
+    def meaning(self, term: Term, a: Any, b: Any) -> Any:
+        choose = self.z3.If
+        meanings: dict[str, Callable[[], Any]] = {
             "add": lambda: a + b,
             "sub": lambda: a - b,
             "mul": lambda: a * b,
@@ -90,32 +131,75 @@ class _Encoder:
             "mod": lambda: a % b,
             "min": lambda: choose(a < b, a, b),
             "max": lambda: choose(a < b, b, a),
-            "lt": lambda: choose(a < b, 1, 0),
-            "eq": lambda: choose(a == b, 1, 0),
-            "select": lambda: choose(a != 0, given[1], b),
-            "fit": lambda: a,
-            "offset": lambda: a,
+            "lt": lambda: a < b,
+            "eq": lambda: a == b,
+            "as_unsigned": lambda: choose(a < 0, a + b, a),
+            "as_signed": lambda: choose(2 * a >= b, a - b, a),
+            "wrap": lambda: self.wrapped(term.info, a),
+            "power": lambda: self.power(term.args[0], a),
+            "round": lambda: self.rounded(term, a),
+            "table": lambda: self.lookup(term, a),
+            **dict.fromkeys(("div", "rem"), lambda: self.division(term, a, b)),
+            **dict.fromkeys(("and", "or", "xor"), lambda: self.bitwise(term, a, b)),
         }
-        return simple[op]() if op in simple else self.free(term, machine)
+        return meanings[term.op]()
 
-    def bitwise(self, term: Term, a: Any, b: Any, machine: bool) -> Any:
-        if all(each.low >= 0 and each.high <= 1 for each in term.args):
-            holds = {"and": self.z3.And(a != 0, b != 0), "or": self.z3.Or(a != 0, b != 0), "xor": a != b}[term.op]
-            return self.z3.If(holds, 1, 0)
+    def wrapped(self, site: Site, value: Any) -> Any:
+        choose, (low, high) = self.z3.If, site.limits
+        if site.saturates:
+            return choose(value < low, low, choose(value > high, high, value))
+        # The first case says nothing new, but it spares the solver the modulus wherever nothing wraps.
+        return choose(self.z3.And(value >= low, value <= high), value, (value - low) % (1 << site.bits) + low)
+
+    def division(self, term: Term, a: Any, b: Any) -> Any:
+        choose, (dividend, divisor) = self.z3.If, term.args
+        size = choose(b < 0, -b, b) if divisor.low < 0 else b
+        rounded = choose(a < 0, -(-a / size), a / size) if dividend.low < 0 else a / size
+        if term.op == "rem":
+            return choose(a < 0, -(-a % size), a % size) if dividend.low < 0 else a % size
+        return choose(b < 0, -rounded, rounded) if divisor.low < 0 else rounded
+
+    def power(self, amount: Term, value: Any) -> Any:
+        amounts = range(max(amount.low, 0), min(amount.high + 1, LONGEST_SHIFT))
+        self.budget.spend(_STEPS_PER_TERM * len(amounts))
+        beyond = self.z3.IntVal(OPERATIONS["power"](LONGEST_SHIFT), self.solver.ctx)
+        return functools.reduce(lambda rest, each: self.z3.If(value == each, 1 << each, rest), amounts, beyond)
+
+    def rounded(self, term: Term, value: Any) -> Any:
+        result, size = self.uninterpreted(term), self.z3.If(value < 0, -value, value)
+        error = (result - value) * (1 << SINGLE_DIGITS)
+        self.solver.add(-size <= error, error <= size)
+        return result
+
+    def bitwise(self, term: Term, a: Any, b: Any) -> Any:
         for value, mask in ((a, term.args[1].value), (b, term.args[0].value)):
-            if term.op == "and" and mask is not None and mask >= 0 and mask & (mask + 1) == 0:
-                return value % (mask + 1)
-            if term.op == "and" and mask is not None and mask < 0 and -mask & ~mask == 0:
-                return value - value % -mask
-        return self.free(term, machine)
+            if mask is not None:
+                common = self.masked(value, mask)
+                return {"and": common, "or": value + mask - common, "xor": value + mask - 2 * common}[term.op]
+        return self.bounded(self.uninterpreted(term), term)
 
-    def lookup(self, term: Term, address: Any, machine: bool) -> Any:
+    def masked(self, value: Any, mask: int) -> Any:
+        """value & mask, as a sum over the mask's runs of ones."""
+        if mask < 0:
+            return value - self.masked(value, ~mask)
+        total = self.z3.IntVal(0, self.solver.ctx)
+        while mask:
+            first = mask & -mask
+            end = (mask + first) & -(mask + first)
+            total, mask = total + value % end - value % first, mask - (end - first)
+        return total
+
+    def lookup(self, term: Term, address: Any) -> Any:
         table: Table = term.info
-        span = table.span(term.args[0].low, term.args[0].high)
-        value = self.free(term, machine)
+        span, value = table.span(*term.args[0].exact), self.uninterpreted(term)
+        # Outside the table the bounds of two lookups need not agree, and then neither is used.
+        first, last = table.addresses
+        outside = self.z3.Or(address < first, address >= last + table.step)
+        self.solver.add(self.z3.Or(outside, self.z3.And(value >= term.low, value <= term.high)))
         if len(span) <= 16 * _MOST_RUNS:
             runs = [list(run) for _, run in itertools.groupby(span, lambda index: table.values[index])]
             for run in runs if len(runs) <= _MOST_RUNS else ():
-                first, end = (table.start + table.step * index for index in (run[0], run[-1] + 1))
-                self.solver.add(self.z3.Or(address < first, address >= end, value == int(table.values[run[0]])))
+                self.budget.spend(_STEPS_PER_TERM)
+                start, end = (table.start + table.step * index for index in (run[0], run[-1] + 1))
+                self.solver.add(self.z3.Or(address < start, address >= end, value == int(table.values[run[0]])))
         return value

@@ -1,32 +1,48 @@
 """Integer expressions over a launch's program ids, loop trips and tensor indices.
 
-A term means an exact integer. Wherever the machine would cut a result to a narrow type there is a `fit` term, so one
-graph holds both meanings: exact evaluation passes through a `fit`, and machine evaluation wraps there. Every term
-carries bounds on its exact value, which is all that most accesses need.
+One graph holds two meanings. The *exact* one is what the kernel would compute with unbounded integers, and the
+*machine* one is what a GPU computes. They part only at two kinds of term, which both pass their exact value through:
+
+- at a `fit` the machine cuts its value to a type;
+- at a `blur` the machine may have any value, since a wrap may lie upstream where the analysis cannot follow it.
+
+So a term with neither below it is the same in both, and that is the whole proof for most accesses. An `unknown` is
+such a term: nothing is known of it but its bounds, and that wrapping has not changed it.
 """
 
 from __future__ import annotations
 
-import operator
-from collections.abc import Callable, Collection, Iterable, Mapping
+import itertools
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from passlab.checks.budget import Budget
+from passlab.checks.operations import INFINITY, OPERATIONS, Range, Site, bounds, contains, hull
 from passlab.model.questions import Unknown
 
-Range = tuple[int, int]
-HUGE = 1 << 63
+_TRANSPARENT = ("fit", "blur", "offset")  # An `offset` only marks what goes into a block pointer or descriptor.
 
 
 @dataclass(eq=False, slots=True)
 class Term:
     op: str
     args: tuple[Term, ...]
-    info: Any  # A constant's value, a variable's name, a `Site`, a `Table`, or why a value is unknown.
-    low: int
+    info: Any  # A constant's value, a variable's name, a `Site`, a `Table`, or a `Gap`.
+    low: int  # Bounds on the exact meaning,
     high: int
+    machine: Range  # and on the machine's.
+    wraps: bool  # The two may differ.
     order: int  # Later than that of all its arguments.
-    plain: Term = field(init=False, repr=False)  # The same without any `fit`; equal expressions share it.
+    plain: Term = field(init=False, repr=False)  # The exact meaning alone; equal expressions share it.
+
+    @property
+    def exact(self) -> Range:
+        return self.low, self.high
+
+    @property
+    def either(self) -> Range:
+        return hull(self.exact, self.machine)
 
     @property
     def value(self) -> int | None:
@@ -34,153 +50,74 @@ class Term:
 
 
 @dataclass(frozen=True)
-class Site:
-    """An op that can wrap."""
+class Gap:
+    """Why an `unknown` or a `blur` is there. No two are the same value."""
 
-    op: Any
-    bits: int
-    unsigned: bool = False  # A conversion that reads its operand as unsigned.
-
-    @property
-    def limits(self) -> Range:
-        return (0, (1 << self.bits) - 1) if self.unsigned else signed_range(self.bits)
-
-    def wrap(self, value: Any) -> Any:
-        return (value - self.limits[0]) % (1 << self.bits) + self.limits[0]
-
-
-@dataclass(frozen=True, eq=False)
-class Table:
-    """The known contents of an integer tensor's buffer."""
-
-    name: str
-    start: int  # The address of the first value.
-    step: int
-    values: Any  # A NumPy array.
-
-    def at(self, address: int) -> int | None:
-        index = (address - self.start) // self.step
-        return int(self.values[index]) if 0 <= index < len(self.values) else None
-
-    def span(self, low: int, high: int) -> range:
-        return range(
-            max((low - self.start) // self.step, 0), min((high - self.start) // self.step + 1, len(self.values))
-        )
-
-
-def signed_range(bits: int) -> Range:
-    return (0, 1) if bits == 1 else (-(1 << bits - 1), (1 << bits - 1) - 1)
-
-
-def quotient(a: int, b: int) -> int:
-    """Towards zero, as the hardware divides."""
-    return abs(a) // abs(b) * (1 if (a < 0) == (b < 0) else -1)
-
-
-OPERATIONS: dict[str, Callable[..., Any]] = {
-    "add": operator.add,
-    "sub": operator.sub,
-    "mul": operator.mul,
-    "div": lambda a, b: quotient(a, b) if b else None,
-    "rem": lambda a, b: a - b * quotient(a, b) if b else None,
-    "floor": lambda a, b: a // b if b else None,
-    "mod": lambda a, b: a % b if b else None,
-    "power": lambda a: 1 << a if 0 <= a < 64 else None,
-    "min": min,
-    "max": max,
-    "and": operator.and_,
-    "or": operator.or_,
-    "xor": operator.xor,
-    "lt": lambda a, b: int(a < b),
-    "eq": lambda a, b: int(a == b),
-}
-
-
-def bounds(op: str, info: Any, ranges: list[Range]) -> Range:
-    (a, b), (c, d) = ranges[0], ranges[-1]
-    if op in ("add", "min", "max"):
-        return OPERATIONS[op](a, c), OPERATIONS[op](b, d)
-    if op == "sub":
-        return a - d, b - c
-    if op == "mul" or (op in ("div", "floor") and (c > 0 or d < 0)):
-        corners = [OPERATIONS[op](x, y) for x in (a, b) for y in (c, d)]
-        return min(corners), max(corners)
-    if op in ("div", "floor"):
-        return -max(-a, b), max(-a, b)
-    if op in ("rem", "mod"):
-        most = max(max(abs(c), abs(d)) - 1, 0)
-        if a >= 0 and c == d > 0 and a // c == b // c:
-            return a % c, b % c
-        return (0, most) if op == "mod" and a < 0 else (max(min(a, 0), -most), min(max(b, 0), most))
-    if op == "lt":
-        return int(b < c), int(a < d)
-    if op == "eq":
-        return int(a == b == c == d), int(a <= d and c <= b)
-    if op == "select":
-        chosen = [ranges[1]] * (b > 0) + [ranges[2]] * (a == 0)
-        return min(each[0] for each in chosen), max(each[1] for each in chosen)
-    if op == "power":
-        return 1 << min(max(a, 0), 63), 1 << min(max(b, 0), 63)
-    if op == "table":
-        span = info.span(a, b)
-        values = info.values[span.start : span.stop] if span else info.values
-        return int(values.min()), int(values.max())
-    return _bitwise_bounds(op, ranges) if op in ("and", "or", "xor") else (a, b)
-
-
-def _bitwise_bounds(op: str, ranges: list[Range]) -> Range:
-    (a, b), (c, d) = ranges
-    if a == b and c == d:
-        return (OPERATIONS[op](a, c),) * 2
-    if op == "and" and max(a, c) >= 0:
-        return 0, min(high for low, high in ranges if low >= 0)
-    top = 1 << max(abs(each).bit_length() for each in (a, b, c, d))
-    return (max(a, c) if op == "or" else 0, top - 1) if min(a, c) >= 0 else (-top, top - 1)
+    reason: Unknown
+    serial: int
+    limits: Range
 
 
 class Terms:
     """Makes terms, each only once."""
 
-    def __init__(self) -> None:
+    def __init__(self, budget: Budget | None = None) -> None:
+        self.budget = budget or Budget()
         self._made: dict[tuple[Any, ...], Term] = {}
+        self._serials = itertools.count()
         self.true, self.false = self.constant(1), self.constant(0)
+
+    def __len__(self) -> int:
+        return len(self._made)
 
     def _term(self, op: str, args: tuple[Term, ...], info: Any, limits: Range | None = None) -> Term:
         key = (op, args, info, limits)
-        if (term := self._made.get(key)) is None:
-            plain = tuple(each.plain for each in args)
-            twin = plain[0] if op in ("fit", "offset") else self._term(op, plain, info) if plain != args else None
-            limits = limits or bounds(op, info, [(each.low, each.high) for each in args])
-            term = self._made[key] = Term(op, args, info, *limits, len(self._made))
-            term.plain = twin or term
+        if (term := self._made.get(key)) is not None:
+            return term
+        self.budget.spend()
+        plain = tuple(each.plain for each in args)
+        twin = plain[0] if op in _TRANSPARENT else self._term(op, plain, info) if plain != args else None
+        exact = limits or (twin.exact if twin is not None else bounds(op, info, [each.exact for each in args]))
+        wraps = op in ("fit", "blur") or any(each.wraps for each in args)
+        if op == "blur":
+            machine = info.limits
+        elif wraps:
+            machine = bounds("wrap" if op == "fit" else op, info, [each.machine for each in args])
+        else:
+            machine = exact
+        term = self._made[key] = Term(op, args, info, *exact, machine, wraps, len(self._made))
+        term.plain = term if twin is None else twin
         return term
 
     def constant(self, value: int) -> Term:
         return self._term("constant", (), value, (value, value))
 
     def leaf(self, op: str, info: Any, low: int, high: int) -> Term:
-        """A `variable` to search over, a kernel's `argument` or `pointer`, or an `unknown` with its reason."""
+        """A `variable` to search over, or a kernel's `argument` or `pointer`."""
         return self._term(op, (), info, (low, max(low, high)))
 
     def unknown(self, reason: Unknown, limits: Range) -> Term:
-        return self.leaf("unknown", (reason, len(self._made)), *limits)
+        return self.leaf("unknown", Gap(reason, next(self._serials), limits), *limits)
+
+    def blur(self, term: Term, reason: Unknown, limits: Range) -> Term:
+        return self._term("blur", (term,), Gap(reason, next(self._serials), limits))
 
     def make(self, op: str, *args: Term | int, info: Any = None) -> Term:
         terms = tuple(self.constant(each) if isinstance(each, int) else each for each in args)
         values = [each.info if each.op == "constant" else None for each in terms]
-        if op == "select" and values[0] is not None:
-            return terms[1 if values[0] else 2]
+        if op == "select" and (terms[1] is terms[2] or terms[0].either in ((0, 0), (1, 1))):
+            return terms[1 if terms[0].low else 2]
         if op in OPERATIONS and None not in values and (folded := OPERATIONS[op](*values)) is not None:
             return self.constant(folded)
         if (op in ("add", "sub") and values[1] == 0) or (op == "mul" and values[1] == 1):
             return terms[0]
+        if op == "eq" and terms[0] is terms[1]:
+            return self.true
         return self._term(op, terms, info)
 
     def fit(self, term: Term, site: Site) -> Term:
-        """No term is needed where the bounds show that nothing can wrap; but they say nothing once an operand has."""
-        low, high = site.limits
-        safe = term.plain is term and low <= term.low <= term.high <= high
-        return term if site.bits >= 64 or safe else self.make("fit", term, info=site)
+        """No term is needed where the bounds show that the machine's value always fits."""
+        return term if contains(site.limits, term.machine) else self._term("fit", (term,), site)
 
     def both(self, *conditions: Term) -> Term:
         result = self.true
@@ -188,13 +125,41 @@ class Terms:
             result = each if result is self.true else result if each is self.true else self.make("and", result, each)
         return result
 
+    def any_of(self, *conditions: Term) -> Term:
+        result = self.false
+        for each in conditions:
+            result = each if result is self.false else result if each is self.false else self.make("or", result, each)
+        return result
+
     def negation(self, condition: Term) -> Term:
         return self.make("xor", condition, 1)
+
+    def differ(self, a: Term, b: Term | int) -> Term:
+        return self.negation(self.make("eq", a, b))
+
+    def on_machine(self, terms: list[Term], wrapping: Collection[Term] | None = None) -> dict[Term, Term]:
+        """The machine meaning of each term of a cone, as a plain term. Only the fits and blurs in `wrapping` act."""
+        self.budget.spend(len(terms) // 4)
+        found: dict[Term, Term] = {}
+        for term in terms:
+            if not term.wraps:
+                found[term] = term.plain
+                continue
+            given = tuple(found[each] for each in term.args)
+            acts = wrapping is None or term in wrapping
+            if term.op == "fit" and acts:
+                found[term] = self._term("wrap", given, term.info)
+            elif term.op == "blur" and acts:
+                found[term] = self.leaf("unknown", term.info, *term.info.limits)
+            else:
+                found[term] = given[0] if term.op in _TRANSPARENT else self._term(term.op, given, term.info)
+        return found
 
 
 def cone(roots: Iterable[Term]) -> list[Term]:
     """All that the roots depend on, arguments first."""
-    seen, waiting = set(roots), list(roots)
+    seen = set(roots)
+    waiting = list(seen)
     while waiting:
         for argument in waiting.pop().args:
             if argument not in seen:
@@ -203,62 +168,91 @@ def cone(roots: Iterable[Term]) -> list[Term]:
     return sorted(seen, key=lambda term: term.order)
 
 
-def evaluate(terms: list[Term], point: Mapping[Term, int], wrapping: Collection[Term] = ()) -> dict[Term, int | None]:
-    """`terms` is a cone. What depends on an unknown is None, unless a known operand decides it."""
-    values: dict[Term, Any] = {}
+def apply(term: Term, *given: Any) -> int | None:
+    """The exact value of a term from those of its arguments. None is unknown, unless a known operand decides."""
+    op = term.op
+    if op == "select":
+        if given[0] is None:
+            return given[1] if given[1] == given[2] else None
+        return given[1 if given[0] else 2]
+    if None in given:
+        if op in ("and", "mul") and 0 in given:
+            return 0
+        return 1 if op == "or" and 1 in given and contains((0, 1), term.exact) else term.value
+    if op in OPERATIONS:
+        return OPERATIONS[op](*given)
+    return term.info.at(given[0]) if op == "table" else term.info.wrap(given[0]) if op == "wrap" else given[0]
+
+
+def evaluate(terms: list[Term], point: Mapping[Term, int]) -> dict[Term, int | None]:
+    """`terms` is a cone. A variable that the point leaves out is at its lowest."""
+    values: dict[Term, int | None] = {}
     for term in terms:
-        op, given = term.op, [values[each] for each in term.args]
-        if not given:
-            values[term] = point.get(term, term.low) if op != "unknown" else term.value
-        elif op == "select":
-            values[term] = None if given[0] is None else given[1 if given[0] else 2]
-        elif None in given:
-            values[term] = 0 if op in ("and", "mul") and 0 in given else None
-        elif op in OPERATIONS:
-            values[term] = OPERATIONS[op](*given)
-        elif op == "table":
-            values[term] = term.info.at(given[0])
+        if term.args:
+            values[term] = apply(term, *[values[each] for each in term.args])
         else:
-            values[term] = term.info.wrap(given[0]) if term in wrapping else given[0]
+            values[term] = term.value if term.op == "unknown" else point.get(term, term.low)
     return values
+
+
+def bounds_at(terms: list[Term], pinned: Term, value: int) -> Range:
+    """Exact bounds on the last term of a cone, where one variable has a given value."""
+    known: dict[Term, Range] = {pinned: (value, value)}
+    for each in terms:
+        if each is not pinned:
+            known[each] = bounds(each.op, each.info, [known[part] for part in each.args]) if each.args else each.exact
+    return known[terms[-1]]
 
 
 def bounds_given(condition: Term, term: Term) -> Range | None:
     """Exact bounds on `term` where `condition` holds, from its comparisons; None if it cannot hold."""
     floors: dict[Term, list[tuple[Term, int]]] = {}
     ceilings: dict[Term, list[tuple[Term, int]]] = {}
-    waiting = [condition.plain]
-    while waiting:
-        part = waiting.pop()
-        negated = part.op == "xor" and part.args[1].value == 1 and part.args[0].op == "lt"
-        if part.op == "and":
-            waiting += part.args
-        elif part.op == "lt" or negated:
-            small, large = part.args[0].args[::-1] if negated else part.args
-            ceilings.setdefault(small, []).append((large, int(not negated)))
-            floors.setdefault(large, []).append((small, int(not negated)))
+    for small, large, gap in filter(None, map(comparison, conjuncts(condition.plain))):
+        ceilings.setdefault(small, []).append((large, gap))
+        floors.setdefault(large, []).append((small, gap))
     known: dict[Term, Range] = {}
     for each in cone([term.plain]):
-        low, high = (
-            bounds(each.op, each.info, [known[part] for part in each.args]) if each.args else (each.low, each.high)
-        )
-        low = max([low, *(other.low + gap for other, gap in floors.get(each, ()))])
-        high = min([high, *(other.high - gap for other, gap in ceilings.get(each, ()))])
-        if low > high:  # Unless it is the side of a select that is not taken, which this cannot tell.
-            low, high = each.low, each.high
-        known[each] = low, high
+        low, high = bounds(each.op, each.info, [known[part] for part in each.args]) if each.args else each.exact
+        low = max([low, *(other.low + gap for other, gap in floors.get(each, ()) if other.low > -INFINITY)])
+        high = min([high, *(other.high - gap for other, gap in ceilings.get(each, ()) if other.high < INFINITY)])
+        known[each] = (low, high) if low <= high else each.exact  # It may be the side of a select that is not taken.
     return None if condition.high == 0 else known[term.plain]
 
 
+def conjuncts(condition: Term) -> list[Term]:
+    """The conditions that must all hold for this one to."""
+    parts: list[Term] = []
+    seen, waiting = {condition}, [condition]
+    while waiting:
+        part = waiting.pop()
+        if part.op == "and" and all(contains((0, 1), each.either) for each in part.args):
+            waiting += [each for each in part.args if each not in seen]
+            seen.update(part.args)
+        else:
+            parts.append(part)
+    return parts
+
+
+def comparison(condition: Term) -> tuple[Term, Term, int] | None:
+    """The (a, b, gap) for which the condition says a + gap <= b, if it is of that form."""
+    if condition.op == "lt":
+        return condition.args[0], condition.args[1], 1
+    if condition.op == "xor" and condition.args[0].op == "lt" and condition.args[1].either == (1, 1):
+        large, small = condition.args[0].args
+        return small, large, 0
+    return None
+
+
 def known_factor(term: Term) -> int:
-    """A power of two that always divides it."""
+    """A power of two that always divides its exact value."""
     found: dict[Term, int] = {}
     for each in cone([term.plain]):
         given = [found[part] for part in each.args]
         if each.value is not None:
-            found[each] = each.value & -each.value or HUGE
+            found[each] = each.value & -each.value or INFINITY
         elif each.op == "mul":
-            found[each] = min(given[0] * given[1], HUGE)
+            found[each] = min(given[0] * given[1], INFINITY)
         else:
             found[each] = min(given[-2:]) if each.op in ("add", "sub", "min", "max", "select", "rem") else 1
     return found[term.plain]

@@ -11,9 +11,10 @@ from passlab.workflows.options import count
 
 
 def main(arguments: list[str]) -> int:
-    parser = Parser("check", "Exit status: 1 if there is a finding. Undecided accesses are shown, and are no fault.")
+    parser = Parser("check", "Exit status: 1 if there is a finding. Undecided accesses fail only with --strict.")
     parser.add_subject()
     parser.add_json()
+    parser.add_argument("--strict", action="store_true", help="exit 2 if anything is undecided or was not seen")
     parser.add_argument("--sarif", type=Path, metavar="FILE", help="write SARIF, for code scanning")
     parser.add_argument("--baseline", type=Path, metavar="FILE", help="accept the findings listed there")
     parser.add_argument("--write-baseline", type=Path, metavar="FILE", help="list today's findings as accepted")
@@ -25,7 +26,8 @@ def main(arguments: list[str]) -> int:
     options = parser.read(arguments)
     subject, axes = subject_of(options), axes_of(options)
     claim_json(options.json)
-    wanted = CheckOptions(options.baseline, options.write_baseline, options.sarif, options.headroom, options.step)
+    files = options.baseline, options.write_baseline, options.sarif
+    wanted = CheckOptions(*files, options.headroom, options.step, options.strict)
     with lab_of(options) as lab:
         report = check(lab, subject, axes, wanted)
     deliver(findings.text(report), findings.as_json(report), options.json)

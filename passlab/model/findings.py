@@ -9,6 +9,8 @@ from passlab.model.capture import Frame
 from passlab.model.launch import Location
 
 FIRST_MARK = 10_000  # In IR made for checking, column FIRST_MARK + n stands for the nth expression.
+UNSIGNED_MARK = "passlab.unsigned"  # In that IR, an attribute of each op whose result has an unsigned type,
+OPTIONS_MARK = "passlab.reads_options"  # and of the module, if the kernel reads num_warps or num_stages.
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,12 @@ class Headroom:
     last_safe: int | None  # None if the first value tried overflows.
     first_overflow: int | None  # None if none does, up to `last_safe`.
     why_stopped: str | None = None
+    broke: bool = False  # It stopped at a size that could not be checked.
+    undecided_at: int | None = None  # The least size with no finding at which not all was proved.
+
+    @property
+    def is_settled(self) -> bool:
+        return not self.broke and self.undecided_at is None
 
 
 @dataclass(frozen=True)
@@ -68,7 +76,14 @@ class CheckReport:
     partial: bool = False
     headroom: Headroom | None = None
     frames: tuple[Frame, ...] = ()  # The last of the error that stopped the script.
+    strict: bool = False
+
+    @property
+    def left_undone(self) -> bool:
+        return self.partial or bool(self.undecided) or bool(self.headroom and not self.headroom.is_settled)
 
     @property
     def exit_status(self) -> int:
-        return 1 if self.findings else 0 if self.kernels else 2
+        if self.findings:
+            return 1
+        return 2 if not self.kernels or (self.strict and self.left_undone) else 0

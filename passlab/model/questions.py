@@ -5,9 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass
 from enum import Enum, auto
 
-from passlab.model.capture import Stop
+from passlab.model.capture import Gap, Stop
 from passlab.model.cell import Release
-from passlab.model.launch import Location
+from passlab.model.launch import Location, StandInUsed
 from passlab.model.problems import CompileProblem, Quoted
 from passlab.model.target import Target
 
@@ -16,13 +16,14 @@ class Untracked(Enum):
     """A value that the analysis knows only by its bounds."""
 
     FLOAT = auto()
-    BLOCK_ARGUMENT = auto()
     WHILE_CONDITION = auto()
     LOOP_CARRIED = auto()
     LOOP_IRREGULAR = auto()
     LOOP_VARYING_STEPS = auto()
     REDUCTION = auto()
-    SUM = auto()
+    LOOP_END = auto()
+    RANDOM = auto()
+    MASKED_LANE = auto()
     OTHER_POINTER = auto()
 
 
@@ -38,8 +39,11 @@ class UnknownArgument:
 
 class Unread(Enum):
     WRITTEN_BY_A_KERNEL = auto()
+    WRITTEN_AFTER_A_WRAP = auto()
     NOT_KEPT = auto()
     AS_ANOTHER_TYPE = auto()
+    MADE_UP = auto()
+    OUTSIDE = auto()
 
 
 @dataclass(frozen=True)
@@ -56,6 +60,8 @@ class Unsearched(Enum):
     SOLVER_GAVE_UP = auto()
     POINT_NOT_CONFIRMED = auto()
     NEVER_CALLED = auto()
+    OUT_OF_BUDGET = auto()
+    LOOP_MAY_GO_ON = auto()
 
 
 @dataclass(frozen=True)
@@ -80,7 +86,38 @@ class LaunchesUnseen:
     stop: Stop
 
 
-WhyOpen = Unsearched | DependsOn | OpNotModelled | NotAccepted | LaunchesUnseen | Quoted
+@dataclass(frozen=True)
+class LaunchesMissed:
+    gap: Gap
+
+
+@dataclass(frozen=True)
+class CallsLeftOut:
+    """The launch's budget ran out."""
+
+    left_out: int
+    calls: int
+
+
+@dataclass(frozen=True)
+class AfterStandIn:
+    """The call may not be the one that a GPU would see."""
+
+    used: StandInUsed
+    would_break: bool = False  # With the values that passlab made up.
+
+
+WhyOpen = (
+    Unsearched
+    | DependsOn
+    | OpNotModelled
+    | NotAccepted
+    | LaunchesUnseen
+    | LaunchesMissed
+    | CallsLeftOut
+    | AfterStandIn
+    | Quoted
+)
 
 
 @dataclass(frozen=True)
@@ -90,6 +127,14 @@ class OpenQuestion:
     location: Location | None
     expression: str
     why: WhyOpen
+
+
+@dataclass(frozen=True)
+class OptionPassedOn:
+    """`--warps` or `--stages` also changed the kernel's parameter of that name, which the script did not see."""
+
+    kernel: str
+    name: str
 
 
 @dataclass(frozen=True)

@@ -71,8 +71,11 @@ class Advice(Enum):
     WIDEN_THE_BASE = auto()
     DROP_THE_NARROWING = auto()
     SKIP_THE_UNSIGNED_TYPE = auto()
-    WIDEN_THE_LOADED_VALUES = auto()
+    WIDEN_THE_UNSIGNED_OFFSET = auto()
     WIDEN_THE_OPERANDS = auto()
+    WIDEN_THE_LOOP = auto()
+    WIDEN_THE_CONVERSION = auto()
+    NO_WIDER_TYPE = auto()
     MASK = auto()
     DROP_THE_HINT = auto()
     RELAUNCH = auto()
@@ -104,6 +107,12 @@ class PadForBinary:
 
 
 Breach = Wraps | OutOfBounds | FalseHint | StaleArgument
+RULE_OF: dict[type[Breach], str] = {
+    Wraps: "int32-overflow",
+    OutOfBounds: "out-of-bounds",
+    FalseHint: "misaligned",
+    StaleArgument: "stale-specialization",
+}
 Cure = Advice | WidenVariable | Rewrite | PadForHint | PadForBinary
 
 

@@ -47,13 +47,21 @@ def _finding(finding: Finding) -> list[str]:
     return [*lines, f"  fix: {finding.cure}"]
 
 
-def _headroom(found: Headroom) -> str:
+def headroom_words(found: Headroom) -> str:
+    is_proved = found.undecided_at is None
     if found.first_overflow is None:
-        return f"Headroom: no overflow was found up to {found.last_safe}; {found.why_stopped}."
-    safe = f"; {found.last_safe} does not" if found.last_safe else ""
-    return f"Headroom: {found.first_overflow} overflows{safe}." + (
-        f" The search stopped {found.why_stopped}." if found.why_stopped else ""
-    )
+        sentences = [f"no overflow was found up to {found.last_safe}; {found.why_stopped}."]
+    else:
+        safe = f"; {found.last_safe} does not" if found.last_safe and is_proved else ""
+        sentences = [f"{found.first_overflow} overflows{safe}."]
+        sentences += [f"The search stopped {found.why_stopped}."] if found.why_stopped else []
+    sentences += [] if is_proved else [f"Not all was proved at {found.undecided_at}, so that size may overflow too."]
+    return "Headroom: " + " ".join(sentences)
+
+
+def _headroom_json(found: Headroom) -> dict[str, Any]:
+    fields = {"last_safe": found.last_safe, "first_overflow": found.first_overflow, "why_stopped": found.why_stopped}
+    return fields if found.undecided_at is None else {**fields, "undecided_at": found.undecided_at}
 
 
 def text(report: CheckReport) -> str:
@@ -73,7 +81,7 @@ def text(report: CheckReport) -> str:
         f"in {counted(len(report.kernels), 'kernel')}. Of {counted(sum(counts.values()), 'access')}, "
         f"{counts['safe']} proved free of overflow at these sizes, {counts['overflows']} overflow, "
         f"{counts['undecided']} undecided.",
-        *([_headroom(report.headroom)] if report.headroom else []),
+        *([headroom_words(report.headroom)] if report.headroom else []),
     ]
     return printable("\n\n".join("\n".join(block) for block in [*blocks, summary] if block)) + "\n"
 
@@ -92,7 +100,7 @@ def as_json(report: CheckReport) -> str:
             "accesses": report.accesses,
             "kernels": report.kernels,
             "not_reached": report.not_reached,
-            "headroom": report.headroom and vars(report.headroom),
+            "headroom": report.headroom and _headroom_json(report.headroom),
             "partial": report.partial,
             "notes": report.notes,
         }
@@ -108,7 +116,9 @@ def _physical(location: Location | None) -> list[dict[str, Any]]:
 
 
 def sarif(report: CheckReport) -> str:
-    def result(finding: Finding, silenced: bool) -> dict[str, Any]:
+    """Silenced findings are left out: GitHub ignores `suppressions`, and would open an alert for each."""
+
+    def result(finding: Finding) -> dict[str, Any]:
         message = f"{finding.message}. Fix: {finding.cure}.".replace("[", "\\[").replace("]", "\\]")
         return {
             "ruleId": finding.rule,
@@ -116,7 +126,6 @@ def sarif(report: CheckReport) -> str:
             "message": {"text": message},
             "locations": _physical(finding.location),
             "properties": {"kernel": finding.kernel, "witness": finding.witness},
-            **({"suppressions": [{"kind": "external"}]} if silenced else {}),
         }
 
     rules = [{"id": name, "shortDescription": {"text": purpose}} for name, purpose in RULES.items()]
@@ -126,11 +135,8 @@ def sarif(report: CheckReport) -> str:
     ]
     run = {
         "tool": {"driver": {"name": "passlab", "version": __version__, "rules": rules}},
-        "invocations": [{"executionSuccessful": True, "toolExecutionNotifications": open_questions}],
-        "results": [
-            *(result(each, False) for each in report.findings),
-            *(result(each, True) for each in report.silenced),
-        ],
+        "invocations": [{"executionSuccessful": not report.partial, "toolExecutionNotifications": open_questions}],
+        "results": [result(each) for each in report.findings],
     }
     return (
         json.dumps(

@@ -26,6 +26,7 @@ class CheckOptions:
     sarif: Path | None = None
     headroom: int | None = None  # The first value of the script's argument `{}`.
     step: int = 1
+    strict: bool = False
 
 
 def check(lab: Lab, subject: Subject, axes: Axes, options: CheckOptions) -> CheckReport:
@@ -47,7 +48,7 @@ def check(lab: Lab, subject: Subject, axes: Axes, options: CheckOptions) -> Chec
         report = dataclasses.replace(report, findings=(), silenced=everything)
     if options.sarif:
         write_file(options.sarif, findings.sarif(report))
-    return report
+    return dataclasses.replace(report, strict=options.strict)
 
 
 def _check_options(subject: Subject, options: CheckOptions) -> None:

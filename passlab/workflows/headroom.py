@@ -19,40 +19,55 @@ def headroom(check_at: Callable[[int], CheckReport], start: int, step: int = 1) 
     It starts small because a huge size can hide a fault: an argument that does not fit 32 bits is passed as 64.
     The report is that of the first value which overflows, or of the last one tried.
     """
-    safe: int | None = None
-    value = -(-start // step) * step
-    report = check_at(value)
-    while not _overflows(report):
-        safe, value = value, 2 * value
-        if value > LARGEST:
-            return _stopped(report, safe, None, HeadroomStop(value, None))
-        try:
-            report = _as_complete(check_at(value), report)
-        except PasslabError as error:
-            return _stopped(report, safe, None, HeadroomStop(value, str(error)))
-    low = safe or 0
-    while (middle := (low + value) // 2 // step * step) > low:
-        try:
-            tried = _as_complete(check_at(middle), report)
-        except PasslabError as error:
-            return _stopped(report, safe, value, HeadroomStop(middle, str(error), bisecting=True))
-        if _overflows(tried):
-            value, report = middle, tried
-        else:
-            low = safe = middle
-    return dataclasses.replace(report, headroom=Headroom(safe, value))
+    search = _Search(check_at, -(-start // step) * step)
+    while search.overflowing is None:
+        size = 2 * (search.safe or 0)
+        if size > LARGEST:
+            return search.result(HeadroomStop(size, None))
+        if cause := search.try_size(size):
+            return search.result(HeadroomStop(size, cause))
+    while (size := ((search.safe or 0) + search.overflowing) // 2 // step * step) > (search.safe or 0):
+        if cause := search.try_size(size):
+            return search.result(HeadroomStop(size, cause, bisecting=True))
+    return search.result(None)
 
 
-def _stopped(report: CheckReport, safe: int | None, overflowing: int | None, stop: HeadroomStop) -> CheckReport:
-    return dataclasses.replace(report, headroom=Headroom(safe, overflowing, headroom_stop_words(stop)))
+class _Search:
+    def __init__(self, check_at: Callable[[int], CheckReport], first: int) -> None:
+        self.check_at = check_at
+        self.safe: int | None = None  # The largest size at which nothing was found.
+        self.overflowing: int | None = None
+        self.undecided_at: int | None = None  # The least size at which nothing was found, but not all was proved.
+        self.report = check_at(first)
+        self._record(first, self.report)
+
+    def try_size(self, size: int) -> str | None:
+        """Gives why that size could not be checked, if so. One at which the script gives up early would look safe."""
+        try:
+            tried = self.check_at(size)
+        except PasslabError as error:
+            return str(error)
+        if tried.partial and not self.report.partial and not _overflows(tried):
+            return tried.undecided[0].reason
+        self._record(size, tried)
+        return None
+
+    def _record(self, size: int, report: CheckReport) -> None:
+        if _overflows(report):
+            self.overflowing, self.report = size, report
+            return
+        self.safe = size
+        if self.overflowing is None:
+            self.report = report
+        if self.undecided_at is None and any(each.rule != "misaligned" for each in report.undecided):
+            self.undecided_at = size
+
+    def result(self, stop: HeadroomStop | None) -> CheckReport:
+        why, broke = (headroom_stop_words(stop), stop.cause is not None) if stop else (None, False)
+        return dataclasses.replace(
+            self.report, headroom=Headroom(self.safe, self.overflowing, why, broke, self.undecided_at)
+        )
 
 
 def _overflows(report: CheckReport) -> bool:
     return any(finding.rule == "int32-overflow" for finding in report.findings)
-
-
-def _as_complete(report: CheckReport, earlier: CheckReport) -> CheckReport:
-    """A size at which the script gives up early would look safe."""
-    if report.partial and not earlier.partial and not _overflows(report):
-        raise PasslabError(report.undecided[0].reason)
-    return report

@@ -156,6 +156,151 @@ def hints(x, n):
     tl.store(x + tl.max_contiguous(i % n, 64), 0.0)  # misaligned
 run(hints, 100, grid=(4,))
 """
+# A wrap upstream of something that the analysis knows only in part; and types other than int32.
+UPSTREAM = """
+BYTES = torch.empty(1 << 33, dtype=torch.int8, device="cuda")
+
+def ints(*values, dtype=torch.int32):
+    return torch.tensor(values, dtype=dtype, device="cuda")
+
+def run(kernel, *args, grid=(4096,)):
+    kernel[grid](BYTES, *args)
+
+@triton.jit
+def through_a_sum(x, stride):
+    r = tl.arange(0, 4096)
+    tl.store(x + tl.sum(tl.where(r == tl.program_id(0), r * stride, 0)), 0)  # int32-overflow
+run(through_a_sum, 1 << 20)
+
+@triton.jit
+def the_sum_wraps(x, lengths):
+    tl.store(x + tl.cumsum(tl.load(lengths + tl.arange(0, 4)), 0), 0)  # int32-overflow
+run(the_sum_wraps, ints(1 << 30, 5, 1 << 30, 5), grid=(1,))
+
+@triton.jit
+def too_long_to_unroll(x, stride):
+    tl.store(x + tl.max(tl.arange(0, 16384) * stride, 0), 0)  # undecided
+run(too_long_to_unroll, 1 << 18)
+
+@triton.jit
+def after_while(x, stride):
+    offset = 0
+    k = 0
+    while k < tl.program_id(0):
+        offset += stride  # int32-overflow
+        k += 1
+    tl.store(x + offset, 0)
+run(after_while, 1 << 20)
+
+@triton.jit
+def last_step_wraps(x, end, step):
+    for i in range(0, end, step):  # int32-overflow
+        tl.store(x, 0)
+run(last_step_wraps, 2**31 - 1, 1 << 20, grid=(1,))
+
+@triton.jit
+def while_runs_on(x, end, step):
+    i = 0
+    while i < end:
+        tl.store(x, 0)
+        i += step  # int32-overflow
+run(while_runs_on, 2**31 - 1, 1 << 20, grid=(1,))
+
+@triton.jit
+def binary_search(x, starts, count, stride):
+    low = 0
+    high = count
+    while low < high:
+        middle = (low + high) // 2
+        if tl.load(starts + middle) <= tl.program_id(0):
+            low = middle + 1
+        else:
+            high = middle
+    tl.store(x + low * stride, 0)
+run(binary_search, ints(0, 3, 9, 20, 50), 5, 1 << 28, grid=(64,))
+
+@triton.jit
+def through_a_float(x, stride, scale):
+    tl.store(x + (tl.program_id(0) * scale).to(tl.int32) * 1024, 0)
+    tl.store(x + (tl.program_id(0) * scale).to(tl.int32) * stride, 0)  # int32-overflow
+run(through_a_float, 1 << 21, 0.3)
+
+@triton.jit
+def from_float_data(x, data):
+    real = tl.load(data)
+    tl.store(x + tl.minimum(tl.maximum(real, 0.0), 255.0).to(tl.int32) * 4, 0)
+    tl.store(x + real.to(tl.int32), 0)  # undecided
+run(from_float_data, torch.randn(4, device="cuda"))
+
+@triton.jit
+def tickets(x, counter, stride):
+    ticket = tl.atomic_add(counter, 1)
+    tl.store(x + ticket * 1024, 0)
+    tl.store(x + ticket * stride, 0)  # undecided
+run(tickets, ints(0), 1 << 20)
+
+@triton.jit
+def the_counter_wraps(x, counter, size):
+    tl.store(x + tl.atomic_add(counter, size), 0)  # undecided
+run(the_counter_wraps, ints(0), 1 << 20)
+
+@triton.jit
+def make_offsets(x, offsets, stride):
+    tl.store(offsets + tl.program_id(0), tl.program_id(0) * stride)
+
+@triton.jit
+def use_offsets(x, fitting, wrapped):
+    tl.store(x + tl.load(fitting + tl.program_id(0)), 0)
+    tl.store(x + tl.load(wrapped + tl.program_id(0)), 0)  # undecided
+fitting, wrapped = ints(*[0] * 4096), ints(*[0] * 4096)
+run(make_offsets, fitting, 3)
+run(make_offsets, wrapped, 1 << 20)
+run(use_offsets, fitting, wrapped)
+
+@triton.jit
+def assembly(x, stride):
+    row = tl.program_id(0)
+    at = tl.inline_asm_elementwise("mul.lo.s32 $0, $1, $2;", "=r,r,r", [row, stride], tl.int32, True, 1)
+    tl.store(x + at, 0)  # undecided
+    tl.inline_asm_elementwise("ld.global.b32 $0, [$1];", "=r,l", [x + row * stride], tl.int32, False, 1)  # undecided
+run(assembly, 1 << 20)
+
+@triton.jit
+def unpacks(x, packed, words):
+    r = tl.arange(0, 2)
+    tl.store(x + (tl.load(packed + r) >> 4), 0)
+    tl.store(x + (tl.load(words + r).to(tl.uint32) >> 28).to(tl.int32), 0)
+    tl.store(x + tl.load(packed + r).to(tl.int8).to(tl.int32) + 128, 0)
+    tl.store(x + r, 0, mask=(r - 1).to(tl.uint32) < tl.full([], 5, tl.uint32))
+run(unpacks, ints(7, 255, dtype=torch.uint8), ints(-5, 5), grid=(1,))
+
+@triton.jit
+def narrow(x, small):
+    value = tl.load(small)
+    tl.store(x + (value + tl.full([], 100, tl.uint8)).to(tl.int32), 0)
+    tl.store(x + (value + value).to(tl.int32), 0)  # int32-overflow
+run(narrow, ints(150, dtype=torch.uint8), grid=(1,))
+
+@triton.jit
+def sixty_four_bits(x, stride):
+    tl.store(x + (tl.program_id(0).to(tl.int64) * stride >> 40), 0)  # int32-overflow
+run(sixty_four_bits, 1 << 52)
+
+@triton.jit
+def sorts(x, index):
+    tl.store(x + tl.sort(tl.load(index + tl.arange(0, 128))) * 4, 0)
+if RELEASE >= (3, 4):
+    run(sorts, ints(*range(128)), grid=(1,))
+
+@triton.jit
+def dropout(x, seed, stride):
+    row = tl.program_id(0)
+    tl.store(x + row, 0, mask=tl.rand(seed, row) > 0.5)
+    tl.store(x + (tl.rand(seed, row) * 1000).to(tl.int32) * 4, 0)
+    tl.store(x + (tl.randint(seed, row) & 255).to(tl.int32) * 4, 0)
+    tl.store(x + row, 0, mask=tl.rand(seed, row * stride) > 0.5)  # undecided
+run(dropout, 7, 1 << 20)
+"""
 OLD_ONLY = """
 @triton.jit
 def block_pointer(x, stride):
@@ -181,7 +326,7 @@ run(descriptor, 65536)
     ("release", "more"), [("3.0.0", OLD_ONLY), ("3.6.0", OLD_ONLY + NEW_ONLY), (NEW, NEW_ONLY)], ids=range(3)
 )
 def test_exactly_the_marked_lines_are_reported(tmp_path, release, more):
-    script = write(tmp_path, KERNELS + more, IMPORTS)
+    script = write(tmp_path, KERNELS + more + UPSTREAM, IMPORTS)
     ran = passlab("check", script, "--triton", release, "--arch", "sm_90", "--json", "-")
     lines = script.read_text().splitlines()
     marks = ((line, re.search(r"# ([a-z0-9-]+)$", line)) for line in lines)
@@ -195,4 +340,7 @@ def test_exactly_the_marked_lines_are_reported(tmp_path, release, more):
     assert "`tl.program_id(0).to(tl.int64) * stride`" in found["program_id"]["cure"]
     witness = found["program_id"]["witness"]
     assert (witness["operands"], witness["exact"], witness["wrapped"]) == ([65535, 32769], 2147516415, -2147450881)
+    assert found["through_a_sum"]["witness"]["exact"] == found["through_a_sum"]["witness"]["program_id"][0] << 20
+    assert found["narrow"]["message"] == "`value + value` is 300, which does not fit uint8 and becomes 44"
+    assert found["last_step_wraps"]["witness"]["trips"][0]["trip"] == 2048
     assert "block_pointer" not in found or "must stay 32-bit" in found["block_pointer"]["cure"]

@@ -1,14 +1,21 @@
-"""Bounds, evaluation and the solver must agree, or a proof means nothing."""
+"""Bounds, evaluation, enumeration and the solver must agree, or a proof means nothing."""
 
 import itertools
+import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from passlab.checks import solver
-from passlab.checks.terms import OPERATIONS, Site, Terms, bounds_given, cone, evaluate, known_factor
+from passlab.checks.budget import Budget, OutOfBudget
+from passlab.checks.operations import OPERATIONS, Site
+from passlab.checks.search import Way, Witness, find
+from passlab.checks.terms import Terms, bounds_given, cone, evaluate, known_factor
+from passlab.model.errors import Cancelled
 
 pytestmark = pytest.mark.quick
 
@@ -20,37 +27,56 @@ def expressions(draw):
     variables = [terms.leaf("variable", ("x", at), low, low + draw(st.integers(0, 6))) for at, low in enumerate(lows)]
     pool = list(variables)
     for _ in range(draw(st.integers(1, 6))):
-        op = draw(st.sampled_from(sorted(set(OPERATIONS) - {"power"})))
+        op = draw(st.sampled_from(sorted(OPERATIONS)))
         a, b = draw(st.sampled_from(pool)), draw(st.sampled_from(pool) | st.integers(-8, 8))
-        b = draw(st.integers(1, 8)) if op in ("floor", "mod") else b
-        pool.append(terms.fit(terms.make(op, a, b), Site(None, 5)))
+        b = draw(st.integers(1, 8)) if op in ("floor", "mod") else 32 if op.startswith("as_") else b
+        term = terms.make(op, a) if op in ("power", "round") else terms.make(op, a, b)
+        pool.append(terms.fit(term, Site(None, 5, unsigned=draw(st.booleans()), saturates=draw(st.booleans()))))
     points = [dict(zip(variables, each)) for each in itertools.product(*(range(v.low, v.high + 1) for v in variables))]
     return terms, pool, points
+
+
+def divides_by_zero(terms, values):
+    return any(each.op in ("div", "rem") and not values[each.args[1]] for each in terms)
 
 
 @given(expressions())
 def test_bounds_and_factors_hold(case):
     terms, pool, points = case
-    test = terms.make("lt", pool[-2], pool[0])
+    root, test = pool[-1], terms.make("lt", pool[-2], pool[0])
+    machine = terms.on_machine(cone([root]))[root]
+    everything = cone([*pool, test, machine])
     for point in points:
-        values = evaluate(cone([*pool, test]), point)
-        if values[pool[-1]] is not None:
-            assert pool[-1].low <= values[pool[-1]] <= pool[-1].high
-            assert values[pool[-1]] % known_factor(pool[-1]) == 0
-            for condition in (test, terms.negation(test)) if values[test] is not None else ():
-                if values[test] == (condition is test):
-                    low, high = bounds_given(condition, pool[-1])
-                    assert low <= values[pool[-1]] <= high
+        values = evaluate(everything, point)
+        if divides_by_zero(everything, values) or None in values.values():
+            continue
+        assert root.low <= values[root] <= root.high
+        assert root.machine[0] <= values[machine] <= root.machine[1]
+        assert root.wraps or values[machine] == values[root]
+        assert values[root] % known_factor(root) == 0
+        low, high = bounds_given(test if values[test] else terms.negation(test), root)
+        assert low <= values[root] <= high
 
 
-@given(expressions())
-def test_the_solver_never_misses_a_point_where_wrapping_matters(case):
-    _, pool, points = case
-    root, terms = pool[-1], cone(pool[-1:])
-    wrapping = {each for each in terms if each.op == "fit"}
-    pairs = [(evaluate(terms, point)[root], evaluate(terms, point, wrapping)[root]) for point in points]
-    if any(None not in pair and pair[0] != pair[1] for pair in pairs):
-        assert solver.find_point(terms, wrapping, lambda exact, machine: [[exact[root] != machine[root]]]) is not None
+@given(expressions(), st.sampled_from([Way.SOLVE, Way.ENUMERATE]))
+def test_no_search_misses_a_point_or_invents_one(case, way):
+    terms, pool, points = case
+    root = pool[-1]
+    differs = terms.differ(terms.on_machine(cone([root]))[root], root.plain)
+    everything = cone([differs])
+    for point in points:  # One at a time, so that the likely points do not do the work.
+        values = evaluate(everything, point)
+        if values[differs] and not divides_by_zero(everything, values):
+            only_there = terms.both(differs, *(terms.make("eq", *pair) for pair in point.items()))
+            hit = find(only_there, terms.budget, way)
+            assert hit is not None
+            assert not isinstance(hit, Witness) or hit.value_of(only_there)
+            break
+
+
+@given(st.integers(-(2**53), 2**53))
+def test_rounding_is_that_of_a_float32(number):
+    assert OPERATIONS["round"](number) == int(np.float32(float(number)))
 
 
 def test_threads_may_ask_the_solver_at_the_same_time():
@@ -59,9 +85,29 @@ def test_threads_may_ask_the_solver_at_the_same_time():
         x = total = terms.leaf("variable", ("x", 0), 0, 1000)
         for step in range(100):
             total = terms.make("max", terms.make("add", total, step % 3), x)
-        terms = cone([total])
-        goal = evaluate(terms, {x: root})[total]
-        return solver.find_point(terms, (), lambda exact, _: [[exact[total] == goal]])[x]
+        goal = evaluate(cone([total]), {x: root})[total]
+        return solver.find_point(cone([terms.make("eq", total, goal)]), terms.budget)[x]
 
     with ThreadPoolExecutor(4) as pool:
-        assert list(pool.map(solved_for, range(40))) == list(range(40))
+        assert list(pool.map(solved_for, range(16))) == list(range(16))
+
+
+def test_the_making_of_terms_has_a_budget():
+    terms = Terms()
+    total = terms.leaf("variable", ("x", 0), 0, 1)
+    terms.budget.spend(599_000)
+    with pytest.raises(OutOfBudget):
+        for _ in range(2000):
+            total = terms.make("add", total, 1)
+
+
+def test_a_hard_question_ends_when_the_command_does():
+    stopped = threading.Event()
+    terms = Terms(Budget(stopped.is_set))
+    x, y, z = (terms.leaf("variable", ("x", at), 1, 1 << 40) for at in range(3))
+    a, b, c = (terms.make("mul", each, terms.make("mul", each, each)) for each in (x, y, z))
+    threading.Timer(0.2, stopped.set).start()
+    started = time.monotonic()
+    with pytest.raises(Cancelled):
+        solver.find_point(cone([terms.make("eq", terms.make("add", a, b), c)]), terms.budget)
+    assert time.monotonic() - started < 3

@@ -97,7 +97,8 @@ def test_baselines_comments_and_sarif(tmp_path):
         "int32-overflow",
         9,
     )
-    assert check(script, "--write-baseline", baseline, *huge).status == 0
+    assert check(script, "--write-baseline", baseline, "--sarif", sarif, "--strict", *huge).status == 0
+    assert json.loads(sarif.read_text())["runs"][0]["results"] == []
     assert baseline.read_text() == (DATA / "baseline_v1.json").read_text()
     line = "    tl.store(x + tl.program_id(0) * width, 0.0)\n"
     moved = "\n\n" + ROWS
@@ -111,8 +112,26 @@ def test_baselines_comments_and_sarif(tmp_path):
     assert_refused(check(script, "--baseline", script), "not a passlab baseline")
 
 
+@pytest.mark.parametrize(
+    "findings",
+    ['[{"rule": "", "file": "", "kernel": "", "expression": "", "count": 1e999}]', "[" * 100_000 + "]" * 100_000],
+    ids=["count", "nesting"],
+)
+def test_a_damaged_baseline_is_refused(tmp_path, findings):
+    baseline = write(tmp_path, f'{{"passlab_baseline": 1, "findings": {findings}}}', "", "baseline.json")
+    assert_refused(check(write(tmp_path, ROWS, IMPORTS), "--baseline", baseline), "damaged")
+
+
+def test_strict_fails_on_a_script_that_stops_early(tmp_path):
+    ran = check(write(tmp_path, ROWS + "    import missing_module\n", IMPORTS), "--strict", "--", "4")
+    assert (ran.status, ran.json["partial"], ran.json["accesses"]["safe"]) == (2, True, 1)
+
+
 def test_the_pytest_plugin(tmp_path):
     tests = """
+import dataclasses, pytest
+from passlab.testing import PasslabError
+
 def test_small(passlab):
     assert passlab.assert_safe(op, rows=4).accesses["safe"] == 1
 
@@ -124,8 +143,27 @@ def test_compiles(passlab):
 
 def test_first_overflow(passlab):
     assert passlab.first_overflow(op, vary="rows", step=1024, rows=1024, width=1 << 20) == 3072
+
+def breaks(rows):
+    op(rows)
+    assert rows < 8
+
+def test_a_broken_search_is_no_answer(passlab):
+    with pytest.raises(PasslabError, match="not known.*up to 4; at 8"):
+        passlab.first_overflow(breaks, vary="rows", rows=4)
+
+@triton.jit
+def gather(x, data):
+    tl.store(x + tl.load(data).to(tl.int32), 0.0)
+
+def unsure():
+    gather[(1,)](torch.empty(4, device="cuda"), torch.ones(1, device="cuda"))
+
+def test_strict(passlab):
+    with pytest.raises(AssertionError, match="1 undecided"):
+        dataclasses.replace(passlab, strict=True).assert_safe(unsure)
 """
     write(tmp_path, ROWS + tests, IMPORTS, "test_library.py")
     command = [sys.executable, "-m", "pytest", "-q", "--passlab-arch=sm_80", "test_library.py"]
     out = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stdout
-    assert "1 failed, 3 passed" in out and "test_library.py:9: int32-overflow in clear" in out
+    assert "1 failed, 5 passed" in out and "test_library.py:9: int32-overflow in clear" in out

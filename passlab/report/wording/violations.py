@@ -19,8 +19,11 @@ _ADVICE = {
     ),
     Advice.DROP_THE_NARROWING: "keep the value wide: drop the narrowing in `{expression}`",
     Advice.SKIP_THE_UNSIGNED_TYPE: "cast to tl.int64 straight from the signed value, not through an unsigned type",
-    Advice.WIDEN_THE_LOADED_VALUES: "the tensor's unsigned values are sign-extended here: cast them to tl.int64 first",
+    Advice.WIDEN_THE_UNSIGNED_OFFSET: "an unsigned offset is sign-extended here: cast it to tl.int64 first",
     Advice.WIDEN_THE_OPERANDS: "cast the operands of `{expression}` to tl.int64",
+    Advice.WIDEN_THE_LOOP: "cast the loop's bounds, and the first values of what it carries, to tl.int64",
+    Advice.WIDEN_THE_CONVERSION: "convert the float to tl.int64, or clamp it first",
+    Advice.NO_WIDER_TYPE: "no type is wider: make the operands of `{expression}` smaller first",
     Advice.MASK: "mask it",
     Advice.DROP_THE_HINT: "drop the hint, or make it true for these arguments",
     Advice.RELAUNCH: _RELAUNCH,
@@ -38,9 +41,9 @@ _BROKEN_HINTS = {
 
 
 def as_finding(violation: Violation) -> Finding:
-    rule, message, evidence = _breach(violation)
+    message, evidence = _breach(violation)
     return Finding(
-        rule=rule,
+        rule=violations.RULE_OF[type(violation.breach)],
         kernel=violation.kernel,
         location=violation.location,
         expression=violation.expression,
@@ -51,20 +54,21 @@ def as_finding(violation: Violation) -> Finding:
     )
 
 
-def _breach(violation: Violation) -> tuple[str, str, dict[str, Any]]:
-    """The rule, the message, and the rule's own part of the witness."""
+def _breach(violation: Violation) -> tuple[str, dict[str, Any]]:
+    """The message, and the rule's own part of the witness."""
     expression = violation.expression
     match violation.breach:
         case violations.Wraps(operands, exact, wrapped, bits, unsigned):
             integer = f"uint{bits}" if unsigned else f"int{bits}"
-            message = f"`{expression}` is {exact}, which does not fit {integer} and becomes {wrapped}"
-            return "int32-overflow", message, {"operands": list(operands), "exact": exact, "wrapped": wrapped}
+            subject = f"`{expression}`" if expression else "a value on this line"
+            message = f"{subject} is {exact}, which does not fit {integer} and becomes {wrapped}"
+            return message, {"operands": list(operands), "exact": exact, "wrapped": wrapped}
         case violations.OutOfBounds(access, argument, index, shape):
             size = "x".join(map(str, shape)) or "one element"
             message = f"a {access} reaches element {index} of `{argument}`, outside that tensor ({size})"
-            return "out-of-bounds", message, {"argument": argument, "index": index}
+            return message, {"argument": argument, "index": index}
         case FalseHint() as hint:
-            return "misaligned", _false_hint(hint, expression), {"value": hint.value, "arguments": hint.scalars}
+            return _false_hint(hint, expression), {"value": hint.value, "arguments": hint.scalars}
         case StaleArgument(_, parameter, argument) as stale:
             expected, given = _compiled_for(stale), _called_with(stale)
             message = (
@@ -72,7 +76,7 @@ def _breach(violation: Violation) -> tuple[str, str, dict[str, Any]]:
             )
             value = argument.value if isinstance(argument, Scalar) else given
             evidence = {"argument": parameter.name, "value": value, "compiled_for": expected}
-            return "stale-specialization", message, evidence
+            return message, evidence
 
 
 def _false_hint(false: FalseHint, expression: str) -> str:

@@ -1,0 +1,44 @@
+"""`out-of-bounds`: an access outside its whole allocation, so that a view's neighbours raise no alarm."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterable, Iterator
+
+from passlab.checks.budget import OutOfBudget
+from passlab.checks.kernel import Access, Kernel, buffer_start
+from passlab.checks.memory_ops import argument_of
+from passlab.checks.operations import Range, contains
+from passlab.checks.search import Way, Witness, find
+from passlab.checks.terms import bounds_given
+from passlab.model.violations import Advice, OutOfBounds, Violation
+
+_MOST_SOLVED = 6  # For each call. This rule is a by-product; the other accesses get likely points only.
+
+
+def out_of_bounds(kernel: Kernel, accesses: Iterable[Access]) -> Iterator[Violation]:
+    asked = 0
+    for access in accesses:
+        if (name := argument_of(access.address)) is None:
+            continue
+        tensor = kernel.call.tensors[name]
+        first = buffer_start(tensor)
+        allowed = first, first + kernel.call.buffers[tensor.buffer].size - access.width
+        limits = bounds_given(access.happens, access.address)
+        if limits is None or contains(allowed, limits):
+            continue
+        asked += 1
+        kernel.budget.begin_question()
+        with contextlib.suppress(OutOfBudget):
+            yield from _outside(kernel, access, name, allowed, Way.ANY if asked <= _MOST_SOLVED else Way.NONE)
+
+
+def _outside(kernel: Kernel, access: Access, name: str, allowed: Range, ways: Way) -> Iterator[Violation]:
+    terms, (first, last), address = kernel.terms, allowed, access.address.plain
+    outside = terms.any_of(terms.make("lt", address, first), terms.make("lt", last, address))
+    hit = find(terms.both(access.happens.plain, outside), kernel.budget, ways)
+    if isinstance(hit, Witness) and (reached := hit.value_of(address)) is not None:
+        tensor, where = kernel.call.tensors[name], kernel.invocation.spot(access.place, [name])
+        breach = OutOfBounds(where.kind, name, (reached - first - tensor.offset) // access.width, tensor.shape)
+        point = kernel.describe(hit.point)
+        yield Violation(where.kernel, where.location, where.expression, breach, Advice.MASK, point, (where,))
