@@ -109,6 +109,7 @@ def check(
     write_baseline: FileName | None = None,
     headroom: int | None = None,
     step: int = 1,
+    strict: bool = False,
     jobs: int | None = None,
     timeout: float | None = None,
     script_timeout: float | None = None,
@@ -119,11 +120,11 @@ def check(
 
     `args` are what follows `--`. PasslabError means that nothing could be checked.
     """
-    _require_booleans(verbose=verbose)
+    _require_booleans(strict=strict, verbose=verbose)
     subject, axes = _load(script, args), _axes(triton, arch, warps, stages, Policy())
     json_file = _path("json", json)
     files = _path("baseline", baseline), _path("write_baseline", write_baseline), _path("sarif", sarif)
-    options = CheckOptions(*files, _one("headroom", headroom, count), _one("step", step, count) or 1)
+    options = CheckOptions(*files, _one("headroom", headroom, count), _one("step", step, count) or 1, strict=strict)
     if json_file:
         json_report.claim_json(json_file)
     with _lab(jobs, timeout, script_timeout, memory, verbose) as lab:

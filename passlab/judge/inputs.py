@@ -5,12 +5,27 @@ A difference counts on any inputs, since the compiler must be right on all. Agre
 
 from __future__ import annotations
 
-from collections.abc import Collection
+import dataclasses
+from collections.abc import Callable, Collection
+from typing import NamedTuple
 
-from passlab.model.doubts import Doubt
-from passlab.model.launch import SKIPPED, Call, StandInUsed
+import numpy as np
+
+from passlab.model.difference import Tolerance
+from passlab.model.files import Blobs
+from passlab.model.launch import SKIPPED, Call, Launch, StandInUsed
 from passlab.model.reasons import AgreesOnPoorInputs, MadeUpInput, Reason
+from passlab.model.status import Depth
 from passlab.reference.evaluate import Evaluation
+from passlab.reference.numbers import Undecidable, is_floating, torch_dtype
+from passlab.session.references import Comparison, References
+
+Compare = Callable[[Evaluation], Comparison | None]  # None where it did not run.
+
+
+class Agreement(NamedTuple):
+    tolerance: Tolerance
+    varied: bool  # The script's inputs were uniform, so it was tried on varied ones too.
 
 
 def made_up_input(call: Call, buffers: Collection[int]) -> MadeUpInput | StandInUsed | None:
@@ -23,12 +38,48 @@ def made_up_input(call: Call, buffers: Collection[int]) -> MadeUpInput | StandIn
     return None
 
 
-def poor_inputs(reference: Evaluation, call: Call) -> MadeUpInput | StandInUsed | Doubt | None:
-    """The reference may have been worked out for another call with the same contents, so origins come from `call`."""
+def weigh_agreement(
+    references: References, ir: str, launch: Launch, call: Call, compare: Compare, through: Depth
+) -> Agreement | AgreesOnPoorInputs:
+    """What it is worth that some IR or binary agrees with the reference on a call. `compare` tries it on another."""
+    reference = references.reference(ir, launch, call)
     read = [at for at, buffer in enumerate(reference.buffers) if buffer.was_read]
-    return made_up_input(call, read) or reference.weakness
+    if made_up := made_up_input(call, read):
+        return AgreesOnPoorInputs(made_up, through)
+    if reference.weakness is None:
+        return Agreement(reference.tolerance, varied=False)
+    weak, varied = AgreesOnPoorInputs(reference.weakness, through), _varied(references.lab.blobs, call, read)
+    if varied == call:
+        return weak
+    try:
+        stronger = references.reference(ir, launch, varied)
+    except Undecidable:
+        return weak
+    comparison = compare(stronger)
+    if comparison is None:
+        return weak
+    if comparison.right and not stronger.weakness:
+        return Agreement(stronger.tolerance, varied=True)
+    return dataclasses.replace(weak, differs_when_varied=comparison.mismatch is not None)
 
 
 def is_weak(reason: Reason) -> bool:
-    """They are the script's own inputs, but could hide a fault."""
-    return isinstance(reason, AgreesOnPoorInputs) and not isinstance(reason.why, (MadeUpInput, StandInUsed))
+    """They are the script's own inputs, but could hide a fault; and nothing hints at one."""
+    if not isinstance(reason, AgreesOnPoorInputs):
+        return False
+    return not (reason.differs_when_varied or isinstance(reason.why, (MadeUpInput, StandInUsed)))
+
+
+def _varied(blobs: Blobs, call: Call, read: Collection[int]) -> Call:
+    """Scales each float input that is one value throughout by seeded factors from 0.5 to 1.5.
+
+    Tests often use `torch.ones`, which hides every mix-up of elements. Zeros stay as they are.
+    """
+    buffers, dice = list(call.buffers), np.random.default_rng(0)
+    for at, dtype in {each.buffer: torch_dtype(each.dtype) for each in call.tensors.values()}.items():
+        if at in read and is_floating(dtype):
+            values = np.frombuffer(blobs.get(buffers[at].blob or ""), dtype, buffers[at].size // dtype.itemsize)
+            if values.nbytes == buffers[at].size and values[0] != 0 and (values == values[0]).all():
+                scaled = (values.astype(np.float64) * dice.uniform(0.5, 1.5, values.size)).astype(dtype)
+                buffers[at] = dataclasses.replace(buffers[at], blob=blobs.put(scaled.tobytes()))
+    return dataclasses.replace(call, buffers=tuple(buffers))

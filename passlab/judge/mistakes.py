@@ -38,7 +38,7 @@ def is_users_mistake(blobs: Blobs, launch: Launch, job: CompileJob, failed: Atte
 
 def _blamed(ptx: str, failed: Attempt) -> list[str]:
     """The inline assembly at ptxas's first error. A missing semicolon or brace is noticed only after its end."""
-    error = re.search(r"ptxas .*?, line (\d+); (?:error|fatal) *: (.*)", failed.exception)
+    error = re.search(r"ptxas\S* .*?, line (\d+); (?:error|fatal) *: (.*)", failed.exception)
     if error is None:
         return []
     position = sum(map(len, ptx.splitlines(keepends=True)[: int(error[1])]))

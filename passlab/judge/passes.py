@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 from typing import Any
 
 from passlab.judge.compiling import with_ir
 from passlab.judge.culprit import save_ir
-from passlab.judge.inputs import is_weak, made_up_input, poor_inputs
+from passlab.judge.inputs import Agreement, is_weak, made_up_input, weigh_agreement
 from passlab.judge.options import JudgeOptions
 from passlab.model.cell import Cell
 from passlab.model.compiled import Step
@@ -17,7 +18,6 @@ from passlab.model.launch import Call
 from passlab.model.outcome import Result
 from passlab.model.problems import PassChangesResult, PassRangeChangesResult, StrayAccess
 from passlab.model.reasons import (
-    AgreesOnPoorInputs,
     Judged,
     PassesAgree,
     PassesDisagree,
@@ -98,11 +98,11 @@ def _check_call(session: Session, result: Result, call: Call, passes: list[Step]
         return _blame(session, result, reference, final, passes, options)
     if final.doubt:
         return dataclasses.replace(result, reason=UndecidedAfterPasses(final.doubt))
-    if poor := poor_inputs(reference, call):
-        return dataclasses.replace(result, reason=AgreesOnPoorInputs(poor, Depth.TTGIR))
-    return dataclasses.replace(
-        result, verified=True, checked_through=Depth.TTGIR, reason=PassesAgree(reference.tolerance)
-    )
+    compare = functools.partial(references.compare_ir, ir=binary.ttgir)
+    worth = weigh_agreement(references, binary.reference, launch, call, compare, Depth.TTGIR)
+    if not isinstance(worth, Agreement):
+        return dataclasses.replace(result, reason=worth)
+    return dataclasses.replace(result, verified=True, checked_through=Depth.TTGIR, reason=PassesAgree(*worth))
 
 
 def _without_reference(result: Result, call: Call, error: Undecidable) -> Result:

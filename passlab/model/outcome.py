@@ -76,7 +76,7 @@ class Result:
         if failure.symptom == CHECK_FAILS and not script_check_passes(self.reason):
             return False
         if isinstance(self.reason, AgreesOnPoorInputs):  # They were good enough to show the failure.
-            return self.reason.through.reaches(failure.checked_through)
+            return self.reason.through.reaches(failure.checked_through) and not self.reason.differs_when_varied
         far_enough = self.checked_through is not None and self.checked_through.reaches(failure.checked_through)
         return far_enough and self.verified is True
 

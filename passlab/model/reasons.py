@@ -50,6 +50,7 @@ class UndecidedAfterPasses:
 @dataclass(frozen=True)
 class PassesAgree:
     tolerance: Tolerance
+    varied: bool = False  # Its inputs were uniform, so it was judged on varied ones too.
 
 
 @dataclass(frozen=True)
@@ -64,6 +65,7 @@ class AgreesOnPoorInputs:
 
     why: MadeUpInput | StandInUsed | Doubt
     through: Depth
+    differs_when_varied: bool = False  # Those inputs are not the script's, so it can be neither reduced nor reported.
 
 
 @dataclass(frozen=True)
@@ -90,6 +92,15 @@ class RunAgrees:
 
     tolerance: Tolerance
     check_passes: bool = False
+    varied: bool = False
+
+
+@dataclass(frozen=True)
+class OnlyCheckPasses:
+    """Of a launch with several calls, which the script may not all have checked."""
+
+    unjudged: int
+    calls: int
 
 
 @dataclass(frozen=True)
@@ -127,6 +138,7 @@ Reason = (
     | UndecidedOnMadeUpInputs
     | NotRun
     | RunAgrees
+    | OnlyCheckPasses
     | BinariesAgree
     | FaultsOnlyApart
     | UncomputedInputs
@@ -136,4 +148,5 @@ Reason = (
 
 
 def script_check_passes(reason: Reason) -> bool:
-    return reason is Judged.CHECK_PASSED or (isinstance(reason, (RunAgrees, BinariesAgree)) and reason.check_passes)
+    is_the_check = reason is Judged.CHECK_PASSED or isinstance(reason, OnlyCheckPasses)
+    return is_the_check or (isinstance(reason, (RunAgrees, BinariesAgree)) and reason.check_passes)

@@ -72,6 +72,8 @@ def read_cause(log: str, ending: str, exception: str = "") -> Cause:
     for pattern in _CRASHES:
         if crash := re.search(pattern, log):
             return Cause(Quoted(" ".join(crash[0].split())), location)
+    if specific and ending.startswith("exit"):  # As LLVM ends after an error of its own.
+        return Cause(Quoted(specific[0].text), location)
     if ending != "exception":
         return Cause(EndedSilently(ending), location)
     if specific:
@@ -84,7 +86,7 @@ def read_cause(log: str, ending: str, exception: str = "") -> Cause:
 
 def ptx_location(ptx: str, exception: str) -> Location | None:
     """The source line of the instruction that ptxas objects to."""
-    blamed = re.search(r"ptxas .*?, line (\d+);", exception)
+    blamed = re.search(r"ptxas\S* .*?, line (\d+);", exception)
     before = "\n".join(ptx.splitlines()[: int(blamed[1])]) if blamed else ""
     for number, line in reversed(re.findall(r"^\s*\.loc\s+(\d+) (\d+)", before, re.M)):
         file = re.search(rf'^\s*\.file\s+{number} "(.*?)"(?: "(.*)")?', ptx, re.M)

@@ -62,6 +62,7 @@ triton.set_allocator(lambda size, alignment, stream: torch.empty(size, dtype=tor
 launch("ok: allocator", describe, (1,), x)
 launch("ok: registers", centre, (1,), x, num_warps=16, maxnreg=128)
 launch("out_of_resources: registers", centre, (1,), x, num_warps=16, maxnreg=255)
+launch("rejected: library", touch, (1,), x, extern_libs={"libdevice": "no/such/libdevice.bc"})
 launch("ok: assembly", assembly, (1,), x, "ex2.approx.f32 $0, $1;", "=r,r")
 launch("rejected: modifier", assembly, (1,), x, "ex2.aprox.f32 $0, $1;", "=r,r")
 launch("rejected: semicolon", assembly, (1,), x, "ex2.approx.f32 $0, $1", "=r,r")

@@ -17,7 +17,7 @@ def ask_the_gpu(script):
 
 def ask_passlab(script):
     rows = repro(script, "--", "--ask-the-gpu").rows
-    return {row["constants"]["CASE"].strip("'"): row["status"] != "ok" for row in rows}
+    return {row["constants"].get("CASE", "rejected: library").strip("'"): row["status"] != "ok" for row in rows}
 
 
 def test_chosen_launches():

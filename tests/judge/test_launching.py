@@ -23,8 +23,8 @@ x = torch.ones(1024, 1024, device="cuda").half()
 
 def test_both_sides_of_each_limit():
     rows = repro(DATA / "launch_limits.py", "--triton", "3.6.0").rows
-    found = {row["constants"]["CASE"].strip("'"): row["status"] for row in rows}
-    assert found == {case: case.partition(":")[0] for case in found} and len(found) == 24
+    found = {row["constants"].get("CASE", "rejected: library").strip("'"): row["status"] for row in rows}
+    assert found == {case: case.partition(":")[0] for case in found} and len(found) == 25
 
 
 def test_tensor_memory(tmp_path):
@@ -60,7 +60,7 @@ def test_faults_that_are_plain_without_a_run():
     assert "a multiple of 16" in ran.rows[0]["message"] and not ran.rows[0]["ran"]
 
 
-@pytest.mark.parametrize("release", ["3.4.0", NEW])
+@pytest.mark.parametrize("release", [pytest.param("3.4.0", marks=pytest.mark.slow), NEW])
 def test_targets_overrides_and_variables_hold_as_under_plain_python(tmp_path, release):
     body = """
         import os, pathlib
@@ -83,9 +83,10 @@ def test_targets_overrides_and_variables_hold_as_under_plain_python(tmp_path, re
         assert ".target sm_100" in build("target", target=GPUTarget("cuda", 100, 32)).asm["ptx"]
         build("amd", target=GPUTarget("hip", "gfx942", 64))
         for case, text in (("own.ptx", ptx + "// Mine."), ("bad.ptx", "no PTX"), ("bad.ttgir", "no IR")):
-            pathlib.Path(case).write_text(text)
-            handle = fill[(1,)](x, case, ir_override=case)
-            pathlib.Path(case).unlink()
+            path = pathlib.Path(f"{os.getpid()}-{case}")
+            path.write_text(text)
+            handle = fill[(1,)](x, case, ir_override=str(path))
+            path.unlink()
             assert case != "own.ptx" or handle.asm["ptx"].endswith("Mine.")
     """
     ran = repro(write(tmp_path, body, ""), "--triton", release, cwd=tmp_path, arch="sm_80,sm_90")

@@ -38,6 +38,7 @@ def inputs(tmp_path_factory):
         source, unknown = data(), data()
         opaque[(1,)](source, unknown)
         launch("zeros", torch.zeros(64, device="cuda"))
+        launch("ones", torch.ones(64, device="cuda"))
         launch("zeros first", torch.zeros(64, device="cuda")), launch("zeros first", data())
         launch("after an opaque kernel", unknown)
         launch("input of an opaque kernel", source)
@@ -47,8 +48,7 @@ def inputs(tmp_path_factory):
         launch("large", (data(1100, 1100) @ data(1100, 1100))[0].clone())
         for call in range(70):
             launch("late call strays", data(), torch.arange(64, device="cuda") + (call == 69))
-        for call in range(260):
-            launch("too many calls", data())
+        launch("too large", data()), launch("too large", torch.empty(1 << 27, device="cuda"))
         opaque[(1,)](data(), unknown)
         print(unknown.sum().item(), triton.testing.do_bench(lambda: None))
         launch("after printing", data())
@@ -64,6 +64,7 @@ def inputs(tmp_path_factory):
     ("case", "verified", "why"),
     [
         ("zeros", None, "too weak"),
+        ("ones", True, "also with random values"),
         ("zeros first", True, "agrees"),
         ("after an opaque kernel", None, "x is made up"),
         ("input of an opaque kernel", True, "agrees"),
@@ -72,7 +73,7 @@ def inputs(tmp_path_factory):
         ("overwritten", True, "agrees"),
         ("large", None, "too costly"),
         ("late call strays", None, "the kernel is wrong"),
-        ("too many calls", None, "not kept"),
+        ("too large", None, "not kept"),
         ("after printing", True, "agrees"),
         ("sized by an output", None, "went on with a kernel's output"),
     ],
@@ -161,6 +162,7 @@ def test_front_ends_that_disagree_are_a_finding(tmp_path):
 
 
 def test_a_stray_access_that_a_pass_brings_in_is_its_fault():
-    (row,) = repro(DATA / "batch_token_total.py", "--verify").rows
+    full, row = repro(DATA / "batch_token_total.py", "--verify").rows
+    assert full["verified"] is True
     assert (row["status"], row["pass"], row["kernel_is_wrong"]) == ("gpu_fault", "tritongpu-fuse-nested-loops", False)
     assert "tl.load(length)" in (DATA / "batch_token_total.py").read_text().splitlines()[row["location"]["line"] - 1]

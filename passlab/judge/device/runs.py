@@ -20,13 +20,12 @@ from passlab.judge.device.calls import SharedCall, share_calls
 from passlab.judge.device.live import ScriptRun
 from passlab.judge.device.opinions import Opinion, Right, Unsure, Wrong
 from passlab.judge.device.runner import Replayer, WhatRan
-from passlab.judge.inputs import is_weak, made_up_input, poor_inputs
+from passlab.judge.inputs import Agreement, is_weak, made_up_input, weigh_agreement
 from passlab.judge.options import JudgeOptions
 from passlab.judge.passes import is_exact
 from passlab.model.capture import Stop
 from passlab.model.cell import CellKey
-from passlab.model.doubts import Doubt
-from passlab.model.launch import Call, StandInUsed
+from passlab.model.launch import Call
 from passlab.model.obstacles import CannotRun, Fault, Hang, InvalidLaunch, Obstacle, WrongDevice
 from passlab.model.outcome import Result
 from passlab.model.problems import CheckFails, CudaRefuses, Faulted
@@ -34,8 +33,8 @@ from passlab.model.reasons import (
     AgreesOnPoorInputs,
     FaultsOnlyApart,
     Judged,
-    MadeUpInput,
     NotRun,
+    OnlyCheckPasses,
     Reason,
     RunAgrees,
     UncomputedInputs,
@@ -43,7 +42,8 @@ from passlab.model.reasons import (
 )
 from passlab.model.status import Depth, Status
 from passlab.model.target import route
-from passlab.session.references import References
+from passlab.reference.evaluate import Evaluation
+from passlab.session.references import Comparison, References
 from passlab.toolchain.progress import Progress
 
 
@@ -137,6 +137,7 @@ class _Runs:
 
     def gather_opinions(self, shared: SharedCall) -> None:
         true_inputs = shared.has_true_inputs(self._written_origins())
+        made_up = made_up_input(shared.call, range(len(shared.call.buffers)))
         cells = {each.cell.key: each for each in shared.results}
         referenced = {each.cell.key: by_reference(shared, each, self.replayer) for each in shared.results}
         compared = {} if all(referenced.values()) else by_agreement(shared, self.replayer, self.trusted)
@@ -151,27 +152,30 @@ class _Runs:
             elif run.fault:
                 self._convict_of_fault(key, run.fault, shared.call)
             elif isinstance(opinion := referenced[key], Right):
-                opinions.append(self._unless_poor_inputs(opinion, cells[key], shared.call))
+                opinions.append(self._weigh(opinion, cells[key], shared.call))
             elif opinion:  # The reference had the same inputs, whatever they were.
                 opinions.append(opinion)
             elif isinstance(compared.get(key), Wrong) and not true_inputs:
                 opinions.append(Unsure(UncomputedInputs(fault=None)))
-            elif isinstance(compared.get(key), Right) and not true_inputs:
-                opinions.append(Unsure(self._poor(made_up_input(shared.call, range(len(shared.call.buffers))))))
+            elif isinstance(compared.get(key), Right) and made_up and not true_inputs:
+                opinions.append(Unsure(AgreesOnPoorInputs(made_up, self.runner.checks_through)))
             elif key in compared:
                 opinions.append(compared[key])
             else:
                 opinions.append(Unsure(NotRun(run.not_run) if run.not_run else Unjudged.NOTHING_CHECKS))
 
-    def _unless_poor_inputs(self, right: Right, result: Result, call: Call) -> Opinion:
-        assert result.binary and result.binary.reference and result.cell.launch
-        reference = References.of(self.replayer.lab).reference(result.binary.reference, result.cell.launch, call)
-        poor = poor_inputs(reference, call)
-        return Unsure(self._poor(poor), right.peers) if poor else right
+    def _weigh(self, right: Right, result: Result, call: Call) -> Opinion:
+        references, binary, launch = References.of(self.replayer.lab), result.binary, result.cell.launch
+        assert binary and binary.reference and launch
 
-    def _poor(self, why: MadeUpInput | StandInUsed | Doubt | None) -> Reason:
-        assert why
-        return AgreesOnPoorInputs(why, self.runner.checks_through)
+        def compare(other: Evaluation) -> Comparison | None:
+            outputs = self.replayer.run(result, other.task.call).outputs
+            return references.compare_run(other, outputs) if outputs else None
+
+        worth = weigh_agreement(references, binary.reference, launch, call, compare, self.runner.checks_through)
+        if not isinstance(worth, Agreement):
+            return Unsure(worth, right.peers)
+        return Right(RunAgrees(worth.tolerance, varied=True), right.peers) if worth.varied else right
 
     def _refuse(self, key: CellKey, refusal: InvalidLaunch, call: Call) -> None:
         if self.results[key].status is Status.OK:
@@ -204,8 +208,8 @@ class _Runs:
             self._judge(key, True, dataclasses.replace(right[0].reason, check_passes=check_passes))
         elif result.status is Status.WRONG_RESULT:
             return  # Nothing here speaks against what the second rung found.
-        elif check_passes and not (unsure and all(is_weak(each.reason) for each in unsure)):
-            self._judge(key, True, Judged.CHECK_PASSED)
+        elif check_passes and not any(map(_is_on_poor_inputs, unsure)):
+            self._judge(key, True, OnlyCheckPasses(len(unsure), len(opinions)) if opinions[1:] else Judged.CHECK_PASSED)
         elif result.verified and key not in self.executed:
             return  # No call ran to its end, so the second rung's answer stands.
         else:
@@ -260,3 +264,8 @@ class _Runs:
 
     def _update(self, key: CellKey, **changes: Any) -> None:
         self.results[key] = dataclasses.replace(self.results[key], **changes)
+
+
+def _is_on_poor_inputs(opinion: Unsure) -> bool:
+    """The script's check saw the same inputs."""
+    return isinstance(opinion.reason, AgreesOnPoorInputs)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from passlab.model import reasons
+from passlab.model.difference import Tolerance
 from passlab.model.doubts import Doubt
 from passlab.model.launch import StandInUsed
 from passlab.model.reasons import Judged, Reason, Unjudged
@@ -43,9 +44,12 @@ def reason_words(reason: Reason) -> str:
             return f"undecided: {'the kernel is wrong: ' if kernel_is_wrong else ''}{doubt_words(doubt)}"
         case reasons.UndecidedAfterPasses(doubt):
             return f"undecided after the passes: {doubt_words(doubt)}"
-        case reasons.PassesAgree(tolerance):
+        case reasons.PassesAgree(tolerance, varied):
             unchecked = "the lowering to PTX and ptxas were not checked"
-            return f"the IR after the passes agrees with the reference {tolerance_words(tolerance)}; {unchecked}"
+            return f"the IR after the passes agrees with the reference {_within(tolerance, varied)}; {unchecked}"
+        case reasons.AgreesOnPoorInputs(why, differs_when_varied=True):
+            advice = "with varied values it differs from the reference, so run it on random inputs"
+            return f"undecided: {_poor_inputs(why)}; {advice}"
         case reasons.AgreesOnPoorInputs(why):
             return f"undecided: no fault shows, but {_poor_inputs(why)}"
         case reasons.UndecidedOnMadeUpInputs(why, doubt):
@@ -54,8 +58,10 @@ def reason_words(reason: Reason) -> str:
             return f"the reference was required {tolerance_words(tolerance)}"
         case reasons.NotRun(obstacle):
             return f"not run: {obstacle_words(obstacle)}"
-        case reasons.RunAgrees(tolerance, check_passes):
-            return f"agrees with the reference {tolerance_words(tolerance)}{_and_check(check_passes)}"
+        case reasons.RunAgrees(tolerance, check_passes, varied):
+            return f"agrees with the reference {_within(tolerance, varied)}{_and_check(check_passes)}"
+        case reasons.OnlyCheckPasses(unjudged, calls):
+            return f"{_PLAIN[Judged.CHECK_PASSED]}, and nothing else could judge {unjudged} of its {calls} calls"
         case reasons.BinariesAgree(relative, others, check_passes):
             within = f"within {relative:g}" if relative else "exactly"
             binaries = "binary" if others == 1 else "binaries"
@@ -67,6 +73,12 @@ def reason_words(reason: Reason) -> str:
             return f"{what}, but on inputs that were never computed, so it is not judged"
         case reasons.FewIntegersDiffer(argument):
             return f"a few integers of {argument} differ between cells, as rounding can explain"
+
+
+def _within(tolerance: Tolerance, varied: bool) -> str:
+    return tolerance_words(tolerance) + (
+        ", also with random values in the place of its uniform inputs" if varied else ""
+    )
 
 
 def _and_check(passes: bool) -> str:

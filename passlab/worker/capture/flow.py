@@ -30,7 +30,7 @@ _BUILTINS = re.compile(
 _METHODS = re.compile(
     "format|join|write|print|debug|info|warning|warn|error|critical|exception|log|set_postfix|set_description|exit|fail"
     "|approx|item|tolist|numpy|cpu|detach|float|double|abs|max|min|mean|sum|std|norm|all|any|numel|nelement|size|stride"
-    "|element_size|flatten|nonzero|argmax|items|keys|values|cdiv|next_power_of_2"
+    "|tabulate|element_size|flatten|nonzero|argmax|items|keys|values|cdiv|next_power_of_2"
 )
 _MODULES = ("math", "statistics", "json", "np", "numpy", "torch", "pd", "plt")
 _COLLECTING = ("append", "extend", "add", "update")
@@ -246,8 +246,9 @@ class _Tracer:
             pass
         elif isinstance(function, ast.Attribute) and function.attr in _COLLECTING:
             self.collect(function.value)
-        elif isinstance(function, ast.Name) and (callee := self.definition(function)):
-            self.enter(callee, call, part)
+        elif isinstance(function, ast.Name) and (callees := self.definitions(function)):
+            for callee in callees:
+                self.enter(callee, call, part)
         else:
             self.escape()
 
@@ -256,7 +257,7 @@ class _Tracer:
         while isinstance(root, ast.Attribute):
             root = root.value
         name = getattr(function, "attr", None) or getattr(function, "id", "")
-        if isinstance(function, ast.Name) and self.definition(function):
+        if isinstance(function, ast.Name) and self.definitions(function):
             return False
         if name.startswith("assert") or name.endswith(("Error", "Exception", "Exit")):
             return True
@@ -268,11 +269,11 @@ class _Tracer:
             bool(_METHODS.fullmatch(name)) or getattr(root, "id", None) in _MODULES
         )
 
-    def definition(self, name: ast.Name) -> _Function | None:
-        match self.source.bindings(name.id, self.source.home_of(name)):
-            case [ast.Lambda() | ast.FunctionDef(decorator_list=[]) as function]:
-                return function
-        return None
+    def definitions(self, name: ast.Name) -> list[_Function]:
+        """All that a name may stand for, if those are plain functions of this file."""
+        bound = self.source.bindings(name.id, self.source.home_of(name))
+        plain = [each for each in bound if isinstance(each, _Function) and not getattr(each, "decorator_list", ())]
+        return plain if len(plain) == len(bound) else []
 
     def enter(self, callee: _Function, call: ast.Call, part: ast.AST) -> None:
         self._entered.add(callee)

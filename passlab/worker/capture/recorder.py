@@ -18,7 +18,7 @@ from passlab.model.codec import digest
 from passlab.model.jobs import CaptureJob
 from passlab.model.launch import COMPUTED, SKIPPED, Buffer, Call, Launch, StandIn, StandInUsed, is_computed
 from passlab.model.messages import Built, Message, NeedsBinary, NeedsOutputs, Outputs, WhatIsWritten, Written
-from passlab.model.target import Target
+from passlab.model.target import SM_90, Target
 from passlab.model.wire import Channel, expect
 from passlab.worker import release
 from passlab.worker.capture import arguments
@@ -31,8 +31,8 @@ from passlab.worker.compile.sources import SOURCES, IrSource, Source, definition
 from passlab.worker.server import serve
 
 MAX_CALLS = 4096  # Different calls kept for each launch, unless they are for `check`, which gets all.
-# Those among them whose buffers are kept: the first few, and more while together they are no larger than one may be.
-FEWEST_WITH_DATA, MOST_WITH_DATA = 8, 256
+# Those among them whose buffers are kept: the first few, and more while together they are small.
+FEWEST_WITH_DATA, MOST_WITH_DATA, _SMALL_BYTES = 8, 256, 256 << 20
 MAX_FILLS = 1024  # Calls of a script whose outputs are computed.
 _MOST_INDEX_BYTES = 32 << 20
 
@@ -108,8 +108,12 @@ class Recorder:
         source, launch = _from_file(src, given) if isinstance(src, str) else _from_kernel(src, given)
         if arch.backend != own_arch.backend:  # The parent refuses it, and its options mean nothing here.
             source = dataclasses.replace(source, options={})
-        backend = release.backend(arch if arch.backend == own_arch.backend else own_arch)
-        settings = backend.parse_options(dict(source.options)).__dict__
+        parsed = release.backend(arch if arch.backend == own_arch.backend else SM_90).parse_options(
+            dict(source.options)
+        )
+        if source.options.get("extern_libs"):
+            parsed.hash()  # It reads each library, which is where Triton finds that one is missing.
+        settings = parsed.__dict__
         source = dataclasses.replace(source, overrides=overrides_for(source.src, settings, self.blobs))
         sized = {name: settings[name] for name in ("num_warps", "num_stages")}
         others = sorted((name, repr(value)) for name, value in settings.items() if name not in sized)
@@ -188,7 +192,7 @@ class Recorder:
         """Calls are the same only if all that is kept of them is: their contents too, and what was made up."""
         launch, size = self.launches[key], sum(describer.sizes)
         has_room = len(launch.calls) < (
-            MOST_WITH_DATA if self._kept_bytes[key] + size <= self.job.keep_bytes else FEWEST_WITH_DATA
+            MOST_WITH_DATA if self._kept_bytes[key] + size <= _SMALL_BYTES else FEWEST_WITH_DATA
         )
         kept = range(len(call.buffers)) if has_room and size <= self.job.keep_bytes else self._index_buffers(call)
         buffers = tuple(

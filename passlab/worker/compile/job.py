@@ -87,7 +87,8 @@ def describe_error(error: BaseException, source: Source | None) -> tuple[str, Lo
         cause = error.__cause__ or error.__context__
         if message or cause is None:
             text = re.sub(r"^(\w+)\((['\"])(.*)\2\)$", r"\1: \3", str(message or type(error).__name__), flags=re.S)
-            return text, location
+            is_only_causes = cause is not None and text == str(cause) and not hasattr(cause, "node")
+            return (f"{type(cause).__name__}: {text}" if is_only_causes else text), location
         error = cause
     return f"{type(error).__name__}: {error}".strip(": "), location
 
