@@ -16,8 +16,11 @@ def checks_result(script: str) -> bool:
     return script.rstrip().splitlines()[-1].startswith(_ASSERT)
 
 
-def check_lines(wrong: WrongElements, call: Call, exact: bool) -> str:
-    """As a `Program.ending`. If the kernel is not `exact`, it allows half the distance to the wrong value."""
+def check_lines(wrong: WrongElements, call: Call, exact: bool, rival: str | None = None) -> str:
+    """As a `Program.ending`. If the kernel is not `exact`, it allows half the distance to the wrong value.
+
+    `rival` is the release that the expected value comes from, if that is another.
+    """
     tensor = call.tensors.get(wrong.argument)
     if tensor is None or len(wrong.index) != len(tensor.shape):
         return WAIT
@@ -30,8 +33,9 @@ def check_lines(wrong: WrongElements, call: Call, exact: bool) -> str:
     expected, found = (_literal(value, tensor.dtype) for value in (wrong.expected, wrong.found))
     is_rounded = not exact or ("int" in tensor.dtype and abs(wrong.expected) >= _LARGEST_EXACT)
     allowed = "equal_nan=True" if math.isnan(wrong.expected) else f"rtol=0, atol={_slack(wrong) if is_rounded else 0}"
+    claim = f"With Triton {rival}, {element} is" if rival else f"By the kernel's source, {element} must be"
     return (
-        f"\n# By the kernel's source, {element} must be {_plain(expected)}. It comes out as {_plain(found)}.\n"
+        f"\n# {claim} {_plain(expected)}. It comes out as {_plain(found)}.\n"
         f"{_ASSERT}({element}.item(), {expected}, {allowed})"
     )
 

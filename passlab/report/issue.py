@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from passlab.model.cell import Cell, Release
 from passlab.model.notes import Shortfall
 from passlab.model.outcome import Result
-from passlab.model.problems import KnownMiscompile
+from passlab.model.problems import FrontEndsDisagree, KnownMiscompile, StrayAccess
 from passlab.model.reduction import Environment, Evidence, Reduction
 from passlab.model.signature import normalise
 from passlab.model.status import Status
@@ -49,6 +49,11 @@ def title(evidence: Evidence) -> str:
     if failure.status is Status.TIMEOUT:
         return f"Compiling takes over {evidence.timeout:g} s: {where}"
     message = first_line(message_of(failure))
+    if isinstance(failure.message, FrontEndsDisagree):
+        versions = f"{failure.cell.release.version} and {failure.message.rival.version}"
+        return f"Triton {versions} give different results for {failure.cell.kernel}"
+    if isinstance(failure.message, StrayAccess):
+        return f"{failure.guilty or 'Triton'} brings in an out-of-bounds access for {where}"
     if failure.status is Status.WRONG_RESULT:
         return f"{failure.guilty or 'Triton'} gives a wrong result for {where}"
     if failure.status is Status.GPU_FAULT:
@@ -120,6 +125,8 @@ def _how_it_fails(evidence: Evidence) -> str:
     message = code(without_paths(message_of(failure) or ""))
     if isinstance(failure.message, KnownMiscompile):
         return f"has IR that this release is known to miscompile: {message}."
+    if isinstance(failure.message, FrontEndsDisagree):
+        return f"gives other results than with {failure.message.rival.version}, when evaluated on the CPU: {message}."
     return f"goes wrong {'on a GPU' if failure.ran else 'when its IR is evaluated on the CPU'}: {message}."
 
 
@@ -246,18 +253,20 @@ def _options(evidence: Evidence) -> list[str]:
 def _what_passes_means(failure: Result) -> str:
     if isinstance(failure.message, KnownMiscompile):
         return "it compiles, and its IR has no defect that passlab knows of"
+    if isinstance(failure.message, FrontEndsDisagree):
+        return f"its IR computes what that of {failure.message.rival.version} does"
     return "its final TTGIR computes the right result" if failure.status.shows_in_running else "it compiles"
 
 
 def _not_run(evidence: Evidence) -> list[str]:
     reduction, failure = evidence.reduction, evidence.reduction.original
-    is_unchecked = reduction.script and failure.status is Status.WRONG_RESULT and not reduction.checks_result
+    lacks_check = reduction.script and failure.status is Status.WRONG_RESULT and not reduction.checks_result
     gaps = [
         "" if failure.ran else f'Nothing ran on a GPU, so "passes" means that {_what_passes_means(failure)}',
-        "The script does not check its own result" if is_unchecked else "",
         "No other build from source was tried"
         if failure.cell.release.python
         else "Triton's latest source was not tried",
+        "The script does not check its result" if lacks_check else "",
         "The tracker was not searched for duplicates",
         *map(note_words, evidence.not_run),
         *(without_paths(note_words(note)) for note in reduction.notes),

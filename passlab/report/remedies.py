@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from passlab.model.capture import Gap
 from passlab.model.notes import PartialCapture
 from passlab.model.outcome import Sweep
 from passlab.model.problems import KnownMiscompile
@@ -27,7 +28,7 @@ def render(sweep: Sweep, remedies: Sequence[Remedy]) -> str:
         blocks.append(["Workarounds that are not marked as verified were compiled and not run, and none was timed."])
     if not sweep.gpu and any(workaround.verified for each in remedies for workaround in each.workarounds):
         blocks.append(["Nothing ran on a GPU, so verified means that the final TTGIR computes the right result."])
-    blocks.append(note_lines(note for note in sweep.notes if isinstance(note, PartialCapture)))
+    blocks.append(note_lines(note for note in sweep.notes if isinstance(note, PartialCapture | Gap)))
     return printable("\n\n".join("\n".join(block) for block in blocks if block)) + "\n"
 
 

@@ -11,7 +11,6 @@ import math
 from collections.abc import Iterator, Sequence
 
 from passlab.judge.ladder import judge_cell, judge_counterpart
-from passlab.judge.restating import with_known_miscompile
 from passlab.model.cell import Cell, version_tuple
 from passlab.model.compiled import DISABLE_PTXAS_OPT
 from passlab.model.errors import InternalError, PasslabError
@@ -49,16 +48,11 @@ _LIKELY_QUICKER = (SetOption("num_warps", 16), SetOption("num_warps", 32), SetOp
 def fix(lab: Lab, subject: Subject, axes: Axes, verify: bool = False) -> tuple[Sweep, list[Remedy]]:
     sweep = find_failures(lab, subject, axes, verify)
     groups: dict[object, list[Result]] = {}
-    for result in map(with_known_miscompile, sweep.results):
-        if result.status.is_fault:
+    for result in sweep.results:
+        if result.is_fault:
             kind = result.signature if result.status.is_bug else result.status
             groups.setdefault((result.cell.kernel, result.cell.release, kind), []).append(result)
     return sweep, [_remedy(lab, subject, failures, sweep, verify) for failures in groups.values()]
-
-
-def _helps(result: Result, failure: Result) -> bool:
-    """A known miscompile in the place of a failure is no help."""
-    return with_known_miscompile(result).clears(failure)
 
 
 def _remedy(lab: Lab, subject: Subject, failures: list[Result], sweep: Sweep, verify: bool) -> Remedy:
@@ -86,7 +80,7 @@ def _remedy(lab: Lab, subject: Subject, failures: list[Result], sweep: Sweep, ve
 def _comes_back(session: Session, failures: Sequence[Result]) -> bool:
     """A wrong result may show only beside other cells. Then any change would seem to help a cell on its own."""
     in_running = (each for each in failures if each.status.shows_in_running)
-    return not any(_helps(judge_cell(session, _here(session, each.cell)), each) for each in in_running)
+    return not any(judge_cell(session, _here(session, each.cell)).clears(each) for each in in_running)
 
 
 def _good_in_sweep(failures: Sequence[Result], sweep: Sweep) -> Iterator[Workaround]:
@@ -116,7 +110,7 @@ def _bystanders(session: Session, failures: Sequence[Result], sweep: Sweep) -> l
     return [
         result
         for result in sweep.results
-        if _is_sound(result) and _launch_sites(result.cell) & edited and session.counterpart(result.cell)
+        if result.status is Status.OK and _launch_sites(result.cell) & edited and session.counterpart(result.cell)
     ]
 
 
@@ -125,10 +119,6 @@ def _launch_sites(cell: Cell) -> set[tuple[object, ...]]:
         return set()
     options = cell.release, cell.arch, cell.kernel, cell.launch.config, cell.num_warps, cell.num_stages
     return {(call.location, *options) for call in cell.launch.calls}
-
-
-def _is_sound(result: Result) -> bool:
-    return with_known_miscompile(result).status is Status.OK
 
 
 def _try(
@@ -142,11 +132,11 @@ def _try(
 
     verified = so_far.verified
     for failure in failures:
-        if not _helps(result := after_the_change(failure), failure):
+        if not (result := after_the_change(failure)).clears(failure):
             return None
         verified = verified and result.verified
     for bystander in bystanders:
-        if not _is_sound(result := after_the_change(bystander)):
+        if (result := after_the_change(bystander)).status is not Status.OK:
             return None
         if bystander.verified:
             verified = verified and result.verified
@@ -247,7 +237,7 @@ def _other_releases(lab: Lab, subject: Subject, failures: list[Result], verify: 
             toolchains = fetch_available(lab, [version]).toolchains
             tried = for_each_release_and_arch(lab, toolchains, list(by_arch), try_failures, torch=subject.has_source)
             pairs = [pair for on_arch in tried for pair in on_arch]
-            if pairs and all(_helps(result, failure) for result, failure in pairs):
+            if pairs and all(result.clears(failure) for result, failure in pairs):
                 verified = True if all(result.verified for result, _ in pairs) else None
                 return Workaround(ChangeRelease(version, is_newer=versions is later), verified)
         return None
@@ -265,7 +255,7 @@ def _exclusion(failures: list[Result], sweep: Sweep) -> Iterator[Workaround]:
             if launch.num_warps != cell.num_warps:
                 return  # --warps has replaced what the configs say.
             by_config.setdefault(launch.config, []).append(result)
-    bad = [config for config, results in by_config.items() if not all(_helps(each, failures[0]) for each in results)]
+    bad = [config for config, results in by_config.items() if not all(each.clears(failures[0]) for each in results)]
     served = {each.cell.arch for config, results in by_config.items() if config not in bad for each in results}
     if bad and served >= {each.cell.arch for each in failures}:
         yield Workaround(ExcludeConfigs(tuple(bad), total=len(by_config)))

@@ -147,3 +147,25 @@ def test_users_text_stays_text_in_markdown():
     assert block("a\n```\n<b>") == "````\na\n```\n<b>\n````"
     assert code("`x` <i>") == "`` `x` <i> ``"
     assert block("line\n" * 9000, room=100).startswith("<details>") and len(block("line\n" * 9000, room=100)) < 300
+
+
+SOFTMAX = """
+    @triton.jit
+    def row_softmax(logits, out, N: tl.constexpr):
+        i = tl.arange(0, N)
+        tile = i[:, None] * N + i[None, :]
+        tl.store(out + tile, tl.softmax(tl.load(logits + tile), dim=1))
+
+    logits, out = torch.randn(4, 4), torch.empty(4, 4, device="cuda")
+    row_softmax[(1,)](logits.cuda(), out, N=4)
+    torch.testing.assert_close(out.cpu(), logits.softmax(1), rtol=1e-3, atol=1e-3)
+"""
+
+
+@pytest.mark.slow
+def test_front_ends_that_disagree_are_reduced_side_by_side(tmp_path):
+    case = (write(tmp_path, SOFTMAX, IMPORTS), "--verify", "--triton", f"3.8.0,{NEW}", "--arch", "sm_90")
+    assert passlab("reduce", *case, "--minutes", "0.05", "-o", tmp_path / "out").status == 0
+    assert f"# With Triton {NEW}, out[" in (tmp_path / "out" / "repro.py").read_text()
+    (remedy,) = passlab("fix", *case, "--json", "-").json["fixes"]
+    assert [way["line"] for way in remedy["ways"]] == [f"pip install triton=={NEW}"]

@@ -17,6 +17,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from passlab.model.errors import PasslabError, disk_full
 from passlab.worker import release
 from passlab.worker.compile import bindings
 
@@ -117,11 +118,14 @@ def parse(text: str, context: Any, name: str | None = None) -> Any:
     """
     from triton._C.libtriton import ir
 
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, name or "input.mlir")
-        path.write_text(text, encoding="utf-8")
-        with _working_in(folder) if name else contextlib.nullcontext():
-            module = ir.parse_mlir_module(name or str(path), context)
+    try:
+        with tempfile.TemporaryDirectory() as folder:
+            path = Path(folder, name or "input.mlir")
+            path.write_text(text, encoding="utf-8")
+            with _working_in(folder) if name else contextlib.nullcontext():
+                module = ir.parse_mlir_module(name or str(path), context)
+    except OSError as error:  # Or it would pass for the parser's.
+        raise disk_full(error) or PasslabError(f"cannot hand IR to the parser: {error}") from None
     module.context = context
     return module
 

@@ -9,7 +9,9 @@ from typing import NamedTuple
 
 from passlab.judge.device.gpu import find_runner
 from passlab.judge.ladder import judge_cell, judge_counterpart
+from passlab.model.cell import Cell
 from passlab.model.outcome import Result
+from passlab.model.problems import FrontEndsDisagree, KnownMiscompile
 from passlab.model.reduction import Environment, Evidence, Reduction
 from passlab.model.status import Status
 from passlab.model.target import SM_80, SM_90, Target
@@ -19,6 +21,7 @@ from passlab.session.session import Subject, open_session
 from passlab.toolchain.lab import Host, Lab
 from passlab.toolchain.releases import toolchain_for
 from passlab.workflows.shrink.keep_case import scan_ir
+from passlab.workflows.shrink.rival import Opener, beside_rival
 
 _WARPS, _STAGES = (1, 2, 4, 8, 16), (1, 2, 3, 4)
 
@@ -56,21 +59,31 @@ def _by_release(results: Iterable[Result | None]) -> tuple[Result, ...]:
     return tuple(sorted(filter(None, results), key=lambda each: each.cell.release.order))
 
 
+def _needs_inputs(failure: Result) -> bool:
+    return failure.status.shows_in_running and not isinstance(failure.message, KnownMiscompile)
+
+
 def _on_release(lab: Lab, subject: Subject, reduction: Reduction, brief: bool, host: Host, arch: Target) -> _OnRelease:
-    cell, fill, reduced = reduction.original.cell, reduction.original.status.shows_in_running, None
+    failure, reduced = reduction.original, None
     lab.progress.say(f"trying Triton {host.release}")
+
+    def judge(open_on: Opener, like: Cell) -> Result:
+        return beside_rival(lab, failure, judge_counterpart(host, arch, open_on(host), like), open_on)
+
+    fill = _needs_inputs(failure)
     if reduction.script:
-        opening = open_text(lab, host, arch, reduction.script, fill)
-        reduced = judge_counterpart(host, arch, opening, reduction.failure.cell)
-        if brief and (reduced.status.is_fault or host.release.order <= cell.release.order):
+        open_reduced = functools.partial(open_text, lab, arch=arch, text=reduction.script, fill=fill)
+        reduced = judge(open_reduced, reduction.failure.cell)
+        if brief and (reduced.status.is_fault or host.release.order <= failure.cell.release.order):
             return _OnRelease(reduced)
-    return _OnRelease(reduced, judge_counterpart(host, arch, open_session(lab, host, subject, arch, fill=fill), cell))
+    open_original = functools.partial(open_session, lab, subject=subject, arch=arch, fill=fill)
+    return _OnRelease(reduced, judge(open_original, failure.cell))
 
 
 def _neighbours(lab: Lab, host: Host, reduction: Reduction) -> Iterator[Result]:
     """The reduced case with one option changed."""
-    cell, fill = reduction.failure.cell, reduction.original.status.shows_in_running
-    if reduction.script is None:
+    cell, fill = reduction.failure.cell, _needs_inputs(reduction.original)
+    if reduction.script is None or isinstance(reduction.original.message, FrontEndsDisagree):  # That precedes options.
         return
     slow = reduction.failure.status is Status.TIMEOUT  # Each try may cost the whole time limit.
     warps = [each for each in _WARPS if each != cell.num_warps and (not slow or each > (cell.num_warps or 0))]

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from passlab.model.capture import Gap
 from passlab.model.errors import PasslabError
 from passlab.model.files import OutputFolder
 from passlab.model.notes import Note, PartialCapture
@@ -54,7 +55,7 @@ class Shrinker:
     def run(self, lab: Lab) -> None:
         sweep = find_failures(lab, self.subject, self.axes, self.options.verify)
         failures = _distinct_bugs(sweep, self.options.verify)
-        self.notes = [note for note in sweep.notes if isinstance(note, PartialCapture)]
+        self.notes = [note for note in sweep.notes if isinstance(note, PartialCapture | Gap)]
         self.folders = _folders_for(failures, self.options.folder)
         for failure, folder in zip(failures, self.folders):
             self._shrink(lab, failure, folder)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 import time
 from collections.abc import Callable, Sequence
 from typing import TypeVar
@@ -26,6 +27,7 @@ from passlab.session.session import Form, Session, Subject, open_session
 from passlab.toolchain.lab import Host, Lab
 from passlab.toolchain.releases import toolchain_for
 from passlab.workflows.shrink import running, source
+from passlab.workflows.shrink.rival import beside_rival
 from passlab.workflows.shrink.same_failure import SameFailure
 
 T = TypeVar("T")
@@ -46,8 +48,10 @@ def reduce(
     with open_session(lab, host, subject, failure.cell.arch, fill=needs_inputs) as session:
         text = reducer.shrink_source(session, start) if Form.SCRIPT in subject.reduces_to else None
         if text is not None:
-            with open_text(lab, host, failure.cell.arch, text, needs_inputs) as small:
-                reduced = judge_only_launch(small, JudgeOptions(save_to=lab.scratch))
+            open_on = functools.partial(open_text, lab, arch=failure.cell.arch, text=text, fill=needs_inputs)
+            with open_on(host) as small:
+                alone = judge_only_launch(small, JudgeOptions(save_to=lab.scratch))
+                reduced = beside_rival(lab, failure, alone, open_on)
                 if reduced.signature == failure.signature:
                     reducer.update(failure=reduced)
                     return finish(small, small.job(reduced.cell))

@@ -7,6 +7,7 @@ outside a tensor or an undefined value, any of which would "fail" for a reason o
 from __future__ import annotations
 
 import dataclasses
+import functools
 from collections.abc import Callable, Iterator
 from enum import Enum, auto
 
@@ -14,6 +15,7 @@ from passlab.judge.ladder import judge_only_launch
 from passlab.model.doubts import OutOfBounds
 from passlab.model.errors import PasslabError
 from passlab.model.outcome import Result
+from passlab.model.problems import FrontEndsDisagree
 from passlab.model.program import Program
 from passlab.model.status import Status
 from passlab.reduce import check, script
@@ -22,6 +24,7 @@ from passlab.session.programs import bare_program, open_text
 from passlab.session.references import References
 from passlab.session.session import Session
 from passlab.toolchain.lab import Host, Lab
+from passlab.workflows.shrink.rival import beside_rival
 
 
 def starts(session: Session, failure: Result) -> Iterator[Program]:
@@ -55,12 +58,13 @@ def tester(lab: Lab, host: Host, failure: Result) -> Callable[[Program], Program
     allowed = {_Soundness.SOUND, _soundness(lab, failure)} - {_Soundness.UNDECIDED}
 
     def test(program: Program) -> Program | None:
-        plain = dataclasses.replace(program, ending="")
+        text = script.render(dataclasses.replace(program, ending=""))
+        open_on = functools.partial(open_text, lab, arch=failure.cell.arch, text=text, fill=True)
         try:
-            with open_text(lab, host, failure.cell.arch, script.render(plain), fill=True) as session:
+            with open_on(host) as session:
                 if session.capture.stop or len(session.capture.launches) != 1:
                     return None
-                result = judge_only_launch(session)
+                result = beside_rival(lab, failure, judge_only_launch(session), open_on)
                 if result.signature != failure.signature or _soundness(lab, result) not in allowed:
                     return None
                 facts = session.compile(session.job(result.cell, facts=True, last_step=0)).facts
@@ -79,4 +83,5 @@ def _ending(lab: Lab, result: Result) -> str:
         exact = References.of(lab).reference(ir, launch, launch.calls[0]).precision.exact
     except Undecidable:
         return check.WAIT
-    return check.check_lines(result.error, launch.calls[0], exact)
+    rival = result.message.rival.version if isinstance(result.message, FrontEndsDisagree) else None
+    return check.check_lines(result.error, launch.calls[0], exact, rival)
