@@ -252,7 +252,7 @@ def _options(evidence: Evidence) -> list[str]:
 
 def _what_passes_means(failure: Result) -> str:
     if isinstance(failure.message, KnownMiscompile):
-        return "it compiles, and its IR has no defect that passlab knows of"
+        return "it compiles, and passlab's list of defects for that release matches nothing in its IR"
     if isinstance(failure.message, FrontEndsDisagree):
         return f"its IR computes what that of {failure.message.rival.version} does"
     return "its final TTGIR computes the right result" if failure.status.shows_in_running else "it compiles"

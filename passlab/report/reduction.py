@@ -15,8 +15,8 @@ from passlab.report.words import short_path
 
 def bug_lines(bug: ShrunkBug) -> list[str]:
     reduction, failure = bug.reduction, bug.reduction.original
-    where = failure.guilty or failure.step or "running"
-    lines = [f"{failure.cell.kernel} on {failure.cell}: {failure.status.value} in {where}", f"  {message_of(failure)}"]
+    where = f" in {culprit}" if (culprit := failure.guilty or failure.step) else ""
+    lines = [f"{failure.cell.kernel} on {failure.cell}: {failure.status.value}{where}", f"  {message_of(failure)}"]
     for name, counts, unit in (("repro.py", reduction.statements, "statements"), ("repro.mlir", reduction.ops, "ops")):
         if counts:
             before, after = counts
