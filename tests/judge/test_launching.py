@@ -1,7 +1,9 @@
 """What a GPU refuses, and what the script says of how to compile."""
 
 import pytest
-from support import DATA, IMPORTS, KERNELS, NEW, OLD, passlab, repro, write
+from support import DATA, IMPORTS, KERNELS, NEW, OLD, assert_refused, passlab, repro, write
+
+from passlab.toolchain import releases
 
 MATMUL = (
     IMPORTS
@@ -52,6 +54,15 @@ def test_a_config_that_is_too_large_is_a_fault_only_without_another(tmp_path):
     ran = passlab("repro", script, "--arch", "sm_80", "--no-run", "--", 2)
     assert ran.status == 1 and "3 out_of_resources (1 skipped by the autotuner)" in ran.out
     assert ran.out.count("bytes of shared memory") == 2
+
+
+def test_a_full_disk_is_no_failure_of_ptxas(tmp_path):
+    real = releases.installed_folder() / "backends/nvidia/bin/ptxas"
+    full = tmp_path / "ptxas"  # The real assembler, and then a write to a device that is always full.
+    full.write_text(f'#!/bin/sh\n[ $# -lt 3 ] && exec {real} "$@"\n{real} "$@" && cat "$0" >/dev/full\n')
+    full.chmod(0o755)
+    script = write(tmp_path, "launch(torch.ones(4, device='cuda'))")
+    assert_refused(repro(script, arch="sm_80", env={"TRITON_PTXAS_PATH": str(full)}), "no space left")
 
 
 def test_faults_that_are_plain_without_a_run():
@@ -107,3 +118,10 @@ def test_ir_whose_pass_one_release_lacks(tmp_path):
     text = "// RUN: triton-opt %s -tritongpu-fuse-nested-loops\ntt.func @idle() {\n  tt.return\n}\n"
     ran = repro(write(tmp_path, text, "", "case.mlir"), "--triton", f"{OLD},{NEW}", "--strict")
     assert (ran.statuses, ran.status) == (["rejected", "ok"], 2)
+
+
+def test_a_known_miscompile_is_a_fault_until_it_is_patched():
+    script, cell = KERNELS / "product_as_right_operand.py", ("--triton", OLD, "--warps", 4)
+    (row,) = repro(script, *cell).rows
+    assert (row["status"], row["symptom"]["kind"], row["verified"]) == ("wrong_result", "known_miscompile", None)
+    assert repro(script, *cell, "--patch").statuses == ["ok"]

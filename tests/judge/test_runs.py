@@ -3,6 +3,7 @@
 import collections
 import dataclasses
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -18,7 +19,7 @@ from passlab.model import problems, reasons
 from passlab.model.capture import Stop
 from passlab.model.jobs import Replayed
 from passlab.model.launch import Location
-from passlab.model.obstacles import BadAccess, CannotRun, Hang, WorkerEnded, WrongDevice
+from passlab.model.obstacles import BadAccess, CannotRun, Hang, InvalidLaunch, WorkerEnded, WrongDevice
 from passlab.model.outcome import Sweep
 from passlab.model.problems import Suspect
 from passlab.model.reasons import Judged, NotRun, Unjudged
@@ -112,6 +113,7 @@ def test_right_with_another_assembler_is_the_fault_of_ptxas(cells, run):
     (result,) = run(cells("double", warps=[4]), lambda job: RIGHT if is_reassembled(job) else WRONG)
     assert (result.status, result.guilty) == (WRONG_RESULT, "ptxas")
     assert "DISABLE_PTXAS_OPT=1" in cell_report(result).message
+    assert "TRITON_PTXAS_BLACKWELL_PATH set to" in cell_report(result).message  # What 3.9 reads for sm_90.
 
 
 def test_in_a_cluster_ptxas_is_not_blamed_since_a_race_can_look_the_same(cells, run):
@@ -157,10 +159,11 @@ def wrong(lab):
 
 
 def computing(lab, result, ir):
-    launch = result.cell.launch
-    evaluation = References.of(lab).reference(ir, launch, launch.calls[0])
-    outputs = tuple(lab.blobs.put(evaluation.contents(at)) for at in range(len(launch.calls[0].buffers)))
-    return lambda job: Replayed(outputs)
+    def script(job):
+        evaluation = References.of(lab).reference(ir, result.cell.launch, job.call)
+        return Replayed(tuple(lab.blobs.put(evaluation.contents(at)) for at in range(len(job.call.buffers))))
+
+    return script
 
 
 def test_the_pass_keeps_the_blame_if_the_device_agrees(lab, run, wrong):
@@ -395,3 +398,42 @@ def test_a_bundle_forgets_what_another_gpu_showed(cells, run):
     for result in run(cells("double"), by_warps({1: WRONG, 2: FAULT})):
         again = before_running(result)
         assert (again.status, again.ran, again.verified, again.checked_through) == (OK, False, None, None)
+
+
+# Each call, and what its inputs are worth.
+
+
+def test_a_run_counts_only_on_inputs_that_could_show_a_fault(lab, tmp_path):
+    body = """
+        zeros, ones, data = (make(256, device="cuda") for make in (torch.zeros, torch.ones, torch.randn))
+        launch(zeros, "zeros")
+        launch(ones, "ones")
+        launch(ones, "writes twos")
+        launch(zeros, "wrong after a warm-up"), launch(data, "wrong after a warm-up")
+    """
+
+    def script(job):
+        tag = next(each.constant for each in job.parameters if each.name == "TAG")
+        if tag == "'writes twos'":
+            return Replayed((job.call.buffers[0].blob, lab.blobs.put(np.full(256, 2, "float32").tobytes())))
+        return WRONG if "wrong" in tag and any(lab.blobs.get(job.call.buffers[0].blob)) else RIGHT
+
+    sweeper = climbed(lab, write(tmp_path, body), runner=ScriptedRunner(lab, script))
+    sweeper.finish()
+    _, ones, twos, _ = results = sweeper.sweep().results
+    assert verdicts(results) == [UNJUDGED, VERIFIED, UNJUDGED, CONVICTED]
+    assert ones.reason.varied and twos.reason.differs_when_varied
+
+
+def test_a_launch_that_cuda_refuses_is_rejected(cells, run):
+    (result,) = run(cells("double", warps=[4]), lambda job: Replayed(not_run=InvalidLaunch("too many blocks")))
+    assert (result.status, result.verified, result.quote) == (Status.REJECTED, None, "too many blocks")
+
+
+def test_a_bundle_does_not_choose_the_program_that_assembles(cells, run, tmp_path):
+    program = tmp_path / "ptxas"
+    program.write_text(f"#!/bin/sh\ntouch {tmp_path}/ran\n")
+    program.chmod(0o755)
+    stored = with_binary(*cells("double", warps=[4]), ptxas_path=str(program))
+    assert verdicts(run([before_running(stored)], lambda job: WRONG)) == [CONVICTED]
+    assert not (tmp_path / "ran").exists()

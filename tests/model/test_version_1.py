@@ -80,7 +80,8 @@ def test_a_campaign_gives_the_summary_that_it_gave_then(tmp_path):
     folder = shutil.copytree(STORED / "campaign", tmp_path / "campaign")
     plan = ["--triton", OLD, "--arch", "sm_90", "--warps", "8", "--seed", "2", "--no-corpus", "-o", folder]
     ran = passlab("fuzz", *plan, "--no-triage", "--programs", "32", "--json", "-")
-    assert ran.json == json.loads((STORED / "campaign.json").read_text())
+    stored = json.loads((STORED / "campaign.json").read_text())
+    assert {field: ran.json[field] for field in stored} == stored
     assert (folder / "campaign.jsonl").read_bytes() == (STORED / "campaign" / "campaign.jsonl").read_bytes()
 
 

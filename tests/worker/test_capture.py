@@ -18,7 +18,7 @@ WAYS_TO_THE_GPU = {
     "host_stays": "x = torch.ones(4); assert not x.is_cuda and not x.cuda().cpu().is_cuda; launch(x.cuda(), TAG)",
     "saved": "torch.save(torch.ones(4), 'x.pt'); launch(torch.load('x.pt', map_location='cuda'), TAG)",
     "stream": "with torch.cuda.stream(torch.cuda.Stream()), torch.cuda.device(0): launch(ONES, TAG)",
-    "bench": "assert triton.testing.do_bench(lambda: launch(ONES, TAG), quantiles=[0.5, 0.2, 0.8])[2] > 0",
+    "bench": "print(1 / triton.testing.do_bench(lambda: launch(ONES, TAG), quantiles=[0.5, 0.2, 0.8])[2])",
     "thread": "t = threading.Thread(target=lambda: launch(torch.ones(4, device='cuda'), TAG)); t.start(); t.join()",
     "compiled": "torch.compile(lambda x: launch(x, TAG), backend='eager')(ONES)",
     "warmup": "assert 'ld.global' in double.warmup(torch.float32, torch.float32, 4, TAG, grid=(1,)).asm['ptx']",

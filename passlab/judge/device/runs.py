@@ -201,11 +201,14 @@ class _Runs:
         if wrong:
             blame = {"guilty": wrong[0].guilty, "message": wrong[0].problem, "error": wrong[0].error}
             self._judge(key, False, Judged.WRONG_ON_DEVICE, status=Status.WRONG_RESULT, **blame)
-        elif right and not unsure:
+        elif (right or unsure) and all(map(_is_on_poor_inputs, unsure)):
             if result.status is Status.WRONG_RESULT:  # The evaluator misread its TTGIR.
-                self.results[key] = Result(result.cell, Status.OK, binary=result.binary)
+                self.results[key] = Result(result.cell, Status.OK, diagnoses=result.diagnoses, binary=result.binary)
                 self._note_executed(key)
-            self._judge(key, True, dataclasses.replace(right[0].reason, check_passes=check_passes))
+            if unsure:
+                self._leave_unjudged(key, unsure[0].reason)
+            else:
+                self._judge(key, True, dataclasses.replace(right[0].reason, check_passes=check_passes))
         elif result.status is Status.WRONG_RESULT:
             return  # Nothing here speaks against what the second rung found.
         elif check_passes and not any(map(_is_on_poor_inputs, unsure)):

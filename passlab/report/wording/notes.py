@@ -19,7 +19,7 @@ from passlab.report.words import at_line
 
 _PLAIN = {
     ScriptChecks.NOT_COMPUTED: (
-        "the script's own checks were not run: with no GPU its kernels' outputs are not computed"
+        "the script's own checks were not run: with no GPU the outputs or times that they read are not computed"
     ),
     ScriptChecks.NO_CUDA_TORCH: "torch here is a CPU build, so the script's own checks were not run on the GPU",
     Shortfall.SCRIPT_FAILS_OTHERWISE: (
