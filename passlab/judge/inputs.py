@@ -14,11 +14,12 @@ import numpy as np
 from passlab.model.difference import Tolerance
 from passlab.model.files import Blobs
 from passlab.model.launch import SKIPPED, Call, Launch, StandInUsed
-from passlab.model.reasons import AgreesOnPoorInputs, MadeUpInput, Reason
+from passlab.model.reasons import AgreesOnPoorInputs, MadeUpInput, Reason, Uncomputed
 from passlab.model.status import Depth
 from passlab.reference.evaluate import Evaluation
 from passlab.reference.numbers import Undecidable, is_floating, torch_dtype
 from passlab.session.references import Comparison, References
+from passlab.session.unwritten import unwritten_input
 
 Compare = Callable[[Evaluation], Comparison | None]  # None where it did not run.
 
@@ -34,7 +35,7 @@ def made_up_input(call: Call, buffers: Collection[int]) -> MadeUpInput | StandIn
     for name, tensor in call.tensors.items():
         buffer = call.buffers[tensor.buffer]
         if tensor.buffer in buffers and buffer.is_made_up:
-            return MadeUpInput(name, by_a_kernel=SKIPPED not in buffer.origins)
+            return MadeUpInput(name, Uncomputed.TOO_COSTLY if SKIPPED in buffer.origins else Uncomputed.BY_A_KERNEL)
     return None
 
 
@@ -46,6 +47,8 @@ def weigh_agreement(
     read = [at for at, buffer in enumerate(reference.buffers) if buffer.was_read]
     if made_up := made_up_input(call, read):
         return AgreesOnPoorInputs(made_up, through)
+    if unwritten := unwritten_input(reference, call):
+        return AgreesOnPoorInputs(MadeUpInput(unwritten, Uncomputed.NEVER_WRITTEN), through)
     if reference.weakness is None:
         return Agreement(reference.tolerance, varied=False)
     weak, varied = AgreesOnPoorInputs(reference.weakness, through), _varied(references.lab.blobs, call, read)

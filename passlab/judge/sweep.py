@@ -22,6 +22,8 @@ from passlab.session.axes import Axes, fetch_all, for_each_release_and_arch
 from passlab.session.session import Session, Subject, open_session
 from passlab.toolchain.lab import Host, Lab
 
+_UNDECIDED = {CheckOutcome.FAILS_UNDECIDED, CheckOutcome.COMPARISON_IS_FALSE}
+
 
 class Share(NamedTuple):
     """One of several equal slices of each session's cells."""
@@ -122,10 +124,14 @@ class Sweeper:
         capture = session.capture
         outcomes = [ChecksOnReference(CheckOutcome.FAILS, place) for place in capture.failed_checks]
         outcomes += [ChecksOnReference(CheckOutcome.FAILS_UNDECIDED, place) for place in capture.close_checks]
+        outcomes += [ChecksOnReference(CheckOutcome.COMPARISON_IS_FALSE, place) for place in capture.false_comparisons]
         if not all(map(is_computed, capture.checked_origins)):
             self.so_far.note(ScriptChecks.NOT_COMPUTED)
         elif capture.checked_origins and not outcomes:
-            outcomes.append(ChecksOnReference(CheckOutcome.PASS, None))
+            is_tuned = any(launch.config for launch in capture.launches)
+            outcomes.append(
+                ChecksOnReference(CheckOutcome.PASS_WITH_FIRST_CONFIGS if is_tuned else CheckOutcome.PASS, None)
+            )
         for outcome in outcomes:
             self.so_far.checks.setdefault(outcome, set()).add(session.empty_cell)
         self.so_far.vouched_for.update(cell.key for cell in cells if cell.launch and capture.vouches_for(cell.launch))
@@ -158,7 +164,7 @@ class Sweeper:
             arguments=self.subject.arguments,
             judged=self.options.verify or self.runner is not None,
             check_fails=CheckOutcome.FAILS in outcomes,
-            check_undecided=CheckOutcome.FAILS_UNDECIDED in outcomes or ScriptChecks.NOT_COMPUTED in notes,
+            check_undecided=bool(outcomes & _UNDECIDED) or ScriptChecks.NOT_COMPUTED in notes,
         )
 
 

@@ -96,6 +96,7 @@ class Capture:
     key_problems: tuple[KeyProblem, ...] = ()
     not_reached: tuple[str, ...] = ()
     close_checks: tuple[str, ...] = ()  # Those that fail on such outputs too, but by what rounding may explain.
+    false_comparisons: tuple[str, ...] = ()  # Of such outputs, where no assertion says what the script expects.
 
     @property
     def gaps(self) -> tuple[Gap, ...]:

@@ -42,6 +42,7 @@ class Buffer:
     blob: str | None = None  # Names its contents before the call, where they were kept.
     # Where its contents may come from, if not from real computation: SKIPPED, or "<launch key>:<parameter>".
     origins: tuple[str, ...] = ()
+    unwritten: bool = False  # It is as `torch.empty` made it: zeros here, and anything on a GPU.
 
     @property
     def is_made_up(self) -> bool:
@@ -101,6 +102,7 @@ class StandIn(Enum):
     KERNEL_OUTPUT = auto()
     LARGE_TENSOR = auto()
     TIME = auto()
+    GRAPH_REPLAY = auto()  # It does nothing here, so any tensor may be stale.
     TENSOR_MAP = auto()  # What the driver would have encoded for a TMA descriptor.
 
 

@@ -151,6 +151,7 @@ class Outputs:
     written: dict[str, str] | None = None  # Blob names by the number of the buffer. None if they are not known.
     complete: bool = False  # Every program of the grid was evaluated.
     read: tuple[int, ...] = ()  # The buffers that the results depend on.
+    reads_unwritten: bool = False
     replaced: tuple[int, ...] = ()  # Those that were written whole.
     rounding: dict[str, float] = field(default_factory=dict)  # The relative tolerance of each that was written.
 

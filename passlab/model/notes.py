@@ -34,8 +34,10 @@ class ScriptChecks(Enum):
 
 class CheckOutcome(Enum):
     PASS = auto()
+    PASS_WITH_FIRST_CONFIGS = auto()  # They saw one config of each autotuner.
     FAILS = auto()
-    FAILS_UNDECIDED = auto()  # Rounding, or a value that was made up earlier, may be the cause.
+    FAILS_UNDECIDED = auto()  # Rounding may be the cause.
+    COMPARISON_IS_FALSE = auto()
 
 
 @dataclass(frozen=True)

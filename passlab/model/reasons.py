@@ -53,10 +53,16 @@ class PassesAgree:
     varied: bool = False  # Its inputs were uniform, so it was judged on varied ones too.
 
 
+class Uncomputed(Enum):
+    BY_A_KERNEL = auto()
+    TOO_COSTLY = auto()
+    NEVER_WRITTEN = auto()
+
+
 @dataclass(frozen=True)
 class MadeUpInput:
     argument: str
-    by_a_kernel: bool  # Else it is too large to compute.
+    source: Uncomputed
 
 
 @dataclass(frozen=True)

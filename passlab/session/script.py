@@ -156,6 +156,7 @@ def _outputs(session: Session, launch: Launch) -> Outputs:
 
     from passlab.reference.numbers import Undecidable
     from passlab.session.references import References
+    from passlab.session.unwritten import unwritten_input
 
     lab, ir = session.lab, _front_end(session, launch)
     if ir is None:
@@ -170,6 +171,7 @@ def _outputs(session: Session, launch: Launch) -> Outputs:
         {str(at): lab.blobs.put(reference.contents(at)) for at in changed},
         complete=not reference.sampled,
         read=tuple(at for at, buffer in enumerate(buffers) if buffer.was_read),
+        reads_unwritten=unwritten_input(reference, launch.calls[0]) is not None,
         replaced=tuple(at for at in changed if np.all(buffers[at].written(with_atomics=False))),
         rounding={str(at): reference.tolerance_of(at) for at in changed},
     )

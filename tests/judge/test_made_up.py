@@ -38,6 +38,8 @@ def inputs(tmp_path_factory):
         source, unknown = data(), data()
         opaque[(1,)](source, unknown)
         launch("zeros", torch.zeros(64, device="cuda"))
+        launch("empty indices", data(), torch.empty(64, dtype=torch.int32, device="cuda"))
+        launch("filled after empty", torch.empty(64, device="cuda").normal_())
         launch("ones", torch.ones(64, device="cuda"))
         launch("zeros first", torch.zeros(64, device="cuda")), launch("zeros first", data())
         launch("after an opaque kernel", unknown)
@@ -64,6 +66,8 @@ def inputs(tmp_path_factory):
     ("case", "verified", "why"),
     [
         ("zeros", None, "too weak"),
+        ("empty indices", None, "as torch.empty left it"),
+        ("filled after empty", True, "agrees"),
         ("ones", True, "also with random values"),
         ("zeros first", True, "agrees"),
         ("after an opaque kernel", None, "x is made up"),
@@ -111,6 +115,10 @@ def test_a_failing_check_convicts_only_beyond_rounding(tmp_path):
         assert error < 1e-4  # wrong
         assert (y - near).abs().max() == 0  # undecided
         assert torch.equal((y * 1e8).sin(), (near * 1e8).sin())  # undecided
+        assert not torch.equal(y, far)
+        print("match" if torch.allclose(y, far) else "differ")
+        torch.cuda.CUDAGraph().replay()
+        torch.testing.assert_close(y, far)
         assert y.shape == (65,)
     """
     script = write(tmp_path, body, KERNEL_FOR_EACH_CASE)
@@ -121,6 +129,7 @@ def test_a_failing_check_convicts_only_beyond_rounding(tmp_path):
             "# wrong" in line,
             "# undecided" in line,
         )
+    assert sum("is false on the reference" in note for note in ran.json["notes"]) == 1
     assert "with AssertionError" in ran.json["notes"][0] and "after reading" not in ran.json["notes"][0]
     assert ran.status == 1
 

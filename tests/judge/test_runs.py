@@ -113,7 +113,11 @@ def test_right_with_another_assembler_is_the_fault_of_ptxas(cells, run):
     (result,) = run(cells("double", warps=[4]), lambda job: RIGHT if is_reassembled(job) else WRONG)
     assert (result.status, result.guilty) == (WRONG_RESULT, "ptxas")
     assert "DISABLE_PTXAS_OPT=1" in cell_report(result).message
-    assert "TRITON_PTXAS_BLACKWELL_PATH set to" in cell_report(result).message  # What 3.9 reads for sm_90.
+    (older,) = cells("double", arch=SM_80)
+    assert [each.binary.ptxas_variable for each in (older, result)] == [
+        "TRITON_PTXAS_PATH",
+        "TRITON_PTXAS_BLACKWELL_PATH",
+    ]
 
 
 def test_in_a_cluster_ptxas_is_not_blamed_since_a_race_can_look_the_same(cells, run):

@@ -19,7 +19,7 @@ from passlab.report.words import at_line
 
 _PLAIN = {
     ScriptChecks.NOT_COMPUTED: (
-        "the script's own checks were not run: with no GPU the outputs or times that they read are not computed"
+        "the script's own checks were not run where they read outputs or times that, with no GPU, are not computed"
     ),
     ScriptChecks.NO_CUDA_TORCH: "torch here is a CPU build, so the script's own checks were not run on the GPU",
     Shortfall.SCRIPT_FAILS_OTHERWISE: (
@@ -32,6 +32,11 @@ _PLAIN = {
 }
 _CHECKS = {
     CheckOutcome.PASS: "the script's own checks pass on the reference's results",
+    CheckOutcome.PASS_WITH_FIRST_CONFIGS: (
+        "the script's own checks pass on the reference's results for each autotuner's first config; "
+        "only a GPU runs them with the others"
+    ),
+    CheckOutcome.COMPARISON_IS_FALSE: "the script's comparison at {} is false on the reference's results",
     CheckOutcome.FAILS: (
         "the script's own check at {} fails on the reference too, before any pass: "
         "the kernel is wrong, or that check, or the front end"

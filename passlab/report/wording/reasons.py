@@ -32,6 +32,11 @@ _PLAIN = {
     Judged.CHECK_FAILED: "checked",
     Judged.CHECK_PASSED: "the script's own check passes",
 }
+_UNCOMPUTED = {
+    reasons.Uncomputed.BY_A_KERNEL: "it comes from a kernel whose output was not computed",
+    reasons.Uncomputed.TOO_COSTLY: "it was too costly to compute",
+    reasons.Uncomputed.NEVER_WRITTEN: "the kernel reads it as torch.empty left it, which on a GPU may be anything",
+}
 
 
 def reason_words(reason: Reason) -> str:
@@ -87,9 +92,8 @@ def _and_check(passes: bool) -> str:
 
 def _poor_inputs(why: reasons.MadeUpInput | StandInUsed | Doubt) -> str:
     match why:
-        case reasons.MadeUpInput(argument, by_a_kernel):
-            source = "comes from a kernel whose output was not computed" if by_a_kernel else "was too costly to compute"
-            return f"{argument} is made up: it {source}"
+        case reasons.MadeUpInput(argument, source):
+            return f"{argument} is made up: {_UNCOMPUTED[source]}"
         case StandInUsed():
             return f"before the call {stand_in_words(why)}"
         case _:

@@ -27,6 +27,7 @@ class Checks:
         self.seen: dict[str, frozenset[str]] = {}  # Each check, and the origins of what it read.
         self.failed: dict[str, None] = {}  # On values that the reference computed,
         self.close: dict[str, None] = {}  # and among those, by what rounding may explain.
+        self.false: dict[str, None] = {}  # Comparisons of such values that are false, outside any assertion.
         self.stand_in: StandInUsed | None = None  # The first made-up value that escaped.
         self._is_written = is_written
         self._reaching: dict[Location, dict[Location | None, Provenance]] = {}  # For a line, each read's latest value.
@@ -54,15 +55,26 @@ class Checks:
         if followed.escapes and self.stand_in is None:
             self.stand_in = StandInUsed(StandIn.TIME, place)
 
+    def note_replay(self) -> None:
+        self.stand_in = self.stand_in or StandInUsed(StandIn.GRAPH_REPLAY, caller())
+
+    def note_false_comparison(self) -> None:
+        if (place := caller()) and self.stand_in is None:
+            self.false[f"{place.file}:{place.line}"] = None
+
     def reaching(self, lines: Iterable[Location]) -> Provenance:
         """What has flowed into these statements."""
         return merged(source for line in lines for source in self._reaching.get(line, {}).values())
 
     def note_check(self, location: Location, source: Provenance, failed: bool) -> None:
         name = f"{location.file}:{location.line}"
+        if self.stand_in:  # Then even what was computed may not be what a GPU would have.
+            source |= Provenance(frozenset({SKIPPED}))
         self.seen[name] = self.seen.get(name, frozenset()) | source.origins
+        for read in filter(None, self._reaching.get(location, ())):
+            self.false.pop(f"{read.file}:{read.line}", None)
         if failed and not source.made_up:
-            (self.failed if source.convicts and self.stand_in is None else self.close)[name] = None
+            (self.failed if source.convicts else self.close)[name] = None
 
     @contextlib.contextmanager
     def guard(self) -> Iterator[None]:

@@ -63,6 +63,8 @@ class SkipLargeOps(TorchDispatchMode):
                 skipped = True
             if name in _UNINITIALISED:
                 result.untyped_storage().fill_(0)
+        for output in marks.tensors_in((result, args[0] if name.startswith("_foreach") else None)):
+            marks.set_unwritten(output, name in _UNINITIALISED)
         self.on_result(func, args, inputs, result, skipped and name not in _ZEROS)
         return result
 

@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 import torch
 
 from passlab.model.jobs import CaptureJob
-from passlab.model.launch import Call
+from passlab.model.launch import Buffer, Call
 from passlab.model.messages import GaveUp, LaunchFaulted, Launching, LaunchRan, MoreConfigs
 from passlab.model.obstacles import CannotRun, LaunchRefused, NoBinary
 from passlab.model.wire import Channel
@@ -37,8 +37,8 @@ class LiveRecorder(Recorder):
     def read(self, address: int, size: int) -> bytes | bytearray | memoryview:
         return self.driver.download(address, size)
 
-    def origins(self, tensor: Any) -> tuple[str, ...]:
-        return ()
+    def mark(self, buffer: Buffer, tensor: Any) -> Buffer:
+        return buffer
 
     def on_host(self, call: Call, describer: Describer) -> tuple[str, ...]:
         return ()  # `before_call` raises, as Triton does.

@@ -64,3 +64,13 @@ def is_pinned(tensor: Any) -> bool:
 def set_pinned(tensor: Any) -> None:
     if (storage := _storage(tensor)) is not None:
         storage.passlab_pinned = True
+
+
+def is_unwritten(tensor: Any) -> bool:
+    """Whether nothing at all has been written since `torch.empty`."""
+    return getattr(_storage(tensor), "passlab_unwritten", False)
+
+
+def set_unwritten(tensor: Any, unwritten: bool) -> None:
+    if (storage := _storage(tensor)) is not None:
+        storage.passlab_unwritten = unwritten

@@ -48,6 +48,8 @@ class Pretending(TorchFunctionMode):
             return func(*[f"cuda:{arg}" if type(arg) is int else arg for arg in args[:1]], *args[1:], **kwargs)
         if name in _TENSOR_METHODS and args and isinstance(args[0], torch.Tensor):
             return _TENSOR_METHODS[name](*args, **kwargs)
+        if name in _READS:
+            marks.set_unwritten(args[0], False)  # An array that shares its memory may write it.
         if name in _READS and (source := marks.provenance(marks.tensors_in(args))):
             self.checks.note_read(source)
         elif name in _COMPARISONS and (source := marks.provenance(marks.tensors_in((args, kwargs)))):
@@ -63,7 +65,10 @@ class Pretending(TorchFunctionMode):
             return result
         self.checks.note_read(outcome)
         with _disable_current_modes():
-            return bool(source.made_up) or func(*args, **kwargs)  # True, so that the script goes on.
+            holds = bool(source.made_up) or func(*args, **kwargs)  # True, so that the script goes on.
+        if not holds:
+            self.checks.note_false_comparison()
+        return holds
 
 
 def _property(getter: Any, tensor: Any) -> Any:
@@ -153,7 +158,7 @@ _TENSOR_METHODS: dict[str, Callable[..., Any]] = {
 
 
 def install(device: Device, checks: Checks, max_elements: int) -> None:
-    pretend_cuda.install(device, checks.note_time)
+    pretend_cuda.install(device, checks.note_time, checks.note_replay)
 
     def enter() -> Pretending:
         return Pretending(checks)

@@ -47,7 +47,7 @@ class _Idle(contextlib.ContextDecorator):
         return event or _Idle()
 
     synchronize = wait = wait_event = wait_stream = record = staticmethod(_giving(None))
-    capture_begin = capture_end = replay = reset = pool = staticmethod(_giving(None))
+    capture_begin = capture_end = reset = pool = staticmethod(_giving(None))
     is_capturing = staticmethod(_giving(False))
     query = staticmethod(_giving(True))
 
@@ -85,7 +85,7 @@ def answer_as(device: Device) -> None:
     torch.cuda.get_device_properties = _giving(properties(device))
 
 
-def install(device: Device, on_time: Callable[[], None]) -> None:
+def install(device: Device, on_time: Callable[[], None], on_replay: Callable[[], None]) -> None:
     answer_as(device)
     answers = {
         **dict.fromkeys(_NOTHING_TO_DO.split()),
@@ -119,6 +119,7 @@ def install(device: Device, on_time: Callable[[], None]) -> None:
         return 1.0
 
     _Idle.elapsed_time = elapsed_time  # type: ignore[attr-defined]
+    torch.cuda.CUDAGraph.replay = lambda graph: on_replay()
     for name in ("range_push", "range_pop", "mark"):
         setattr(torch.cuda.nvtx, name, _giving(0))
     torch.cuda.profiler.start = torch.cuda.profiler.stop = _giving(None)

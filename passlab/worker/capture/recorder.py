@@ -195,12 +195,9 @@ class Recorder:
             MOST_WITH_DATA if self._kept_bytes[key] + size <= _SMALL_BYTES else FEWEST_WITH_DATA
         )
         kept = range(len(call.buffers)) if has_room and size <= self.job.keep_bytes else self._index_buffers(call)
-        buffers = tuple(
-            Buffer(size, self.blobs.put(self.read(address, size)) if at in kept else None, self.origins(owner))
-            for at, (address, size, owner) in enumerate(zip(describer.addresses, describer.sizes, describer.owners))
-        )
+        buffers = self._buffers(describer, kept)
         made_up = [[origin for origin in buffer.origins if not is_computed(origin)] for buffer in buffers]
-        identity = digest(key, call, [buffer.blob for buffer in buffers], made_up)
+        identity = digest(key, call, [(each.blob, each.unwritten) for each in buffers], made_up)
         if identity in self._calls_seen:
             return
         if len(launch.calls) >= MAX_CALLS and not self.job.checking:
@@ -211,6 +208,12 @@ class Recorder:
         call = dataclasses.replace(call, buffers=buffers, location=caller())
         self.launches[key] = dataclasses.replace(launch, calls=(*launch.calls, call))
 
+    def _buffers(self, describer: arguments.Describer, kept: Collection[int]) -> tuple[Buffer, ...]:
+        return tuple(
+            self.mark(Buffer(size, self.blobs.put(self.read(address, size)) if at in kept else None), owner)
+            for at, (address, size, owner) in enumerate(zip(describer.addresses, describer.sizes, describer.owners))
+        )
+
     def _index_buffers(self, call: Call) -> Collection[int]:
         """Those that `check` may compute addresses from."""
         integral = (each.buffer for each in call.tensors.values() if "int" in each.dtype or each.dtype == "bool")
@@ -219,10 +222,11 @@ class Recorder:
     def read(self, address: int, size: int) -> bytes | bytearray | memoryview:
         return memoryview((ctypes.c_char * size).from_address(address)) if size else b""
 
-    def origins(self, tensor: Any) -> tuple[str, ...]:
+    def mark(self, buffer: Buffer, tensor: Any) -> Buffer:
         from passlab.worker.capture import marks
 
-        return tuple(sorted(marks.provenance([tensor]).origins))
+        origins = tuple(sorted(marks.provenance([tensor]).origins))
+        return dataclasses.replace(buffer, origins=origins, unwritten=marks.is_unwritten(tensor))
 
     def on_host(self, call: Call, describer: arguments.Describer) -> tuple[str, ...]:
         """A script for Triton's interpreter has its tensors there by right. An empty one is a null pointer."""
@@ -249,7 +253,7 @@ class Recorder:
         answer = self._ask_for_outputs(key, call, describer) if self.job.fill else Outputs()
         names = {tensor.buffer: name for name, tensor in call.tensors.items()}
         read = marks.provenance(describer.owners[at] for at in answer.read)
-        prefix = COMPUTED if answer.complete and not (read.made_up or call.after) else ""
+        prefix = COMPUTED if answer.complete and not (read.made_up or call.after or answer.reads_unwritten) else ""
         for number, blob in (answer.written or {}).items():
             at, data = int(number), self.blobs.get(blob)
             ctypes.memmove(describer.addresses[at], data, len(data))
@@ -257,6 +261,7 @@ class Recorder:
             origins = earlier.origins | {f"{prefix}{key}:{names[at]}"}
             rounding = max(answer.rounding[number], read.rounding, earlier.rounding)
             marks.set_provenance(describer.owners[at], Provenance(origins, rounding))
+            marks.set_unwritten(describer.owners[at], False)
         if not answer.complete:  # Programs that were not evaluated may write to other buffers, too.
             for name in call.tensors.keys() & (self.written(key) if self.job.fill else call.tensors):
                 marks.add_provenance(
@@ -267,8 +272,7 @@ class Recorder:
         self._fills += 1
         if self._fills > MAX_FILLS or sum(describer.sizes) > self.job.keep_bytes:
             return Outputs()
-        places = zip(describer.addresses, describer.sizes)
-        buffers = tuple(Buffer(size, self.blobs.put(self.read(address, size))) for address, size in places)
+        buffers = self._buffers(describer, kept=range(len(call.buffers)))
         launch = dataclasses.replace(self.launches[key], calls=(dataclasses.replace(call, buffers=buffers),))
         return expect(Outputs, self.ask(NeedsOutputs(launch)))
 

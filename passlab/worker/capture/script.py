@@ -88,6 +88,7 @@ def _captured(job: CaptureJob, recorder: Recorder, watch: Watch) -> Capture:
         key_problems=tuple(watch.problems),
         not_reached=watch.not_reached(os.path.abspath(job.script.path)),
         close_checks=tuple(checks.close),
+        false_comparisons=tuple(checks.false),
     )
 
 
