@@ -35,6 +35,8 @@ def data(*shape):
 @pytest.fixture(scope="module")
 def inputs(tmp_path_factory):
     body = """
+        import pickle
+
         source, unknown = data(), data()
         opaque[(1,)](source, unknown)
         launch("zeros", torch.zeros(64, device="cuda"))
@@ -44,6 +46,8 @@ def inputs(tmp_path_factory):
         launch("zeros first", torch.zeros(64, device="cuda")), launch("zeros first", data())
         launch("after an opaque kernel", unknown)
         launch("input of an opaque kernel", source)
+        launch("from a list", torch.tensor([unknown[0]] * 64, device="cuda") + data())
+        launch("pickled", pickle.loads(pickle.dumps(unknown)))
         launch("two kernels on", launch("after an opaque kernel", unknown))
         launch("into an unknown buffer", data(), out=unknown)
         launch("overwritten", unknown)
@@ -72,6 +76,8 @@ def inputs(tmp_path_factory):
         ("zeros first", True, "agrees"),
         ("after an opaque kernel", None, "x is made up"),
         ("input of an opaque kernel", True, "agrees"),
+        ("from a list", None, "x is made up"),
+        ("pickled", None, "x is made up"),
         ("two kernels on", None, "x is made up"),
         ("into an unknown buffer", True, "agrees"),
         ("overwritten", True, "agrees"),

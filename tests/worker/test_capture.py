@@ -119,6 +119,7 @@ def test_checks_of_uncomputed_outputs_do_not_stop_the_script(tmp_path):
     [
         ("if y.sum().item() != 8: raise ValueError('wrong')", "after reading a kernel's outputs"),
         ("y.sum().item(); launch(torch.ones(4), 2)", "AssertionError"),  # The host's own assertion still holds.
+        ("if y.sum().item() == 0: raise SystemExit(0)", "after reading a kernel's outputs"),
         ("import os; os._exit(3)", "status 3"),
     ],
 )

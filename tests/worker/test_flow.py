@@ -1,5 +1,6 @@
 """Whether a value that the script reads can reach a launch. Running the script with other values is the oracle."""
 
+import contextlib
 import random
 import sys
 import textwrap
@@ -19,6 +20,7 @@ CONTAINED = [
     "def show(name, value):\n    print(name, value)\nshow('a', read()); launch(1)",
     "times = []\nfor n in (1, 2):\n    launch(n)\n    times.append(read())\nprint(max(times))",
     "def check():\n    n = read()\n    assert n < 9\nn = 3\ncheck(); launch(n)",
+    "def test():\n    launch(1)\n    assert read()\ntry:\n    test()\nexcept AssertionError:\n    print('failed')",
     "n = 3; launch(n); n = read(); print(n)",
 ]
 ESCAPING = [
@@ -43,6 +45,8 @@ ESCAPING = [
     "def print(n):\n    launch(n)\nprint(read())",
     "try:\n    assert read()\nexcept AssertionError:\n    launch(1)",
     "try:\n    if read():\n        raise KeyError\n    launch(1)\nexcept KeyError:\n    pass",
+    "def test():\n    if read():\n        raise KeyError\n    launch(1)\ntry:\n    test()\nexcept KeyError:\n    pass",
+    "def test(n):\n    assert n\ntry:\n    test(read())\nexcept AssertionError:\n    launch(1)",
     "def sizes():\n    yield read()\nlaunch(next(sizes()))",
     "def choose(*values):\n    return values[1]\nlaunch(choose(0, read()))",
     "(launch if read() else print)(1)",
@@ -58,11 +62,11 @@ def run(path, value):
         flows.append(flow.follow(sys._getframe(1)))
         return value
 
-    try:
+    ended = False
+    with contextlib.suppress(AssertionError, ValueError):  # A `try` here would be taken for the script's.
         exec(compile(path.read_text(), str(path), "exec"), {"read": read, "launch": launches.append})
-    except (AssertionError, ValueError):
-        return launches, False, any(each.escapes for each in flows)
-    return launches, True, any(each.escapes for each in flows)
+        ended = True
+    return launches, ended, any(each.escapes for each in flows)
 
 
 @pytest.mark.parametrize("script", CONTAINED + ESCAPING)

@@ -42,24 +42,51 @@ _Comprehension = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
 class Flow:
     escapes: bool = False
     returned: bool = False  # From the function that read it.
+    raises: bool = False  # It decides on a `raise`,
+    asserts: bool = False  # or on an assertion.
     lines: set[Location] = field(default_factory=set)  # Of the statements that use it, or that it decides on.
+
+    def add(self, other: Flow) -> None:
+        self.escapes |= other.escapes
+        self.raises |= other.raises
+        self.asserts |= other.asserts
+        self.lines |= other.lines
 
 
 def follow(frame: FrameType | None) -> Flow:
     """Of the value that `frame` is about to hand to its caller."""
-    whole = Flow()
-    while frame:
+    whole, is_waiting = Flow(), True
+    while frame and (is_waiting or whole.raises or whole.asserts):
         code = frame.f_code
-        if not is_machinery(code.co_filename):
-            here = _in_function(code, frame.f_lasti, frame.f_lineno)
-            whole.escapes |= here.escapes
-            whole.lines |= here.lines
-            if not here.returned:
-                break
-        elif whole.lines and os.path.join("triton", "runtime", "") in code.co_filename:
-            whole.escapes = True  # From a grid function or a heuristic, into the launch.
+        if is_machinery(code.co_filename):
+            into_launch = is_waiting and whole.lines and os.path.join("triton", "runtime", "") in code.co_filename
+            whole.escapes |= bool(into_launch)  # From a grid function or a heuristic.
+        else:
+            if is_waiting:
+                here = _in_function(code, frame.f_lasti, frame.f_lineno)
+                whole.add(here)
+                is_waiting = here.returned
+            if whole.raises or whole.asserts:
+                whole.escapes |= _is_caught(code, frame.f_lineno, whole.raises)
         frame = frame.f_back
     return whole
+
+
+@functools.cache
+def _is_caught(code: CodeType, line: int, raises: bool) -> bool:
+    """Whether an exception that passes this line changes what is launched. A test runner's handlers do not count.
+
+    A failing assertion is passed over, so only what the handlers launch can be missed. A `raise` skips launches too.
+    """
+    source = None if "-packages" in code.co_filename else _source(code.co_filename)
+    if source is None:
+        return False
+    tracer = _Tracer(source, code, source.tree)
+    for attempt in (node for node in source.parents if isinstance(node, ast.Try) and node.handlers):
+        if attempt.lineno <= line <= _end(attempt.body[-1])[0]:
+            tracer.branches(attempt, [statement for handler in attempt.handlers for statement in handler.body])
+            tracer.flow.escapes |= raises
+    return tracer.flow.escapes
 
 
 @functools.cache
@@ -176,7 +203,11 @@ class _Tracer:
         last = statement.end_lineno or statement.lineno
         self.flow.lines.update(Location(self.file, line) for line in range(statement.lineno, last + 1))
         match statement:
-            case ast.Assert() | ast.Raise():
+            case ast.Assert():
+                self.flow.asserts = True
+                self.failure(statement)
+            case ast.Raise():
+                self.flow.raises = True
                 self.failure(statement)
             case ast.Expr() | ast.Pass():
                 pass
@@ -243,7 +274,7 @@ class _Tracer:
             if not is_method:  # It picks the kernel, the grid or the function.
                 self.escape()
         elif self.is_harmless(call):
-            pass
+            self.flow.asserts |= "assert" in ast.unparse(function)
         elif isinstance(function, ast.Attribute) and function.attr in _COLLECTING:
             self.collect(function.value)
         elif isinstance(function, ast.Name) and (callees := self.definitions(function)):

@@ -26,6 +26,7 @@ from passlab.worker.capture.provenance import Provenance, merged
 _Tensor = torch._C.TensorBase
 # These bypass the dispatcher, where `tracking` sees every other read.
 _READS = {"__array__", "__dlpack__", "tolist", "numpy"}
+_FROM_LISTS = {"tensor", "as_tensor", "asarray", "new_tensor"}  # They read the tensors in a list directly.
 _COMPARISONS = {"equal", "allclose", "isclose"}
 _PROPERTIES = {_Tensor.device: "device", _Tensor.is_cuda: "is_cuda", _Tensor.is_cpu: "is_cpu"}
 
@@ -54,7 +55,10 @@ class Pretending(TorchFunctionMode):
             self.checks.note_read(source)
         elif name in _COMPARISONS and (source := marks.provenance(marks.tensors_in((args, kwargs)))):
             return self._compare(func, args, kwargs, source)
-        return _run(func, args, kwargs)
+        result = _run(func, args, kwargs)
+        if name in _FROM_LISTS and (source := marks.provenance(marks.tensors_in((args, kwargs)))):
+            marks.add_provenance(result, source)
+        return result
 
     def _compare(self, func: Any, args: Any, kwargs: dict[str, Any], source: Provenance) -> Any:
         found, expected = [*marks.tensors_in((args, kwargs)), None][:2]
@@ -170,6 +174,7 @@ def install(device: Device, checks: Checks, max_elements: int) -> None:
     _follow_into_threads(enter, skip_large_ops)
     _run_custom_ops_on_cpu()
     _mark_arrays_as_the_hosts()
+    _follow_through_pickles()
     _watch_assertions(checks)
     torch.manual_seed(0)  # So that each release and architecture is given the same inputs.
     skip_large_ops().__enter__()
@@ -227,6 +232,24 @@ def _mark_arrays_as_the_hosts() -> None:
         return tensor
 
     torch.from_numpy = from_numpy
+
+
+def _follow_through_pickles() -> None:
+    """A file holds no marks, so each tensor that is loaded gets those of all that were saved."""
+    pickle, rebuild, saved = torch.Tensor._reduce_ex_internal, torch._utils._rebuild_tensor, [Provenance()]
+
+    def pickle_marked(tensor: Any, protocol: int) -> Any:
+        saved[0] |= marks.provenance([tensor])
+        return pickle(tensor, protocol)
+
+    @functools.wraps(rebuild)
+    def rebuild_marked(*layout: Any) -> Any:
+        tensor = rebuild(*layout)
+        if saved[0].made_up:
+            marks.add_provenance(tensor, saved[0])
+        return tensor
+
+    torch.Tensor._reduce_ex_internal, torch._utils._rebuild_tensor = pickle_marked, rebuild_marked
 
 
 def _watch_assertions(checks: Checks) -> None:

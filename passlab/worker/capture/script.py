@@ -120,7 +120,7 @@ def _run(job: CaptureJob, checks: Checks) -> Stop | None:
             tree = ast.parse(file.read(), path)
         exec(compile(tree if job.live else guarded(tree), path, "exec", dont_inherit=True), main.__dict__)
     except SystemExit as ending:
-        return _stop(ending, checks) if ending.code else None
+        return _stop(ending, checks) if ending.code or checks.reaching(users_lines(ending)).made_up else None
     except (Error, EOFError) as error:
         if _innermost(error).startswith(os.path.dirname(release.__file__)) or isinstance(error, Error):
             raise
