@@ -15,6 +15,7 @@ from passlab.reference.slack import distance
 _CHUNK = 1 << 22
 # Integers made from floats (an argmax, a quantised value) flip where rounding does. So few prove nothing.
 _FLIPS_ALLOWED = 0.01
+_CANCELLATION = 1e-4  # Of the size of the terms. Even half-precision kernels add in f32.
 _MEDIANS = 4  # The root mean square of normal data is one and a half.
 _PICTURE = (16, 32)
 
@@ -24,16 +25,20 @@ def elements(data: bytes, tensor: Tensor) -> Array:
     return np.frombuffer(data, dtype, len(data) // dtype.itemsize)
 
 
-def compare(found: bytes, expected: bytes, tensor: Tensor, tolerance: float, rounds: bool) -> Difference | None:
+def compare(
+    found: bytes, expected: bytes, tensor: Tensor, tolerance: float, rounds: bool, input_size: float = 0.0
+) -> Difference | None:
     """For results of which no slack is known. `rounds` says that inexact floats went into them.
 
-    A difference is not decisive if the output's largest elements would excuse it: it may have come from the same sums.
+    A difference is not decisive if the output's largest elements, or inputs of that size, would excuse it: the element
+    may be what is left of such terms after they cancel.
     """
     ours, theirs = elements(found, tensor), elements(expected, tensor)
     differs = beyond(ours, theirs, 0.0)
     if not is_floating(ours.dtype):
         return described(differs, ours, theirs, tensor, not (rounds and is_few(differs))) if differs.any() else None
-    for scale, decisive in ((_root_mean_square(theirs), True), (typical_size(theirs), False)):
+    cancelled = input_size * min(1.0, _CANCELLATION / tolerance) if tolerance else 0.0
+    for scale, decisive in ((max(root_mean_square(theirs), cancelled), True), (typical_size(theirs), False)):
         wrong = differs.copy()
         wrong[differs] = ~is_near(ours[differs], theirs[differs], tolerance, scale)
         if wrong.any():
@@ -73,10 +78,10 @@ def typical_size(values: Array) -> float:
         sizes = np.abs(values[:: values.size // _CHUNK + 1].astype(np.float64))
     sizes = sizes[np.isfinite(sizes) & (sizes > 0)]
     median = float(np.quantile(sizes, 0.5, method="lower")) if sizes.size else np.inf
-    return min(_root_mean_square(values), _MEDIANS * median)
+    return min(root_mean_square(values), _MEDIANS * median)
 
 
-def _root_mean_square(values: Array) -> float:
+def root_mean_square(values: Array) -> float:
     with np.errstate(all="ignore"):
         pieces = (values[part].astype(np.float64) for part in _chunks(values.size))
         squares = sum(np.square(piece[np.isfinite(piece)]).sum() for piece in pieces)

@@ -154,6 +154,9 @@ def _convert(machine: Machine, op: Op, a: Numbers) -> Numbers:
         return result
     if not precision_of(a).exact:
         slack = slack_of(result) if machine.keeps_slack else None
+        if slack is not None:  # What underflows may become either zero.
+            either_sign = (slack_of(a) > 0) & (np.abs(bare(a)) <= slack_of(a))
+            slack = np.where(either_sign, np.maximum(slack, underflow_of(element)), slack)
         if machine.noise:  # It might never reach the other side of a tie.
             slack = np.where(np.isfinite(bare(result)), step_of(element) * np.abs(bare(result)), 0)
         result = inexact(bare(result), precision_of(a) | Precision(element), slack)

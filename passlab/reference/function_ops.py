@@ -65,7 +65,7 @@ _EXACT: dict[str, Callable[..., Any]] = {
 }
 _SPELLINGS = {"fdivide": "div", **{width + name: name for width in "fd" for name in ("div", "sqrt", "rcp")}}
 _SCALE_THEIR_OPERAND = ("exp", "exp2", "exp10", "expm1", "sinh", "cosh")  # They go through ex2 of a rounded product.
-_POLES = {"div": 1, "rcp": 0, "pow": 0, "powi": 0}  # The operand that must stay clear of zero.
+_JUMPS = {"div": 1, "rcp": 0, "rsqrt": 0, "pow": 0, "powi": 0, "copysign": 1, "signbit": 0}  # At zero of that operand.
 
 
 @dataclass(frozen=True)
@@ -158,10 +158,16 @@ def _carried(function: _Function, compute: Compute, result: Array, operands: Seq
     slack = rules.monotone(compute, result, operands)
     if function.name == "tan":
         return np.where(slack_of(x) * (1 + np.abs(result)) < 0.25, slack, OPEN)
-    if function.name in _POLES:
-        pole = operands[_POLES[function.name]]
-        return np.where((slack_of(pole) > 0) & (np.abs(bare(pole)) <= slack_of(pole)), OPEN, slack)
+    if function.name in _JUMPS:
+        return np.where(_has_either_sign(operands[_JUMPS[function.name]]), OPEN, slack)
+    if function.name == "atan2":
+        return np.where(_has_either_sign(x) & (bare(operands[1]) <= slack_of(operands[1])), OPEN, slack)
     return slack
+
+
+def _has_either_sign(value: Numbers) -> Array:
+    """An inexact zero counts even with no slack, which cannot tell 0 from -0."""
+    return (np.abs(bare(value)) <= slack_of(value)) & (not precision_of(value).exact)
 
 
 def _own_error(function: _Function, element: str, result: Array, operands: Sequence[Numbers]) -> Array:

@@ -14,10 +14,15 @@ from passlab.report.wording.problems import problem_words
 pytestmark = pytest.mark.quick
 
 
-def differ(found, expected, coarsest="f32"):
+def differ(found, expected, coarsest="f32", input_size=0.0):
     tensor = Tensor(expected.dtype.name, expected.shape, tuple(s // expected.itemsize for s in expected.strides), 0, 0)
     return compare(
-        found.tobytes(), expected.tobytes(), tensor, Traits(coarsest, False, False).tolerance, bool(coarsest)
+        found.tobytes(),
+        expected.tobytes(),
+        tensor,
+        Traits(coarsest, False, False).tolerance,
+        bool(coarsest),
+        input_size,
     )
 
 
@@ -42,6 +47,12 @@ def test_a_few_integers_prove_nothing_where_floats_made_them():
     expected = np.zeros(1000, np.int32)
     found = np.eye(1, 1000, dtype=np.int32)[0]
     assert differ(found, expected, None).decisive and not differ(found, expected).decisive
+
+
+def test_large_inputs_may_have_cancelled():
+    expected = np.linspace(1, 2, 64, dtype=np.float32)
+    assert differ(expected + 0.01, expected).decisive and differ(expected + 1, expected, input_size=1000).decisive
+    assert not differ(expected + 0.01, expected, input_size=1000).decisive
 
 
 def test_an_outlier_does_not_excuse_the_other_elements():

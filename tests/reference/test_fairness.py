@@ -165,6 +165,7 @@ CASES = [
     ("tl.argmax(a, 0)", "1.0, 2, 2, 0", 2, WRONG),
     ("tl.sum(a, 0) - 1", "1e8, -1e8, 1, 1", -1, SensitiveToRounding("out")),
     ("tl.sum(a, 0) - 1", "1e8, -1e8, 1, 1", 1000, WRONG),
+    ("1 / (tl.sum(a, 0) * 1e-12).to(tl.float16)", "1e8, -1e8, 1, 1", -np.inf, SensitiveToRounding("out")),
 ]
 
 

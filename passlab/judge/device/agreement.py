@@ -7,6 +7,7 @@ None is wrong where the kernel has no one right answer.
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Collection
 
 from passlab.judge.device.calls import SharedCall
@@ -19,7 +20,7 @@ from passlab.model.launch import Launch
 from passlab.model.outcome import Result
 from passlab.model.problems import Outvoted, Tied
 from passlab.model.reasons import BinariesAgree, FewIntegersDiffer, ReferenceUndecided, Unjudged
-from passlab.reference.compare import compare
+from passlab.reference.compare import compare, elements, root_mean_square
 from passlab.reference.numbers import Undecidable, is_floating, torch_dtype
 from passlab.reference.traits import tolerances_by_buffer
 from passlab.session.references import References
@@ -79,6 +80,17 @@ class _Comparer:
             self.undefined = error.doubt if isinstance(error.doubt, (Undefined, Race, OutOfBounds)) else None
         self.tolerances |= tolerances_by_buffer(references.module(ir), launch, self.shared.call)
 
+    @functools.cached_property
+    def _input_size(self) -> float:
+        """The root mean square of the largest of the float tensors that no run changes."""
+        shared, sizes = self.shared, [0.0]
+        written = {name for result in shared.finished for name in shared.written_by(result.cell.key)}
+        for name, tensor in shared.call.tensors.items():
+            blob = shared.call.buffers[tensor.buffer].blob
+            if blob and name not in written and is_floating(torch_dtype(tensor.dtype)):
+                sizes.append(root_mean_square(elements(self.blobs.get(blob), tensor)))
+        return max(sizes)
+
     def groups(self) -> list[_Group]:
         groups: list[_Group] = []
         for result in (each for each in self.shared.finished if self.shared.runs[each.cell.key].steady):
@@ -97,7 +109,7 @@ class _Comparer:
             if our_outputs[tensor.buffer] != their_outputs[tensor.buffer]:
                 found, expected = (self.blobs.get(each[tensor.buffer]) for each in (our_outputs, their_outputs))
                 tolerance = self.tolerances[tensor.buffer]
-                if difference := compare(found, expected, tensor, tolerance, rounds=tolerance > 0):
+                if difference := compare(found, expected, tensor, tolerance, tolerance > 0, self._input_size):
                     mismatches.append(Mismatch(name, difference))
         return max(mismatches, key=lambda each: each.difference.decisive, default=None)
 
