@@ -13,7 +13,7 @@ import numpy as np
 from passlab.model.difference import Tolerance
 from passlab.model.doubts import Liberty, OutOfBounds, Undefined, Unmodelled, Weakness
 from passlab.model.launch import Tensor
-from passlab.reference.compare import beyond
+from passlab.reference.compare import beyond, root_mean_square
 from passlab.reference.execute import WORK, Task, execute
 from passlab.reference.machine import Unbounded
 from passlab.reference.memory import Buffer
@@ -26,6 +26,7 @@ __all__ = ["Evaluation", "Task", "evaluate"]
 
 _JUNK = 3
 _NOISE_SEEDS = range(3)
+_LARGE_SHARE = 0.25
 
 
 @dataclass(frozen=True)
@@ -125,13 +126,19 @@ class Evaluation:
             try:
                 buffers = execute(self.task, self.programs, keeps_slack=True, noise_seed=seed).buffers
                 for tensor, dtype in self._measurable():
-                    ours, noisy = self.buffers[tensor.buffer], buffers[tensor.buffer]
-                    with np.errstate(all="ignore"):
-                        moved = distance(noisy.view(dtype), ours.view(dtype)) + noisy.slack_as(dtype)
-                    found[tensor] = max(found.get(tensor, 0.0), float(moved.max(initial=0)))
+                    moved = _moved_by_noise(self.buffers[tensor.buffer].view(dtype), buffers[tensor.buffer])
+                    found[tensor] = max(found.get(tensor, 0.0), moved)
             except (Unbounded, Undecidable):
                 return {}
         return found
+
+
+def _moved_by_noise(quiet: Array, noisy: Buffer) -> float:
+    """Infinite if an element moved by a large share of itself: a divisor may be near zero, and could come nearer."""
+    with np.errstate(all="ignore"):
+        moved = distance(noisy.view(quiet.dtype), quiet) + noisy.slack_as(quiet.dtype)
+        size = np.abs(quiet.astype(np.float64)) + root_mean_square(quiet)
+    return math.inf if (moved > _LARGE_SHARE * size).any() else float(moved.max(initial=0))
 
 
 def evaluate(task: Task, programs: Sequence[int] | None = None, work: int = WORK) -> Evaluation:

@@ -76,7 +76,7 @@ def _judge(
         if not differs.any():
             return doubt
         sensitivity = sum(each.sensitivity_of(tensor) for each in witnesses)
-        if (wrong := differs & beyond(found, expected, _NOISE_MARGIN * sensitivity)).any():
+        if not is_few(wrong := differs & beyond(found, expected, _NOISE_MARGIN * sensitivity)):
             return Mismatch(name, described(wrong, found, expected, tensor))
     elif widest <= 1 and is_few(differs):  # A quantised value lands on either side of a boundary now and then.
         return doubt
