@@ -37,6 +37,13 @@ def seconds(task):
     return time.perf_counter() - started
 
 
+def seconds_for_slack(task):
+    evaluation, started = evaluate(task, work=1 << 60), time.perf_counter()
+    for tensor in task.call.tensors.values():
+        evaluation.slack_of(tensor)
+    return time.perf_counter() - started
+
+
 def peak_bytes(task, programs):
     tracemalloc.start()
     evaluate(task, range(programs))
@@ -53,7 +60,9 @@ def main():
             ours = min(seconds(task) for _ in range(3))
             command, environment = [sys.executable, KERNELS, name, "cpu"], {**os.environ, "TRITON_INTERPRET": "1"}
             theirs = min(float(subprocess.check_output(command, env=environment)) for _ in range(2))
-            print(f"{name}: {ours:.2f} s; the interpreter {theirs:.2f} s")
+            print(
+                f"{name}: {ours:.2f} s, and {seconds_for_slack(task):.2f} s for slack; the interpreter {theirs:.2f} s"
+            )
             met.append(goal(f"{name}, speed over the interpreter's", theirs / ours, 3, at_least=True))
             if name == "softmax":
                 met.append(

@@ -64,6 +64,7 @@ _EXACT: dict[str, Callable[..., Any]] = {
     "round": _round,
 }
 _SPELLINGS = {"fdivide": "div", **{width + name: name for width in "fd" for name in ("div", "sqrt", "rcp")}}
+_DIRECTED = ("_rz", "_ru", "_rd")
 _SCALE_THEIR_OPERAND = ("exp", "exp2", "exp10", "expm1", "sinh", "cosh")  # They go through ex2 of a rounded product.
 _JUMPS = {"div": 1, "rcp": 0, "rsqrt": 0, "pow": 0, "powi": 0, "copysign": 1, "signbit": 0}  # At zero of that operand.
 
@@ -73,6 +74,7 @@ class _Function:
     name: str
     fast: bool  # A bare instruction of the special function unit.
     correctly_rounded: bool
+    directed: bool  # It rounds up, down or towards zero, so an overflow may give the largest finite value.
 
     @property
     def exact(self) -> bool:
@@ -87,7 +89,7 @@ def _named(symbol: str) -> _Function | None:
         name = _SPELLINGS.get(spelling, spelling)
         if name in _EXACT or name in _APPROXIMATE:
             is_precise = name in ("div", "sqrt") and ("precise_" in symbol or symbol.endswith("_rn"))
-            return _Function(name, "fast_" in symbol or "approx_" in symbol, is_precise)
+            return _Function(name, "fast_" in symbol or "approx_" in symbol, is_precise, symbol.endswith(_DIRECTED))
     return None
 
 
@@ -117,7 +119,7 @@ def _function(machine: Machine, op: Op, *operands: Numbers) -> Numbers:
     operands = tuple(map(_flushable, operands))
     precision |= precision_of(*operands) | Precision(element, liberty=Liberty.FAST_FUNCTION if function.fast else None)
     slack = _carried(function, compute, result, operands) + _own_error(function, element, result, operands)
-    overflows = np.isfinite(result) & ~(np.abs(result) + slack <= largest_of(element))
+    overflows = (np.isfinite(result) | function.directed) & ~(np.abs(result) + slack <= largest_of(element))
     return inexact(result, precision, np.where(overflows, OPEN, rules.open_if_nan(slack)))
 
 

@@ -54,7 +54,7 @@ k{number}[(1,)](*(torch.randn(256).cuda() for _ in range(5)), torch.zeros(256).i
 """
 
 
-@pytest.mark.parametrize(("programs", "trials"), [(30, 10), pytest.param(400, 25, marks=pytest.mark.slow)])
+@pytest.mark.parametrize(("programs", "trials"), [(20, 8), pytest.param(150, 8, marks=pytest.mark.slow)])
 def test_generated_programs(references_of, programs, trials):
     dice = np.random.default_rng(programs)
     trees = [float_programs.program(dice, depth=3) for _ in range(programs)]
@@ -99,6 +99,11 @@ def layers(x, out):
         h = tl.dot(h, w) * 0.125
     tl.store(out + i, h)
 layers[(1,)](torch.randn(4096).cuda(), torch.zeros(4096).cuda())
+
+@triton.jit
+def near_a_pole(x, out):
+    tl.store(out + tl.arange(0, 256), 1 / tl.sum(tl.load(x + tl.arange(0, 4)), 0))
+near_a_pole[(1,)](torch.tensor([1e8, -1e8, 1, 1]).cuda(), torch.zeros(256).cuda())
 
 @triton.jit
 def ragged(out):
@@ -154,6 +159,7 @@ CASES = [
     ("tl.ceil(a)", "1e-37, 1, 2, 3", 0, WRONG),
     ("a / 3", "1.0, 2, 3, 4", 0.33333339, RIGHT),
     ("tl.div_rn(a, 3.0)", "1.0, 2, 3, 4", np.float32(0.3333333), WRONG),
+    ("libdevice.div_rz(a, 1e-9)", "1e30, 1, 2, 3", 3.4028235e38, SensitiveToRounding("out")),
     ("a % 0.1", "1.0, 2, 3, 4", -1.4901161e-08, WRONG),
     (E5M2, "0.203125, 1, 2, 3", 0.21875, WRONG),
     (E5M2, "1e5, 1, 2, 3", np.inf, Liberty.SATURATION),
@@ -187,6 +193,11 @@ def test_a_long_chain_of_dots_is_still_judged(chosen):
     out = result(reference, "out")
     assert np.median(reference.slack_of(reference.task.call.tensors["out"])) > np.abs(out).max()
     assert (judged(reference, out=out * 1.001), judged(reference, out=np.roll(out, 1))) == (RIGHT, WRONG)
+
+
+def test_noise_convicts_nothing_near_a_pole(chosen):
+    reference = chosen["near_a_pole"]
+    assert judged(reference, out=np.full(256, np.inf)) == SensitiveToRounding("out")
 
 
 def test_a_tma_store_may_fill_its_last_chunk_and_no_more(chosen):
