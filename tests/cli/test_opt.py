@@ -5,7 +5,7 @@ from support import KERNELS, NEW, OLD, ROOT, assert_refused, passlab
 
 from passlab.model.errors import PasslabError
 from passlab.model.flags import read_opt_flags
-from passlab.model.jobs import CompileJob
+from passlab.model.jobs import CompileJob, OptJob
 from passlab.model.target import SM_90
 from passlab.toolchain.attempt import attempt
 from passlab.toolchain.lab import Lab
@@ -39,12 +39,6 @@ def opt(lab):
     return run
 
 
-def run_pass(lab, release, flag):
-    """Unlike in `run_opt`, an error does not stop the lab."""
-    job = CompileJob(SM_90, ir=lab.blobs.put(SUM), passes=(flag,))
-    return attempt(lab, lab.host(resolve([release])[0], torch=False).process, job)
-
-
 def test_passes_from_standard_input():
     ran = passlab("opt", "-", "--triton", OLD, "-canonicalize", stdin=SUM)
     assert ran.status == 0 and "tt.return %arg0" in ran.out
@@ -72,7 +66,8 @@ def test_options_reach_the_pass(opt, release):
     ],
 )
 def test_an_option_that_is_left_out_has_upstreams_default(lab, release, name, default):
-    assert default in run_pass(lab, release, f"--{name}").step.flag
+    job = CompileJob(SM_90, ir=lab.blobs.put(SUM), passes=(f"--{name}",))
+    assert default in attempt(lab, lab.host(resolve([release])[0], torch=False).process, job).step.flag
 
 
 def test_a_failing_part_is_reported_at_its_line_and_the_others_still_run():
@@ -120,8 +115,11 @@ def test_an_abort_exits_1_and_names_the_pass():
     ],
 )
 def test_unbound_passes_and_options(lab, flag, cause):
-    with pytest.raises(PasslabError, match=cause):
-        run_pass(lab, NEW, flag)
+    """Not by `run_opt`, where an error stops the lab."""
+    job = OptJob(lab.blobs.put(SUM), "a.mlir", read_opt_flags([flag]), lab.limits.memory_bytes)
+    host = lab.host(resolve([NEW])[0], torch=False)
+    with pytest.raises(PasslabError, match=cause), host.process.fork(job) as process:
+        process.receive()
 
 
 def test_an_unbound_pass_is_refused():
