@@ -122,10 +122,7 @@ def test_what_cannot_be_judged_is_undecided(tmp_path):
 
 def test_a_wrong_kernel_is_not_the_compilers_fault(tmp_path):
     ran = repro(write(tmp_path, "x = torch.ones(4, device='cuda')\nassert torch.equal(launch(x), 3 * x)"), "--verify")
-    assert (
-        ran.statuses == ["ok"]
-        and "the kernel (or that check) is wrong, and the compiler is not" in ran.json["notes"][0]
-    )
+    assert ran.statuses == ["ok"] and "before any pass: the kernel is wrong" in ran.json["notes"][0]
 
 
 def test_a_large_grid_is_sampled(tmp_path):
