@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import math
 
 from passlab.model.compiled import Binary
 from passlab.model.launch import Call
@@ -15,11 +16,23 @@ from passlab.model.problems import (
     Refusal,
     TooManyRegisters,
     TooManyThreads,
+    TooManyToCooperate,
     TooMuchSharedMemory,
     TooMuchTensorMemory,
 )
 from passlab.model.status import Status
-from passlab.model.target import MAX_GRID, MAX_THREADS, Target, tensor_memory_columns, threads_that_fit, typical_device
+from passlab.model.target import (
+    MAX_GRID,
+    MAX_THREADS,
+    Target,
+    tensor_memory_columns,
+    threads_per_multiprocessor,
+    threads_that_fit,
+    typical_device,
+)
+
+# Bounds for every card. A smaller cooperative grid may still be too large, which only the GPU can tell.
+_MOST_MULTIPROCESSORS, _MOST_BLOCKS = 256, 32
 
 
 def excess(arch: Target, binary: Binary) -> Excess | None:
@@ -40,14 +53,14 @@ def unless_refused(result: Result) -> Result:
     if result.status is not Status.OK or not result.binary or not result.cell.launch:
         return result
     for call in result.cell.launch.calls:
-        if refusal := _refusal(result.binary, call):
+        if refusal := _refusal(result.binary, call, result.cell.arch):
             return dataclasses.replace(
                 result, status=Status.REJECTED, message=refusal, location=call.location, binary=None
             )
     return result
 
 
-def _refusal(binary: Binary, call: Call) -> Refusal | None:
+def _refusal(binary: Binary, call: Call, arch: Target) -> Refusal | None:
     if binary.scratch and not call.has_allocator:
         return NoAllocator()
     if call.on_host:
@@ -57,4 +70,7 @@ def _refusal(binary: Binary, call: Call) -> Refusal | None:
     for axis, (programs, side, limit) in enumerate(zip(call.grid, binary.cluster, MAX_GRID)):
         if programs * side > limit:
             return GridTooLarge(axis, programs * side, limit)
+    resident = _MOST_MULTIPROCESSORS * min(_MOST_BLOCKS, threads_per_multiprocessor(arch) // binary.threads)
+    if binary.cooperative and (blocks := math.prod(call.grid) * math.prod(binary.cluster)) > resident:
+        return TooManyToCooperate(blocks)
     return None

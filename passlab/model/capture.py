@@ -79,8 +79,15 @@ class ThreadFailed:
     stop: Stop
 
 
+@dataclass(frozen=True)
+class FailedTest:
+    """pytest went on with the next."""
+
+    stop: Stop
+
+
 # Why launches were or may have been missed, though the script went on.
-Gap = StandInUsed | LaunchesElsewhere | ThreadFailed
+Gap = StandInUsed | LaunchesElsewhere | ThreadFailed | FailedTest
 CaptureNote = TooManyCalls | InterpreterIgnored | Gap
 
 

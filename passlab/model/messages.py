@@ -166,6 +166,7 @@ class WhatIsWritten:
 @dataclass(frozen=True)
 class Written:
     arguments: tuple[str, ...]  # All that the kernel may write to.
+    anywhere: bool = False  # It may also write through addresses that it reads or is given as numbers.
 
 
 @dataclass(frozen=True)

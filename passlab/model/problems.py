@@ -71,6 +71,11 @@ class GridTooLarge:
 
 
 @dataclass(frozen=True)
+class TooManyToCooperate:
+    blocks: int
+
+
+@dataclass(frozen=True)
 class HostPointer:
     argument: str
 
@@ -245,7 +250,7 @@ class CheckFails:
 
 
 Rejection = NoLaunch | ScriptStopped | CannotTry | UnknownArch | IrIsForArch | IrIsForWarps | NoSuchStage
-Refusal = NotNvidia | GridTooLarge | HostPointer | NoAllocator | CudaRefuses
+Refusal = NotNvidia | GridTooLarge | TooManyToCooperate | HostPointer | NoAllocator | CudaRefuses
 Excess = TooMuchSharedMemory | TooManyThreads | TooManyRegisters | TooMuchTensorMemory
 WrongPasses = PassChangesResult | PassRangeChangesResult | KnownMiscompile | StrayAccess | FrontEndsDisagree
 WrongRun = Faulted | StaleHandle | WrongBinary | Unsteady | Outvoted | Tied | CheckFails

@@ -64,7 +64,7 @@ def symptom_of(problem: Problem) -> Symptom:
             return Symptom("no_such_stage", stage)
         case problems.NotNvidia(arch):
             return Symptom("not_nvidia", str(arch))
-        case problems.GridTooLarge():
+        case problems.GridTooLarge() | problems.TooManyToCooperate():
             return Symptom("grid_too_large")
         case problems.HostPointer(argument):
             return Symptom("host_pointer", argument)

@@ -147,8 +147,11 @@ def _written(session: Session, launch: Launch) -> Written:
     from passlab.checks.kernel import Ttir
 
     ir = _front_end(session, launch)
-    names = written_by(Ttir(parse(session.lab.blobs.text(ir)), ()), launch) if ir else launch.calls[0].tensors
-    return Written(tuple(sorted(names)))
+    if ir is None:
+        return Written(tuple(launch.calls[0].tensors), anywhere=True)
+    text = session.lab.blobs.text(ir)
+    follows_addresses = "tt.int_to_ptr" in text or "!tt.ptr<!tt.ptr" in text
+    return Written(tuple(sorted(written_by(Ttir(parse(text), ()), launch))), follows_addresses)
 
 
 def _outputs(session: Session, launch: Launch) -> Outputs:

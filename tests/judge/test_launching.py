@@ -26,7 +26,7 @@ x = torch.ones(1024, 1024, device="cuda").half()
 def test_both_sides_of_each_limit():
     rows = repro(DATA / "launch_limits.py", "--triton", "3.6.0").rows
     found = {row["constants"].get("CASE", "rejected: library").strip("'"): row["status"] for row in rows}
-    assert found == {case: case.partition(":")[0] for case in found} and len(found) == 25
+    assert found == {case: case.partition(":")[0] for case in found} and len(found) == 28
 
 
 def test_tensor_memory(tmp_path):

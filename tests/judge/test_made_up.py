@@ -19,6 +19,11 @@ def opaque(x, out):
     tl.store(out + i, tl.inline_asm_elementwise("mov.b32 $0, $1;", "=r,r", [tl.load(x + i)], tl.float32, True, 1))
 
 
+@triton.jit
+def through_an_address(address):
+    tl.store(address.to(tl.pointer_type(tl.float32)), 1.0)
+
+
 def launch(case, x, index=None, out=None):
     out = torch.empty(64, device="cuda") if out is None else out
     gather[(1,)](torch.arange(64, device="cuda") if index is None else index, x, out, case)
@@ -42,6 +47,9 @@ def inputs(tmp_path_factory):
         launch("zeros", torch.zeros(64, device="cuda"))
         launch("empty indices", data(), torch.empty(64, dtype=torch.int32, device="cuda"))
         launch("filled after empty", torch.empty(64, device="cuda").normal_())
+        table = data()
+        through_an_address[(1,)](table.data_ptr())
+        launch("written through its address", table)
         launch("ones", torch.ones(64, device="cuda"))
         launch("zeros first", torch.zeros(64, device="cuda")), launch("zeros first", data())
         launch("after an opaque kernel", unknown)
@@ -72,6 +80,7 @@ def inputs(tmp_path_factory):
         ("zeros", None, "too weak"),
         ("empty indices", None, "as torch.empty left it"),
         ("filled after empty", True, "agrees"),
+        ("written through its address", None, "x is made up"),
         ("ones", True, "also with random values"),
         ("zeros first", True, "agrees"),
         ("after an opaque kernel", None, "x is made up"),
@@ -98,7 +107,7 @@ def test_only_the_scripts_own_inputs_verify(inputs, case, verified, why):
 
 def test_a_failing_check_convicts_only_beyond_rounding(tmp_path):
     body = """
-        import numpy
+        import numpy, unittest
 
         @triton.autotune([triton.Config({"B": b}) for b in (32, 64)], key=[], reset_to_zero=["reset"])
         @triton.jit
@@ -122,6 +131,12 @@ def test_a_failing_check_convicts_only_beyond_rounding(tmp_path):
         assert (y - near).abs().max() == 0  # undecided
         assert torch.equal((y * 1e8).sin(), (near * 1e8).sin())  # undecided
         assert not torch.equal(y, far)
+        with unittest.TestCase().assertRaises(AssertionError):
+            torch.testing.assert_close(y, far)
+        staging = x.cpu().numpy()
+        uploaded = torch.as_tensor(staging, device="cuda")
+        staging[:] = 0
+        assert torch.allclose(launch(0, uploaded), 3 * x)
         print("match" if torch.allclose(y, far) else "differ")
         torch.cuda.CUDAGraph().replay()
         torch.testing.assert_close(y, far)
@@ -138,6 +153,22 @@ def test_a_failing_check_convicts_only_beyond_rounding(tmp_path):
     assert sum("is false on the reference" in note for note in ran.json["notes"]) == 1
     assert "with AssertionError" in ran.json["notes"][0] and "after reading" not in ran.json["notes"][0]
     assert ran.status == 1
+
+
+def test_a_test_that_fails_under_pytest_is_a_failing_check(tmp_path):
+    body = """
+        import pytest
+
+        def test_wrong():
+            x = data()
+            error = (launch(0, x) - 2 * x).abs().max().item()
+            assert error < 1e-3
+
+        if __name__ == "__main__":
+            pytest.main([__file__, "-p", "no:cacheprovider"])
+    """
+    ran = repro(write(tmp_path, body, KERNEL_FOR_EACH_CASE), "--verify", "--strict", cwd=tmp_path)
+    assert ran.status == 1 and any("fails on the reference too" in note for note in ran.json["notes"])
 
 
 def test_every_config_is_given_a_call_whose_key_was_tuned_before(tmp_path):

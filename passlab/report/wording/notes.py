@@ -6,7 +6,15 @@ import os
 from collections.abc import Iterable, Sequence
 
 from passlab.model import notes
-from passlab.model.capture import InterpreterIgnored, LaunchesElsewhere, Stop, ThreadFailed, TooManyCalls, Unseen
+from passlab.model.capture import (
+    FailedTest,
+    InterpreterIgnored,
+    LaunchesElsewhere,
+    Stop,
+    ThreadFailed,
+    TooManyCalls,
+    Unseen,
+)
 from passlab.model.cell import Cell
 from passlab.model.launch import StandInUsed
 from passlab.model.notes import CheckOutcome, Note, ScriptChecks, Shortfall
@@ -68,6 +76,8 @@ def note_words(note: Note) -> str:
             return f"the capture is partial: {stand_in_words(note)}, so on a GPU its later launches may differ"
         case LaunchesElsewhere(unseen, location):
             return f"the capture is partial: {_UNSEEN[unseen].format(at_line(location))}"
+        case FailedTest(stop):
+            return f"the capture is partial: a test stopped{at_line(stop.location)} with {stop_words(stop)}"
         case ThreadFailed(stop):
             return f"the capture is partial: a thread stopped{at_line(stop.location)} with {stop_words(stop)}"
         case InterpreterIgnored():

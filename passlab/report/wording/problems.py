@@ -68,6 +68,8 @@ def problem_words(problem: Problem) -> str:
             return f"the script compiles it for {arch}, and passlab compiles only for NVIDIA's targets"
         case problems.GridTooLarge(axis, blocks, limit):
             return f"CUDA refuses the launch: axis {axis} of the grid has {blocks} blocks, and the most is {limit}"
+        case problems.TooManyToCooperate(blocks):
+            return f"CUDA refuses the launch: no GPU holds all {blocks} blocks of a cooperative grid at once"
         case problems.HostPointer(argument):
             return f"Triton refuses the launch: {argument} is a CPU tensor, which a GPU cannot reach"
         case problems.NoAllocator():

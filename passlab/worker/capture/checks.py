@@ -12,6 +12,7 @@ import contextlib
 import sys
 import traceback
 from collections.abc import Callable, Iterable, Iterator
+from types import FrameType
 
 from passlab.model.launch import SKIPPED, Location, StandIn, StandInUsed
 from passlab.worker.capture import flow
@@ -27,7 +28,9 @@ class Checks:
         self.seen: dict[str, frozenset[str]] = {}  # Each check, and the origins of what it read.
         self.failed: dict[str, None] = {}  # On values that the reference computed,
         self.close: dict[str, None] = {}  # and among those, by what rounding may explain.
-        self.false: dict[str, None] = {}  # Comparisons of such values that are false, outside any assertion.
+        self.false: dict[
+            str, None
+        ] = {}  # Comparisons of such values that are false, where that may be what the script expects.
         self.stand_in: StandInUsed | None = None  # The first made-up value that escaped.
         self._is_written = is_written
         self._reaching: dict[Location, dict[Location | None, Provenance]] = {}  # For a line, each read's latest value.
@@ -76,6 +79,15 @@ class Checks:
         if failed and not source.made_up:
             (self.failed if source.convicts else self.close)[name] = None
 
+    def note_failure(self, frame: FrameType, source: Provenance) -> bool:
+        """A check fails in `frame`. Returns whether the script is to see that, as it would on a GPU."""
+        location = Location(frame.f_code.co_filename, frame.f_lineno)
+        handling = flow.Handling.NOTHING if source.made_up or self.stand_in else flow.handling(frame)
+        self.note_check(location, source, failed=handling is flow.Handling.NOTHING)
+        if handling is flow.Handling.CATCHES:
+            self.false[f"{location.file}:{location.line}"] = None
+        return handling is not flow.Handling.NOTHING
+
     @contextlib.contextmanager
     def guard(self) -> Iterator[None]:
         frame = sys._getframe(2)
@@ -86,7 +98,8 @@ class Checks:
             source = self.reaching([location, *users_lines(error)])
             if not source and not (self._escaped.made_up and self.stand_in):
                 raise
-            self.note_check(location, source or self._escaped, failed=True)
+            if self.note_failure(frame, source or self._escaped):
+                raise
         else:
             if source := self.reaching([location]):
                 self.note_check(location, source, failed=False)

@@ -14,8 +14,10 @@ import itertools
 import linecache
 import os
 import re
+import traceback
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from enum import Enum, auto
 from types import CodeType, FrameType
 from typing import Any
 
@@ -34,6 +36,7 @@ _METHODS = re.compile(
 )
 _MODULES = ("math", "statistics", "json", "np", "numpy", "torch", "pd", "plt")
 _COLLECTING = ("append", "extend", "add", "update")
+_EXPECTING = re.compile(r"raises\(|assertRaises|expectedFailure|xfail|suppress\(")
 _Function = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 _Comprehension = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
 
@@ -70,6 +73,35 @@ def follow(frame: FrameType | None) -> Flow:
                 whole.escapes |= _is_caught(code, frame.f_lineno, whole.raises)
         frame = frame.f_back
     return whole
+
+
+class Handling(Enum):
+    """What the script does with a failing assertion."""
+
+    NOTHING = auto()
+    CATCHES = auto()  # It may expect the failure, or only count it.
+    EXPECTS = auto()
+
+
+def handling(frame: FrameType | None) -> Handling:
+    """Of an assertion that fails in `frame`."""
+    for each, line in traceback.walk_stack(frame):
+        file = each.f_code.co_filename
+        source = None if "-packages" in file or is_machinery(file) else _source(file)
+        for node in reversed(list(source.parents)) if source else ():
+            if getattr(node, "lineno", line + 1) <= line <= _end(node)[0] and (found := _handling_by(node, line)):
+                return found
+    return Handling.NOTHING
+
+
+def _handling_by(node: ast.AST, line: int) -> Handling | None:
+    match node:
+        case ast.With(items=around) | ast.FunctionDef(decorator_list=around):
+            return Handling.EXPECTS if any(_EXPECTING.search(ast.unparse(each)) for each in around) else None
+        case ast.Try(body=body, handlers=handlers) if line <= _end(body[-1])[0]:
+            kinds = (ast.unparse(handler.type) if handler.type else "Exception" for handler in handlers)
+            return Handling.CATCHES if any(re.search("AssertionError|Exception", kind) for kind in kinds) else None
+    return None
 
 
 @functools.cache

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import weakref
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 import torch
 
 from passlab.worker.capture.provenance import Provenance, merged
+
+# The storages whose address the script has taken, by their `id`. A kernel can reach them without being given them.
+exposed: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
 
 
 def tensors_in(value: Any) -> Iterator[Any]:
@@ -74,3 +78,14 @@ def is_unwritten(tensor: Any) -> bool:
 def set_unwritten(tensor: Any, unwritten: bool) -> None:
     if (storage := _storage(tensor)) is not None:
         storage.passlab_unwritten = unwritten
+
+
+def expose(tensor: Any) -> None:
+    if (storage := _storage(tensor)) is not None:
+        exposed[id(storage)] = storage
+
+
+def add_provenance_to_exposed(new: Provenance) -> None:
+    for storage in list(exposed.values()):
+        storage.passlab_provenance = getattr(storage, "passlab_provenance", Provenance()) | new
+        storage.passlab_unwritten = False

@@ -5,6 +5,8 @@ from __future__ import annotations
 import contextlib
 import functools
 import importlib
+import re
+import sys
 import threading
 from collections.abc import Callable
 from typing import Any
@@ -19,7 +21,7 @@ from passlab.model.target import Device
 from passlab.worker.capture import marks, pretend_cuda, tracking
 from passlab.worker.capture.checks import Checks
 from passlab.worker.capture.comparing import compared
-from passlab.worker.capture.frames import caller
+from passlab.worker.capture.frames import caller, is_machinery, users_frame
 from passlab.worker.capture.large_tensors import SkipLargeOps
 from passlab.worker.capture.provenance import Provenance, merged
 
@@ -27,6 +29,11 @@ _Tensor = torch._C.TensorBase
 # These bypass the dispatcher, where `tracking` sees every other read.
 _READS = {"__array__", "__dlpack__", "tolist", "numpy"}
 _FROM_LISTS = {"tensor", "as_tensor", "asarray", "new_tensor"}  # They read the tensors in a list directly.
+# What autocast computes in float32 on CUDA. The CPU's own list, which stands in for it, lacks these.
+_AUTOCAST_TO_FLOAT = re.compile(
+    "softmax|log_softmax|softplus|layer_norm|group_norm|norm|normalize|sum|prod|cumsum|cumprod|logsumexp|exp|expm1|log"
+    "|log2|log10|log1p|pow|__pow__|__rpow__|rsqrt|reciprocal|__rdiv__|__rtruediv__|acos|asin|cosh|sinh|tan|erfinv"
+)
 _COMPARISONS = {"equal", "allclose", "isclose"}
 _PROPERTIES = {_Tensor.device: "device", _Tensor.is_cuda: "is_cuda", _Tensor.is_cpu: "is_cpu"}
 
@@ -55,7 +62,13 @@ class Pretending(TorchFunctionMode):
             self.checks.note_read(source)
         elif name in _COMPARISONS and (source := marks.provenance(marks.tensors_in((args, kwargs)))):
             return self._compare(func, args, kwargs, source)
+        elif name == "data_ptr" and not is_machinery(sys._getframe(1).f_code.co_filename):
+            marks.expose(args[0])
+        elif _AUTOCAST_TO_FLOAT.fullmatch(name) and torch.is_autocast_enabled("cpu") and not kwargs.get("dtype"):
+            args = tuple(map(_widened, args))
         result = _run(func, args, kwargs)
+        if name in _FROM_LISTS and args and type(args[0]).__name__ == "ndarray" and not marks.on_host(result):
+            result = result.clone()  # On the CPU it shares the array's memory.
         if name in _FROM_LISTS and (source := marks.provenance(marks.tensors_in((args, kwargs)))):
             marks.add_provenance(result, source)
         return result
@@ -73,6 +86,11 @@ class Pretending(TorchFunctionMode):
         if not holds:
             self.checks.note_false_comparison()
         return holds
+
+
+def _widened(value: Any) -> Any:
+    is_half = isinstance(value, torch.Tensor) and value.dtype in (torch.float16, torch.bfloat16)
+    return value.float() if is_half and not marks.on_host(value) else value
 
 
 def _property(getter: Any, tensor: Any) -> Any:
@@ -262,9 +280,14 @@ def _watch_assertions(checks: Checks) -> None:
             source = merged(compared(*pair, source) for pair in _pairs(actual, expected)) or source
             checks.note_read(source)
             checks.note_check(caller() or Location("", 0), source, failed=False)
-        if not source.made_up:
-            with _disable_current_modes():
-                real(actual, expected, **{"check_device": False, **options})
+        try:
+            if not source.made_up:
+                with _disable_current_modes():
+                    real(actual, expected, **{"check_device": False, **options})
+        except AssertionError:
+            if source and (frame := users_frame(sys._getframe(1))):  # No guard may be around it.
+                checks.note_failure(frame, source)
+            raise
 
     torch.testing.assert_close = assert_close
 

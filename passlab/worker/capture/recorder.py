@@ -60,7 +60,7 @@ class Recorder:
         self._kept_bytes: collections.Counter[str] = collections.Counter()
         self._untuned: set[str] = set()
         self._built: dict[str, Built] = {}
-        self._written: dict[str, tuple[str, ...]] = {}
+        self._written: dict[str, Written] = {}
 
     @property
     def in_child(self) -> bool:
@@ -90,16 +90,16 @@ class Recorder:
             self._built[key] = expect(Built, self.ask(NeedsBinary(self.launches[key])))
         return self._built[key]
 
-    def written(self, key: str) -> tuple[str, ...]:
-        """The arguments that a launch may write to. Finding out takes a run of the front end."""
+    def written(self, key: str) -> Written:
+        """What a launch may write to. Finding out takes a run of the front end."""
         if key not in self._written:
             launch = dataclasses.replace(self.launches[key], calls=self.launches[key].calls[:1])
-            self._written[key] = expect(Written, self.ask(WhatIsWritten(launch))).arguments
+            self._written[key] = expect(Written, self.ask(WhatIsWritten(launch)))
         return self._written[key]
 
     def _is_written(self, origin: str) -> bool:
         key, _, argument = origin.partition(":")
-        return self.in_child or key not in self.launches or argument in self.written(key)
+        return self.in_child or key not in self.launches or argument in self.written(key).arguments
 
     def compile(self, src: Any, target: Any = None, options: dict[str, Any] | None = None, **_: Any) -> Handle:
         """Takes the place of `triton.compile`, which is where a launch arrives once Triton has specialised it."""
@@ -156,6 +156,11 @@ class Recorder:
             self._child_launched.touch()
             return
         if not hasattr(src, "fn"):  # Compiled from a file, or refused.
+            self._leave_uncomputed(values)
+            return
+        if wrong := [side for side in grid if not hasattr(side, "__index__")]:
+            refusal = f"TypeError: a grid takes integers, not {type(wrong[0]).__name__!r}"
+            self.launches[key] = dataclasses.replace(self.launches[key], refusal=refusal)
             self._leave_uncomputed(values)
             return
         bound = arguments.bind(src, values)
@@ -246,9 +251,9 @@ class Recorder:
 
     def perform(self, key: str, call: Call, describer: arguments.Describer, stream: int | None) -> None:
         """Nothing runs here. Unless the parent has the outputs, all that the kernel could write is uncomputed."""
-        if not call.tensors:
+        if "torch" not in sys.modules:
             return
-        from passlab.worker.capture import marks  # It needs torch, which only a script with tensors has.
+        from passlab.worker.capture import marks
 
         answer = self._ask_for_outputs(key, call, describer) if self.job.fill else Outputs()
         names = {tensor.buffer: name for name, tensor in call.tensors.items()}
@@ -263,10 +268,13 @@ class Recorder:
             marks.set_provenance(describer.owners[at], Provenance(origins, rounding))
             marks.set_unwritten(describer.owners[at], False)
         if not answer.complete:  # Programs that were not evaluated may write to other buffers, too.
-            for name in call.tensors.keys() & (self.written(key) if self.job.fill else call.tensors):
+            for name in call.tensors.keys() & (self.written(key).arguments if self.job.fill else call.tensors):
                 marks.add_provenance(
                     describer.owners[call.tensors[name].buffer], Provenance(frozenset({f"{key}:{name}"}))
                 )
+        if not answer.complete and marks.exposed and (written := self.written(key)).anywhere:
+            origins = frozenset(f"{key}:{name}" for name in written.arguments)
+            marks.add_provenance_to_exposed(Provenance(origins or frozenset({SKIPPED})))
 
     def _ask_for_outputs(self, key: str, call: Call, describer: arguments.Describer) -> Outputs:
         self._fills += 1

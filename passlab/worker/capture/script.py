@@ -17,13 +17,13 @@ import traceback
 import types
 from typing import NoReturn, cast
 
-from passlab.model.capture import Capture, Frame, InterpreterIgnored, Stop, ThreadFailed
+from passlab.model.capture import Capture, FailedTest, Frame, InterpreterIgnored, Stop, ThreadFailed
 from passlab.model.errors import Error
 from passlab.model.jobs import CaptureJob, Script
 from passlab.model.launch import Location
 from passlab.model.wire import Channel, expect
 from passlab.worker import release
-from passlab.worker.capture import elsewhere, environment, intercept
+from passlab.worker.capture import elsewhere, environment, intercept, pytest_hook
 from passlab.worker.capture.checks import GUARD, Checks, guarded, users_lines
 from passlab.worker.capture.frames import is_machinery
 from passlab.worker.capture.recorder import Recorder
@@ -64,7 +64,12 @@ def _install(recorder: Recorder, watch: Watch) -> None:
         if failure.exc_value and not isinstance(failure.exc_value, SystemExit):
             recorder.note(ThreadFailed(_stop(failure.exc_value, recorder.checks)))
 
+    def test_failed(error: BaseException) -> None:
+        recorder.note(FailedTest(_stop(error, recorder.checks)))
+
     hook_into_triton()
+    if not recorder.job.live:
+        pytest_hook.listen(test_failed)
     environment.ignore_interpreter(lambda: recorder.note(InterpreterIgnored()))
     environment.import_again_if_changed(hook_into_triton)
     elsewhere.watch(recorder.note, on_gpu=recorder.job.live)
