@@ -38,6 +38,12 @@ class Mismatch:
 
 
 @dataclass(frozen=True)
+class OutputTolerance:
+    argument: str
+    relative: float
+
+
+@dataclass(frozen=True)
 class Tolerance:
     """How closely a result had to match the reference in its loosest output, and on how much of the grid."""
 
@@ -46,4 +52,4 @@ class Tolerance:
     longest_sum: int
     programs_run: int
     programs: int
-    tighter: tuple[tuple[str, float], ...] = ()  # The outputs that were held to less, with their own figures.
+    tighter: tuple[OutputTolerance, ...] = ()  # The outputs that were held to less.

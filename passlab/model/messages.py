@@ -123,6 +123,11 @@ class TaskFailed:
     internal: bool
 
 
+@dataclass(frozen=True)
+class ScratchIsFull:
+    """The parent raises a `DiskFull`."""
+
+
 # While a script runs. It ends in a `Capture`, after which the parent may send another `Script`.
 
 
@@ -153,7 +158,9 @@ class Outputs:
     read: tuple[int, ...] = ()  # The buffers that the results depend on.
     reads_unwritten: bool = False
     replaced: tuple[int, ...] = ()  # Those that were written whole.
-    rounding: dict[str, float] = field(default_factory=dict)  # The relative tolerance of each that was written.
+    rounding: dict[str, float] = field(
+        default_factory=dict
+    )  # The relative tolerance of each; 1 where an op leaves it open.
 
 
 @dataclass(frozen=True)
@@ -242,7 +249,9 @@ class Raised:
 
 
 _Request = Task | Fork | Reap | Script | Built | Outputs | Written
-_Reply = Ready | Forked | Reaped | YesOrNo | ReleaseHeld | Ptxas | BoundPasses | DeviceFound | TaskFailed
+_Reply = (
+    Ready | Forked | Reaped | YesOrNo | ReleaseHeld | Ptxas | BoundPasses | DeviceFound | TaskFailed | ScratchIsFull
+)
 _ScriptEvent = NeedsBinary | NeedsOutputs | WhatIsWritten | Launching | LaunchRan | MoreConfigs | LaunchFaulted | GaveUp
 _CompileEvent = StepBegun | Made | FrontEndSaw | Diagnosis | MayLower | Finished | Raised
 Message = _Request | _Reply | Capture | Program | Replayed | _ScriptEvent | _CompileEvent

@@ -5,10 +5,6 @@ import os
 import signal
 import time
 
-from passlab.model.messages import TaskFailed
-
-SCRATCH_IS_FULL = TaskFailed("ENOSPC", internal=False)  # The parent raises it as a `DiskFull`.
-
 
 def kill_session(leader: int) -> None:
     """Kills every process in the session of `leader` but the caller, and waits until they are dead."""

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from passlab.model.difference import Tolerance
+from passlab.model.difference import OutputTolerance, Tolerance
 from passlab.model.doubts import Liberty, OutOfBounds, Undefined, Unmodelled, Weakness
 from passlab.model.launch import Tensor
 from passlab.reference.compare import beyond, root_mean_square
@@ -72,7 +72,7 @@ class Evaluation:
             loosest.longest,
             programs_run=len(self.programs),
             programs=math.prod(self.task.call.grid),
-            tighter=tuple((self.buffers[at].name, self.tolerance_of(at)) for at in tighter),
+            tighter=tuple(OutputTolerance(self.buffers[at].name, self.tolerance_of(at)) for at in tighter),
         )
 
     @functools.cached_property

@@ -175,7 +175,9 @@ def _conclusion(letter: str, group: FailureGroup, sweep: Sweep, paint: Paint) ->
     first = group.first
     sentence = printable(f"{first.cell.kernel} {meaning.where_it_fails(group, sweep.results)}.")
     lines = [f"{paint(letter, 'bad' if _is_fault(group) else 'dim')}: {sentence}"]
-    if first.kernel_is_wrong and not first.is_compiler_bug:
+    if isinstance(first.message, FrontEndsDisagree) and not first.message.rival_is_right:
+        lines.append("   Not all of them need be wrong. A check of the output in the script would tell which are.")
+    elif first.kernel_is_wrong and not first.is_compiler_bug:
         lines.append("   This is no compiler bug: the kernel or its launch is wrong before any pass.")
     elif first.ran and not first.guilty and meaning.fails_everywhere(group, sweep.results):
         lines.append("   Every cell that ran fails, so the kernel or its launch may be at fault, and not the compiler.")

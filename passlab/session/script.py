@@ -176,7 +176,7 @@ def _outputs(session: Session, launch: Launch) -> Outputs:
         read=tuple(at for at, buffer in enumerate(buffers) if buffer.was_read),
         reads_unwritten=unwritten_input(reference, launch.calls[0]) is not None,
         replaced=tuple(at for at in changed if np.all(buffers[at].written(with_atomics=False))),
-        rounding={str(at): reference.tolerance_of(at) for at in changed},
+        rounding={str(at): 1.0 if reference.precision_of(at).liberty else reference.tolerance_of(at) for at in changed},
     )
 
 

@@ -14,8 +14,8 @@ from typing import TypeVar
 
 from passlab.model.errors import Cancelled, DiskFull, InternalError, PasslabError
 from passlab.model.jobs import CompileJob
-from passlab.model.messages import Fork, Forked, Message, Reap, Reaped, Task, TaskFailed
-from passlab.model.processes import SCRATCH_IS_FULL, has_ended
+from passlab.model.messages import Fork, Forked, Message, Reap, Reaped, ScratchIsFull, Task, TaskFailed
+from passlab.model.processes import has_ended
 from passlab.model.transcript import Printed
 from passlab.model.wire import Channel, expect
 from passlab.toolchain.logs import Logs
@@ -69,9 +69,9 @@ class Process:
             message = self.channel.receive()
         except (EOFError, OSError, ValueError):
             raise Ended(_describe(self.end())) from None
+        if isinstance(message, ScratchIsFull):
+            raise DiskFull(f"cannot write to {self.channel.scratch.parent} (TMPDIR names another folder)")
         if isinstance(message, TaskFailed):
-            if message == SCRATCH_IS_FULL:
-                raise DiskFull(f"cannot write to {self.channel.scratch.parent} (TMPDIR names another folder)")
             raise (InternalError if message.internal else PasslabError)(message.message)
         return message
 

@@ -32,10 +32,11 @@ from passlab.model.messages import (
     Prepare,
     Reap,
     Reaped,
+    ScratchIsFull,
     Task,
     TaskFailed,
 )
-from passlab.model.processes import SCRATCH_IS_FULL, kill_session
+from passlab.model.processes import kill_session
 from passlab.model.scratch import remove_when_abandoned
 from passlab.model.wire import Channel
 
@@ -100,7 +101,7 @@ def _perform(channel: Channel, task: Task) -> None:
     except PasslabError as error:
         channel.send(TaskFailed(str(error), internal=False))
     except Exception as error:  # A process boundary: but for a full disk, whatever gets here is passlab's own fault.
-        channel.send(SCRATCH_IS_FULL if disk_full(error) else TaskFailed(traceback.format_exc(), internal=True))
+        channel.send(ScratchIsFull() if disk_full(error) else TaskFailed(traceback.format_exc(), internal=True))
 
 
 def _fork(channel: Channel, request: Fork) -> int:

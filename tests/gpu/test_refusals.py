@@ -52,7 +52,11 @@ def test_generated_grids_and_register_limits(tmp_path):
 
 
 def test_a_launch_that_only_cuda_can_refuse_is_rejected(tmp_path):
-    body = "x = torch.randn(3000 * 128, device='cuda')\nlaunch(x, launch_pdl=True)\nlaunch(x, launch_cooperative_grid=True)"
+    body = """
+        x = torch.randn(3000 * 128, device="cuda")
+        launch(x, launch_pdl=True)
+        launch(x, launch_cooperative_grid=True)
+    """
     ran = repro(write(tmp_path, body), run=True)
     assert (ran.statuses, ran.rows[0]["verified"]) == (["ok", "rejected"], True)
     assert "cooperative" in ran.rows[1]["message"]
@@ -82,7 +86,8 @@ def test_autocast_gives_the_types_that_it_gives_on_cuda(tmp_path):
         x, types = torch.rand(8, 8, device="cuda").bfloat16(), {}
         steps = "x@x F.linear(x,x) F.softmax(x,1) x.log_softmax(1) F.softplus(x) F.layer_norm(x,[8]) F.normalize(x) "
         steps += "x.norm() x.sum(1) x.mean(1) x.cumsum(1) x.logsumexp(1) x.exp() x.log() x**2 x.rsqrt() x.sqrt() 1/x "
-        steps += "F.gelu(x) F.silu(x) x.sigmoid() x.tanh() x*x x.amax(1) F.group_norm(x,2) x.prod(1) x.sum(dtype=x.dtype)"
+        steps += "F.gelu(x) F.silu(x) x.sigmoid() x.tanh() x*x x.amax(1) F.group_norm(x,2) x.prod(1) "
+        steps += "x.sum(dtype=x.dtype)"
         with torch.autocast("cuda", torch.bfloat16):
             types = {step: str(eval(step).dtype) for step in steps.split()}
         launch(x, json.dumps(types))

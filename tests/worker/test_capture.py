@@ -14,6 +14,7 @@ WAYS_TO_THE_GPU = {
     "context": "with torch.device('cuda'): launch(torch.ones(4), TAG)",
     "default": "torch.set_default_device('cuda'); launch(torch.rand(4), TAG); torch.set_default_device(None)",
     "generator": "launch(torch.randn(4, device='cuda', generator=torch.Generator('cuda').manual_seed(1)), TAG)",
+    "seed": "assert seeded().equal(seeded()); launch(seeded(), TAG)",
     "module": "launch(torch.nn.Linear(4, 4).to('cuda').weight.data, TAG)",
     "host_stays": "x = torch.ones(4); assert not x.is_cuda and not x.cuda().cpu().is_cuda; launch(x.cuda(), TAG)",
     "saved": "torch.save(torch.ones(4), 'x.pt'); launch(torch.load('x.pt', map_location='cuda'), TAG)",
@@ -32,7 +33,9 @@ def tags(ran):
 
 def test_every_way_of_asking_for_the_gpu_is_captured(tmp_path):
     lines = [line.replace("TAG", repr(name)) for name, line in WAYS_TO_THE_GPU.items()]
-    body = "import numpy, threading\nONES = torch.ones(4, device='cuda')\n" + "\n".join(lines)
+    start = "import numpy, threading\nONES = torch.ones(4, device='cuda')\n"
+    start += "def seeded():\n    torch.cuda.manual_seed(1)\n    return torch.rand(4, device='cuda')\n"
+    body = start + "\n".join(lines)
     ran = repro(write(tmp_path, body), cwd=tmp_path)
     assert ran.json["notes"] == []
     assert tags(ran) == list(WAYS_TO_THE_GPU)

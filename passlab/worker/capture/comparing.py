@@ -22,6 +22,8 @@ def compared(found: Any, expected: Any, source: Provenance) -> Provenance:
     """The provenance of the outcome. The sides are tensors, arrays or numbers, and `source` is that of both."""
     if source.made_up:
         return source
+    if source.rounding >= 1:  # It may be anything.
+        return dataclasses.replace(source, reworked=True, differs=False)
     if source.reworked and source.rounding:
         return dataclasses.replace(source, reworked=True, differs=source.differs or None)
     with torch._C.DisableTorchFunction(), _disable_current_modes(), torch.no_grad():

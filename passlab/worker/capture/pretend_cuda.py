@@ -13,9 +13,9 @@ import torch
 from passlab.model.target import CLOCK_KHZ, MEMORY_BUS_BITS, MEMORY_CLOCK_KHZ, Device, threads_per_multiprocessor
 
 _NOTHING_TO_DO = (
-    "synchronize empty_cache set_device init _lazy_init _lazy_call manual_seed manual_seed_all seed seed_all "
+    "synchronize empty_cache set_device init _lazy_init _lazy_call seed seed_all "
     "set_stream reset_peak_memory_stats reset_max_memory_allocated reset_accumulated_memory_stats ipc_collect "
-    "set_rng_state set_rng_state_all set_per_process_memory_fraction set_sync_debug_mode _sleep set_device_index"
+    "set_per_process_memory_fraction set_sync_debug_mode _sleep set_device_index"
 )
 _ZERO = (
     "current_device memory_allocated max_memory_allocated memory_reserved max_memory_reserved utilization "
@@ -104,8 +104,6 @@ def install(device: Device, on_time: Callable[[], None], on_replay: Callable[[],
         "memory_stats": collections.defaultdict(int),
         "memory_summary": "",
         "graph_pool_handle": (0, 0),
-        "get_rng_state": torch.zeros(16, dtype=torch.uint8),
-        "get_rng_state_all": [torch.zeros(16, dtype=torch.uint8)],
     }
     for namespace in filter(None, (torch.cuda, getattr(torch, "accelerator", None))):
         for name, value in answers.items():
@@ -147,7 +145,13 @@ def _generate_on_cpu() -> None:
             return real()
 
     torch.Generator = Generator
-    torch.cuda.default_generators = (torch.default_generator,)
+    shared = torch.default_generator
+    torch.cuda.default_generators = (shared,)
+    torch.cuda.manual_seed = torch.cuda.manual_seed_all = lambda seed: shared.manual_seed(int(seed))
+    torch.cuda.get_rng_state = lambda device=None: shared.get_state()
+    torch.cuda.set_rng_state = lambda new_state, device=None: shared.set_state(new_state)
+    torch.cuda.get_rng_state_all = lambda: [shared.get_state()]
+    torch.cuda.set_rng_state_all = lambda new_states: shared.set_state(new_states[0])
 
 
 def _autocast_on_cpu() -> None:
