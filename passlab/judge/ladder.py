@@ -29,7 +29,7 @@ from passlab.model.reasons import Unjudged
 from passlab.model.status import Status
 from passlab.model.target import Target, route
 from passlab.model.transcript import PassesChecked
-from passlab.session.session import Session, Subject, Variant
+from passlab.session.session import Session, Subject, Variant, open_session
 from passlab.toolchain.lab import Host, Lab
 from passlab.toolchain.progress import Progress
 
@@ -100,7 +100,19 @@ class Ladder:
     def _run_script(self, session: Session, variants: Sequence[Variant]) -> None:
         with self._script_on_device:
             self.progress.say(f"running the script on the GPU for {session.host.release}, {session.arch}")
-            self.script_runs += run_script(session, variants, self.results, self.options)
+            runs = run_script(session, variants, self.results, self.options)
+            self.script_runs += runs
+        if not all(run.passed for run in runs):
+            self._fill_unreached(session, variants)
+
+    def _fill_unreached(self, session: Session, variants: Sequence[Variant]) -> None:
+        """A failure ends the script on the device. The launches after it get their inputs as they do with none."""
+        keys = {cell.key for cell in session.cells(variants) if _lacks_inputs(self.results[cell.key])}
+        if not keys:
+            return
+        with open_session(self.lab, session.host, session.subject, session.arch, session.policy, fill=True) as filled:
+            for cell in (each for each in filled.cells(variants) if each.key in keys):
+                self.results[cell.key] = dataclasses.replace(self.results[cell.key], cell=cell)
 
     def _check_passes(self, session: Session, cell: Cell) -> None:
         from passlab.judge.passes import check_passes
@@ -116,6 +128,11 @@ class Ladder:
             rung(cells[0])
         else:
             self.lab.map(rung, cells)
+
+
+def _lacks_inputs(result: Result) -> bool:
+    calls = result.cell.launch.calls if result.cell.launch else ()
+    return result.status is Status.OK and bool(calls) and not any(call.has_data for call in calls)
 
 
 def judge_cell(session: Session, cell: Cell, options: JudgeOptions = _BRIEFLY) -> Result:

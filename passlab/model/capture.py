@@ -64,6 +64,7 @@ class Unseen(Enum):
     FORKED_CHILD = auto()  # It did launch.
     OTHER_PROGRAM = auto()
     DAEMON_THREAD = auto()
+    EXIT_HANDLER = auto()
     TORCH_COMPILE = auto()
     DISPATCH_OVERRIDE = auto()
 

@@ -58,7 +58,7 @@ def test_a_launch_that_only_cuda_can_refuse_is_rejected(tmp_path):
         launch(x, launch_cooperative_grid=True)
     """
     ran = repro(write(tmp_path, body), run=True)
-    assert (ran.statuses, ran.rows[0]["verified"]) == (["ok", "rejected"], True)
+    assert (ran.statuses, ran.rows[0]["verified"]) == (["ok", "rejected"], True), ran.rows[0]["reason"]
     assert "cooperative" in ran.rows[1]["message"]
 
 
@@ -95,3 +95,9 @@ def test_autocast_gives_the_types_that_it_gives_on_cuda(tmp_path):
     """
     script = write(tmp_path, body)
     assert json.loads(repro(script).rows[0]["constants"]["TAG"].strip("'")) == ask_the_gpu(script)
+
+
+def test_a_launch_that_ends_the_script_costs_one_row(tmp_path):
+    body = "x = torch.randn(256, device='cuda')\ndouble[(1, 70000)](x, x.clone(), 256, 1)\nlaunch(x, 2)"
+    ran = repro(write(tmp_path, body), run=True)
+    assert [(row["status"], row["checked_through"]) for row in ran.rows] == [("rejected", None), ("ok", "binary")]

@@ -7,6 +7,7 @@ GAPS = {
     "daemon thread": "threading.Thread(target=lambda: time.sleep(60), daemon=True).start()",
     "forked": "p = multiprocessing.get_context('fork').Process(target=launch, args=(x,)); p.start(); p.join()",
     "another process": "subprocess.run([sys.executable, '-c', 'pass'])",
+    "exit handler": "__import__('atexit').register(lambda: launch(x))",
     "torch.compile": "torch.compile(lambda x: x + 1)(x)",
     "own operators": "torch.library.Library('aten', 'IMPL').impl('neg', launch, 'CUDA')",
     "pretended time": "launch(x, int(triton.testing.do_bench(lambda: None)))",
@@ -25,6 +26,8 @@ def test_what_only_looks_like_a_gap(tmp_path):
 threading.Thread(target=lambda: (time.sleep(0.3), launch(x, 1))).start()
 child = multiprocessing.get_context("fork").Process(target=print); child.start(); child.join()
 subprocess.run(["true"])
+with torch.nn.attention.sdpa_kernel(torch.nn.attention.SDPBackend.EFFICIENT_ATTENTION):
+    torch.nn.functional.scaled_dot_product_attention(*[torch.randn(1, 1, 4, 8, device="cuda")] * 3)
 idle = torch.compile(lambda x: x + 1)
 launch(x, x.numel() + int(x.isnan().sum()))
 start, end = torch.cuda.Event(), torch.cuda.Event()

@@ -58,6 +58,7 @@ _UNSEEN = {
     Unseen.FORKED_CHILD: "a process that the script forked launches kernels, and those are not seen",
     Unseen.OTHER_PROGRAM: "the script starts another process{}, whose launches are not seen",
     Unseen.DAEMON_THREAD: "a daemon thread was still running{} when the script ended",
+    Unseen.EXIT_HANDLER: "the exit handler that the script registers{} is not run",
     Unseen.TORCH_COMPILE: "torch.compile ran eagerly{}, so the kernels that it would generate are not seen",
     Unseen.DISPATCH_OVERRIDE: "the CUDA kernels that are registered for torch's own operators{} are never called",
 }

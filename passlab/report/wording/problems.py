@@ -161,5 +161,5 @@ def _check_fails(check: problems.CheckFails) -> str:
     detail = " ".join(exception_words(check.stop).split())[:_CHECK_WIDTH]
     message = f"the script's own check fails{at_line(check.stop.location)}{doubt}: {detail}"
     if check.reference_agrees:
-        message += ". The reference gives the same result, so the kernel is wrong, or that check, and not the passes"
+        message += ". The reference gives the same result, so the kernel is wrong, or that check, or the front end"
     return message

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import functools
 import os
 import re
@@ -24,8 +25,21 @@ _RUNS_PYTHON = re.compile(r"(?:^|[\s/'])(?:python[\d.]*|pytest|torchrun|accelera
 
 def watch(note: Note, on_gpu: bool) -> None:
     _watch_processes(note)
+    _watch_exit_handlers(note)
     if "torch" in sys.modules:
         _watch_torch(sys.modules["torch"], note, on_gpu)
+
+
+def _watch_exit_handlers(note: Note) -> None:
+    """The process stays to compile, so they are never run. Libraries register many, to clean up."""
+    real = atexit.register
+
+    def register(function: Any, /, *args: Any, **kwargs: Any) -> Any:
+        if getattr(function, "__module__", None) == "__main__":
+            note(LaunchesElsewhere(Unseen.EXIT_HANDLER, caller()))
+        return real(function, *args, **kwargs)
+
+    atexit.register = register
 
 
 def _watch_processes(note: Note) -> None:

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
+import torch.nn.attention
 
 from passlab.model.target import CLOCK_KHZ, MEMORY_BUS_BITS, MEMORY_CLOCK_KHZ, Device, threads_per_multiprocessor
 
@@ -123,6 +124,7 @@ def install(device: Device, on_time: Callable[[], None], on_replay: Callable[[],
     torch.cuda.profiler.start = torch.cuda.profiler.stop = _giving(None)
     for name in _TYPED:
         setattr(torch.cuda, f"{name}Tensor", _typed_constructor(getattr(torch, f"{name}Tensor")))
+    torch.nn.attention.sdpa_kernel = type("sdpa_kernel", (_Idle,), {})  # The CPU lacks the backends that it names.
     torch.version.cuda = torch.version.cuda or "12.8"
     torch.serialization.default_restore_location = lambda storage, location: storage
     _generate_on_cpu()

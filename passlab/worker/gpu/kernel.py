@@ -56,6 +56,8 @@ class LoadedKernel:
         scratches = [self._scratch(size * blocks) for size in (binary.scratch, binary.profile_scratch)]
         packed = [_pack(value, size) for value, size in zip([*values, *scratches], self.sizes)]
         shape = (call.grid, binary.cluster, binary.threads, binary.shared)
+        if binary.dependent_launch:  # It may start before earlier work ends, such as the clearing of its buffers.
+            self.driver.wait(seconds)
         try:
             self.driver.launch(self.function, *shape, binary.cooperative, binary.dependent_launch, packed)
         except CudaError as error:
