@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from passlab.model.difference import Tolerance
+from passlab.model.doubts import Weak
 from passlab.model.files import Blobs
 from passlab.model.launch import SKIPPED, Call, Launch, StandInUsed
 from passlab.model.reasons import AgreesOnPoorInputs, MadeUpInput, Reason, Uncomputed
@@ -26,7 +27,7 @@ Compare = Callable[[Evaluation], Comparison | None]  # None where it did not run
 
 class Agreement(NamedTuple):
     tolerance: Tolerance
-    varied: bool  # The script's inputs were uniform, so it was tried on varied ones too.
+    varied: bool  # The script's data was weak, so it was tried on varied data too.
 
 
 def made_up_input(call: Call, buffers: Collection[int]) -> MadeUpInput | StandInUsed | None:
@@ -51,7 +52,7 @@ def weigh_agreement(
         return AgreesOnPoorInputs(MadeUpInput(unwritten, Uncomputed.NEVER_WRITTEN), through)
     if reference.weakness is None:
         return Agreement(reference.tolerance, varied=False)
-    weak, varied = AgreesOnPoorInputs(reference.weakness, through), _varied(references.lab.blobs, call, read)
+    weak, varied = AgreesOnPoorInputs(reference.weakness, through), _varied(references.lab.blobs, reference, call)
     if varied == call:
         return weak
     try:
@@ -73,14 +74,19 @@ def is_weak(reason: Reason) -> bool:
     return not (reason.differs_when_varied or isinstance(reason.why, (MadeUpInput, StandInUsed)))
 
 
-def _varied(blobs: Blobs, call: Call, read: Collection[int]) -> Call:
-    """Scales each float input that is one value throughout by seeded factors from 0.5 to 1.5.
+def _varied(blobs: Blobs, reference: Evaluation, call: Call) -> Call:
+    """The call with seeded random values where its own could hide a fault.
 
-    Tests often use `torch.ones`, which hides every mix-up of elements. Zeros stay as they are.
+    Tests often use `torch.ones`, which hides every mix-up of elements, so a uniform float input is scaled by factors
+    from 0.5 to 1.5. Zeros stay as they are. An output that holds its result already, as recycled memory may, gets
+    noise.
     """
     buffers, dice = list(call.buffers), np.random.default_rng(0)
     for at, dtype in {each.buffer: torch_dtype(each.dtype) for each in call.tensors.values()}.items():
-        if at in read and is_floating(dtype):
+        evaluated = reference.buffers[at]
+        if reference.weakness is Weak.NOTHING_CHANGES and evaluated.writer is not None and not evaluated.was_read:
+            buffers[at] = dataclasses.replace(buffers[at], blob=blobs.put(dice.bytes(buffers[at].size)))
+        elif evaluated.was_read and is_floating(dtype):
             values = np.frombuffer(blobs.get(buffers[at].blob or ""), dtype, buffers[at].size // dtype.itemsize)
             if values.nbytes == buffers[at].size and values[0] != 0 and (values == values[0]).all():
                 scaled = (values.astype(np.float64) * dice.uniform(0.5, 1.5, values.size)).astype(dtype)

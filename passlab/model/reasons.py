@@ -50,7 +50,7 @@ class UndecidedAfterPasses:
 @dataclass(frozen=True)
 class PassesAgree:
     tolerance: Tolerance
-    varied: bool = False  # Its inputs were uniform, so it was judged on varied ones too.
+    varied: bool = False  # Its data was weak, so it was judged on varied data too.
 
 
 class Uncomputed(Enum):

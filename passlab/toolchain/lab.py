@@ -135,6 +135,11 @@ class Lab:
         self._until_closed.close()
         self.progress.close()
 
+    @property
+    def stopped(self) -> bool:
+        """For work in the parent's own threads, which no signal reaches."""
+        return self._closing.is_set()
+
     def stop(self) -> None:
         """Jobs that are under way raise Cancelled. Blobs stay readable."""
         with self._lock:

@@ -122,7 +122,7 @@ class SessionChecker:
         )
 
     def _stopped(self) -> bool:
-        return self.lab._closing.is_set()
+        return self.lab.stopped
 
 
 def _with_options(call: Call, launch: Launch, cell: Cell) -> Call:

@@ -100,7 +100,7 @@ def test_each_call_has_its_own_answer(tmp_path):
     for each in report["undecided"]:
         reasons[each["kernel"]] = reasons.get(each["kernel"], "") + each["reason"]
     assert reasons.keys() == {None, "gather", "looks_safe", "looks_wrong", "looks_idle"} and report["partial"]
-    assert "which a kernel writes" in reasons["gather"]
+    assert "which a kernel may write" in reasons["gather"]
     assert all("was not computed" in reasons[name] for name in (None, "looks_safe", "looks_wrong", "looks_idle"))
     assert [name for name, reason in reasons.items() if "would be a finding" in reason] == ["looks_wrong"]
     assert report["accesses"] == {"safe": 2, "undecided": 4, "overflows": 1}

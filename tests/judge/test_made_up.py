@@ -50,6 +50,7 @@ def inputs(tmp_path_factory):
         table = data()
         through_an_address[(1,)](table.data_ptr())
         launch("written through its address", table)
+        launch("result already there", source, out=3 * source)
         launch("ones", torch.ones(64, device="cuda"))
         launch("zeros first", torch.zeros(64, device="cuda")), launch("zeros first", data())
         launch("after an opaque kernel", unknown)
@@ -81,6 +82,7 @@ def inputs(tmp_path_factory):
         ("empty indices", None, "as torch.empty left it"),
         ("filled after empty", True, "agrees"),
         ("written through its address", None, "x is made up"),
+        ("result already there", True, "also with random values"),
         ("ones", True, "also with random values"),
         ("zeros first", True, "agrees"),
         ("after an opaque kernel", None, "x is made up"),

@@ -27,7 +27,7 @@ _UNTRACKED = {
     Untracked.OTHER_POINTER: "memory reached through another pointer",
 }
 _UNREAD = {
-    Unread.WRITTEN_BY_A_KERNEL: "the values of {}, which a kernel writes",
+    Unread.WRITTEN_BY_A_KERNEL: "the values of {}, which a kernel may write",
     Unread.WRITTEN_AFTER_A_WRAP: "the values of {}, which a kernel writes, perhaps after a wrap",
     Unread.NOT_KEPT: "the values of {}, which are too many to keep or not integers",
     Unread.AS_ANOTHER_TYPE: "{}, read as another type",

@@ -81,9 +81,7 @@ def reason_words(reason: Reason) -> str:
 
 
 def _within(tolerance: Tolerance, varied: bool) -> str:
-    return tolerance_words(tolerance) + (
-        ", also with random values in the place of its uniform inputs" if varied else ""
-    )
+    return tolerance_words(tolerance) + (", also with random values where its own could hide a fault" if varied else "")
 
 
 def _and_check(passes: bool) -> str:
