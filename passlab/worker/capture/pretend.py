@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import functools
-import importlib
 import re
 import sys
 import threading
@@ -16,14 +15,13 @@ import torch.utils._device as default_device
 from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import _disable_current_modes
 
-from passlab.model.launch import Location
 from passlab.model.target import Device
-from passlab.worker.capture import marks, pretend_cuda, tracking
+from passlab.worker.capture import assertions, marks, pretend_cuda, tracking
 from passlab.worker.capture.checks import Checks
 from passlab.worker.capture.comparing import compared
-from passlab.worker.capture.frames import caller, is_machinery, users_frame
+from passlab.worker.capture.frames import is_machinery
 from passlab.worker.capture.large_tensors import SkipLargeOps
-from passlab.worker.capture.provenance import Provenance, merged
+from passlab.worker.capture.provenance import Provenance
 
 _Tensor = torch._C.TensorBase
 # These bypass the dispatcher, where `tracking` sees every other read.
@@ -193,7 +191,7 @@ def install(device: Device, checks: Checks, max_elements: int) -> None:
     _run_custom_ops_on_cpu()
     _mark_arrays_as_the_hosts()
     _follow_through_pickles()
-    _watch_assertions(checks)
+    assertions.watch_torch(checks)
     torch.manual_seed(0)  # So that each release and architecture is given the same inputs.
     skip_large_ops().__enter__()
     enter().__enter__()
@@ -268,43 +266,3 @@ def _follow_through_pickles() -> None:
         return tensor
 
     torch.Tensor._reduce_ex_internal, torch._utils._rebuild_tensor = pickle_marked, rebuild_marked
-
-
-def _watch_assertions(checks: Checks) -> None:
-    """`assert_close` is a check wherever it stands, also in a module that the script imports."""
-    real = torch.testing.assert_close
-
-    def assert_close(actual: Any, expected: Any, **options: Any) -> None:
-        source = marks.provenance(marks.tensors_in((actual, expected)))
-        if source:
-            source = merged(compared(*pair, source) for pair in _pairs(actual, expected)) or source
-            checks.note_read(source)
-            checks.note_check(caller() or Location("", 0), source, failed=False)
-        try:
-            if not source.made_up:
-                with _disable_current_modes():
-                    real(actual, expected, **{"check_device": False, **options})
-        except AssertionError:
-            if source and (frame := users_frame(sys._getframe(1))):  # No guard may be around it.
-                checks.note_failure(frame, source)
-            raise
-
-    torch.testing.assert_close = assert_close
-
-
-def watch_numpy_assertions(checks: Checks) -> None:
-    """An array has no marks, so its provenance is that of the reads which flow into the call."""
-    testing: Any = importlib.import_module("numpy.testing")
-    real = testing.assert_allclose
-
-    def assert_allclose(actual: Any, desired: Any, *tolerances: Any, **options: Any) -> None:
-        place = caller()
-        if place and (source := checks.reaching([place])):
-            checks.note_read(compared(actual, desired, source))
-        real(actual, desired, *tolerances, **options)
-
-    testing.assert_allclose = assert_allclose
-
-
-def _pairs(actual: Any, expected: Any) -> list[tuple[Any, Any]]:
-    return list(zip(marks.tensors_in(actual), marks.tensors_in(expected)))

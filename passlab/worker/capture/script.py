@@ -100,11 +100,11 @@ def _captured(job: CaptureJob, recorder: Recorder, watch: Watch) -> Capture:
 def _pretend(job: CaptureJob, checks: Checks) -> None:
     os.environ["CUDA_VISIBLE_DEVICES"] = ""
     if "torch" in sys.modules:
-        from passlab.worker.capture import pretend
+        from passlab.worker.capture import assertions, pretend
 
         pretend.install(job.device, checks, max(_ELEMENTS_TO_COMPILE, job.keep_bytes // 4))
         if job.fill and "numpy" in sys.modules:
-            pretend.watch_numpy_assertions(checks)
+            assertions.watch_numpy(checks)
 
 
 def _exit_script(status: int = 0) -> NoReturn:
