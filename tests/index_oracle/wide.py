@@ -152,7 +152,7 @@ class Run:
 
         def read(each):
             if not isinstance(each, Tile):
-                return _array(each)
+                return _array(_single(each) if dtype is FLOAT else each)  # A literal takes its partner's type.
             return _array(_same_bits(each.values, dtype)) if reads_bits and each.just_made_unsigned else each.values
 
         return read(a), read(b), dtype
