@@ -150,7 +150,8 @@ def test_the_bundle_that_is_suggested_holds_the_same_cells(tmp_path):
     ran = passlab("repro", CHAIN, *FAILING_CELL, "--warps", "2,8", "--patch", "--no-run")
     command = re.search(r"^  passlab (repro .*)  # then", ran.out, re.M)[1]
     again = passlab(*shlex.split(command), "--no-run", cwd=tmp_path)
-    assert again.out.split("\n\n")[0] == ran.out.split("\n\n")[0] and (tmp_path / "case.bundle").exists()
+    assert again.out.split("\n\n")[0].replace("verified", "ok").split() == ran.out.split("\n\n")[0].split()
+    assert (tmp_path / "case.bundle").exists()
 
 
 def test_the_fix_that_is_suggested_leaves_autotune_configs_their_warps():

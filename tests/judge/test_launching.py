@@ -118,10 +118,3 @@ def test_ir_whose_pass_one_release_lacks(tmp_path):
     text = "// RUN: triton-opt %s -tritongpu-fuse-nested-loops\ntt.func @idle() {\n  tt.return\n}\n"
     ran = repro(write(tmp_path, text, "", "case.mlir"), "--triton", f"{OLD},{NEW}", "--strict")
     assert (ran.statuses, ran.status) == (["rejected", "ok"], 2)
-
-
-def test_a_known_miscompile_is_a_fault_until_it_is_patched():
-    script, cell = KERNELS / "product_as_right_operand.py", ("--triton", OLD, "--warps", 4)
-    (row,) = repro(script, *cell).rows
-    assert (row["status"], row["symptom"]["kind"], row["verified"]) == ("wrong_result", "known_miscompile", None)
-    assert repro(script, *cell, "--patch").statuses == ["ok"]

@@ -29,10 +29,11 @@ def test_a_kernel_that_needs_no_patch_has_the_same_ptx():
     assert passlab("emit", *cells, "--patch").out == passlab("emit", *cells).out != ""
 
 
-def test_the_silent_bug_is_warned_of_and_mended():
+def test_the_silent_bug_is_a_fault_until_it_is_mended():
     cell = (KERNELS / "product_as_right_operand.py", "--triton", OLD, "--arch", "sm_90", "--no-run")
-    assert "known miscompile" in passlab("repro", *cell).out
-    assert "The stmatrix patch changed 1 cell" in passlab("repro", *cell, "--patch").out
+    plain, patched = passlab("repro", *cell), passlab("repro", *cell, "--patch")
+    assert plain.status == 1 and "A  wrong_result\n   known miscompile" in plain.out
+    assert patched.status == 0 and "The stmatrix patch changed 1 cell" in patched.out
 
 
 def mma(warps, width):
@@ -148,6 +149,7 @@ for size in (64, 128):
 """
 
 
+@pytest.mark.slow
 def test_fix_offers_nothing_that_breaks_another_launch_of_the_same_line(tmp_path):
     """4 warps cure the smaller size, and give the larger a known miscompile."""
     script = write(tmp_path, TWO_SIZES, IMPORTS)

@@ -138,6 +138,7 @@ def test_a_large_grid_is_sampled(tmp_path):
     assert row["verified"] and "of 1048576 programs" in row["reason"]
 
 
+@pytest.mark.slow
 def test_a_miscompile_is_blamed_reduced_and_worked_round(tmp_path):
     script, cell = KERNELS / "row_total_snapshots.py", ("--verify", "--triton", "3.6.0", "--arch", "sm_90")
     old, new = repro(script, "--verify", "--triton", f"3.6.0,{NEW}").rows

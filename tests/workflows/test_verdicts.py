@@ -100,9 +100,9 @@ def test_the_users_mistake_is_rejected_with_its_line(tmp_path):
         assert "undefined" in script.read_text().splitlines()[row["location"]["line"] - 1]
 
 
-def test_an_architecture_that_only_some_releases_know():
-    ran = repro(KERNELS / "reused_handle.py", "--triton", f"{OLD},{NEW}", arch="sm_100")
-    assert [(row["kernel"], row["status"]) for row in ran.rows] == [(None, "rejected"), ("double_rows", "ok")]
+def test_an_architecture_that_only_some_releases_know(tmp_path):
+    ran = repro(write(tmp_path, "launch(torch.ones(4).cuda())"), "--triton", f"{OLD},{NEW}", arch="sm_100")
+    assert [(row["kernel"], row["status"]) for row in ran.rows] == [(None, "rejected"), ("double", "ok")]
 
 
 def test_ir_as_input(tmp_path):

@@ -40,7 +40,7 @@ def _wrap_backend() -> None:
     def add_steered_stages(self: Any, stages: dict[str, Any], *args: Any, **kwargs: Any) -> None:
         add_stages(self, stages, *args, **kwargs)
         if current() != Policy():
-            steering = Steering(current(), quiet=True)
+            steering = Steering(current(), quiet=True, ir_name=None)
             stages.update({name: functools.partial(steering.run_stage, name, make) for name, make in stages.items()})
 
     def keyed_hash(self: Any) -> str:

@@ -37,11 +37,13 @@ class Steering:
         policy: Policy,
         announce: Announce = lambda each, module: None,
         report: Callable[[Diagnosis], None] | None = None,
+        ir_name: str | None = stepping.IR_NAME,  # None in the user's own process; see `stepping.parse`.
         quiet: bool = False,
     ) -> None:
         self.policy, self.announce, self.report = policy, announce, report
         self.patches = patches_for(release.version()) if policy.patch or report else ()
         self.quiet = quiet
+        self.ir_name = ir_name
         self.module: Any = None
 
     def run_stage(self, stage: str, make: Any, module: Any, metadata: dict[str, Any]) -> Any:
@@ -69,7 +71,7 @@ class Steering:
 
     def prepare_lowering(self) -> None:
         if due := self.due(LOWERING):
-            self.mend(due, stepping.generic_form(self.module.str()))
+            self.mend(due, stepping.generic_form(self.module.str(), self.ir_name))
 
     def run_pass(self, each: stepping.Pass) -> None:
         due = self.due(each.name)
@@ -111,7 +113,7 @@ class Steering:
         if not (defects and self.policy.patch):
             return False
         try:
-            self.module = stepping.parse(to_text(tree), self.module.context)
+            self.module = stepping.parse(to_text(tree), self.module.context, self.ir_name)
         except RuntimeError as error:
             raise InternalError(f"the patch {defects[0][0].name} made invalid IR") from error
         return True

@@ -21,6 +21,8 @@ from passlab.model.errors import PasslabError, disk_full
 from passlab.worker import release
 from passlab.worker.compile import bindings
 
+IR_NAME = "input.mlir"
+
 
 @dataclass(frozen=True)
 class Pass:
@@ -114,13 +116,13 @@ def parse(text: str, context: Any, name: str | None = None) -> Any:
     """The binding reads only files, and names the file in the location of any op that has none.
 
     So for a `name`, it runs beside a file of that name. Only a worker may ask for that, since the working folder is
-    the whole process's. IR that the compiler printed has all its locations.
+    the whole process's. Without a name, the temporary path ends up in the locations of some blocks' arguments.
     """
     from triton._C.libtriton import ir
 
     try:
         with tempfile.TemporaryDirectory() as folder:
-            path = Path(folder, name or "input.mlir")
+            path = Path(folder, name or IR_NAME)
             path.write_text(text, encoding="utf-8")
             with _working_in(folder) if name else contextlib.nullcontext():
                 module = ir.parse_mlir_module(name or str(path), context)
@@ -140,12 +142,12 @@ def _working_in(folder: str) -> Iterator[None]:
         os.chdir(before)
 
 
-def generic_form(text: str) -> str:
+def generic_form(text: str, name: str | None = IR_NAME) -> str:
     """No binding prints the generic form, but a module that fails verification falls back on it."""
     from triton._C.libtriton import ir
 
     context = release.spare_context()
-    module = parse(text, context)
+    module = parse(text, context, name)
     module.set_attr("generic", ir.builder(context).get_bool_attr(True))
     printed: str = module.str()
     head, brace, tail = printed.rpartition("\n}) {")
