@@ -22,6 +22,7 @@ WAYS_TO_THE_GPU = {
     "bench": "print(1 / triton.testing.do_bench(lambda: launch(ONES, TAG), quantiles=[0.5, 0.2, 0.8])[2])",
     "thread": "t = threading.Thread(target=lambda: launch(torch.ones(4, device='cuda'), TAG)); t.start(); t.join()",
     "compiled": "torch.compile(lambda x: launch(x, TAG), backend='eager')(ONES)",
+    "dynamo": "torch.compiler.disable(launch)(ONES, TAG)",
     "warmup": "assert 'ld.global' in double.warmup(torch.float32, torch.float32, 4, TAG, grid=(1,)).asm['ptx']",
     "handle": "h = double.warmup(ONES, ONES, 4, TAG, grid=(1,)); assert 0 < h.n_regs < 32 and h.metadata.shared == 0",
 }

@@ -5,7 +5,7 @@ from __future__ import annotations
 import collections
 import contextlib
 import types
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
@@ -124,11 +124,17 @@ def install(device: Device, on_time: Callable[[], None], on_replay: Callable[[],
     torch.cuda.profiler.start = torch.cuda.profiler.stop = _giving(None)
     for name in _TYPED:
         setattr(torch.cuda, f"{name}Tensor", _typed_constructor(getattr(torch, f"{name}Tensor")))
-    torch.nn.attention.sdpa_kernel = type("sdpa_kernel", (_Idle,), {})  # The CPU lacks the backends that it names.
+    torch.nn.attention.sdpa_kernel = _any_attention_kernel
     torch.version.cuda = torch.version.cuda or "12.8"
     torch.serialization.default_restore_location = lambda storage, location: storage
     _generate_on_cpu()
     _autocast_on_cpu()
+
+
+@contextlib.contextmanager
+def _any_attention_kernel(backends: Any, set_priority: bool = False) -> Iterator[None]:
+    """The CPU lacks the backends that a script names. Dynamo expects a function of this kind as it is imported."""
+    yield
 
 
 def _typed_constructor(on_cpu: Any) -> type:
