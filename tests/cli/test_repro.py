@@ -89,7 +89,8 @@ def start_slow_sweep(tmp_path):
     command = [*PASSLAB, "repro", script, "--arch", "sm_90", "--jobs", "1", "--json", "-"]
     parent = psutil.Popen(command, stdout=subprocess.PIPE, env={**os.environ, "TMPDIR": str(tmp_path)})
     deadline = time.monotonic() + 120
-    while not any(tmp_path.glob("passlab-*/log*.1.1.2")):  # The log of the second compile.
+    # The log of the second compile is made just before its process.
+    while not (any(tmp_path.glob("passlab-*/log*.1.1.2")) and len(parent.children(recursive=True)) == 4):
         assert time.monotonic() < deadline
         time.sleep(0.05)
     return parent, parent.children(recursive=True)
