@@ -8,8 +8,10 @@ from __future__ import annotations
 
 import collections
 import dataclasses
+import functools
 from collections.abc import Collection, Iterator, Sequence
 
+from passlab.judge.grouping import agreeing_groups
 from passlab.model.cell import CellKey, Release
 from passlab.model.difference import Mismatch
 from passlab.model.launch import Call
@@ -49,21 +51,10 @@ def _in_launch(references: References, cells: list[Result], vouched_for: Collect
     trusted = {each.cell.release for each in cells if each.cell.key in vouched_for or script_check_passes(each.reason)}
     assert newest_first[0].cell.launch
     for call in newest_first[0].cell.launch.calls:
-        sides = _sides(references, newest_first, call)
+        sides = agreeing_groups(newest_first, functools.partial(_mismatch, references, call=call))
         if len(sides) > 1:
             yield from _convict(references, sides, call, cells, trusted)
             return
-
-
-def _sides(references: References, cells: list[Result], call: Call) -> list[_Side]:
-    sides: list[_Side] = []
-    for cell in cells:
-        home = next((side for side in sides if _mismatch(references, cell, side[0], call) is None), None)
-        if home is None:
-            sides.append([cell])
-        else:
-            home.append(cell)
-    return sides
 
 
 def _mismatch(references: References, ours: Result, theirs: Result, call: Call) -> Mismatch | None:

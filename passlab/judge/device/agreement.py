@@ -13,6 +13,7 @@ from collections.abc import Collection
 from passlab.judge.device.calls import SharedCall
 from passlab.judge.device.opinions import Opinion, Right, Unsure, Wrong
 from passlab.judge.device.runner import Replayer
+from passlab.judge.grouping import agreeing_groups
 from passlab.model.cell import CellKey
 from passlab.model.difference import Mismatch
 from passlab.model.doubts import Doubt, OutOfBounds, Race, SensitiveToRounding, Undefined, UnreadableIr
@@ -92,14 +93,8 @@ class _Comparer:
         return max(sizes)
 
     def groups(self) -> list[_Group]:
-        groups: list[_Group] = []
-        for result in (each for each in self.shared.finished if self.shared.runs[each.cell.key].steady):
-            home = next((group for group in groups if not self._mismatch(result, group[0])), None)
-            if home is None:
-                groups.append([result])
-            else:
-                home.append(result)
-        return groups
+        steady = (each for each in self.shared.finished if self.shared.runs[each.cell.key].steady)
+        return agreeing_groups(steady, self._mismatch)
 
     def _mismatch(self, ours: Result, theirs: Result) -> Mismatch | None:
         """A decisive one, if there is any."""

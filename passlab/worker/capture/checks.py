@@ -17,7 +17,7 @@ from types import FrameType
 from passlab.model.launch import SKIPPED, Location, StandIn, StandInUsed
 from passlab.worker.capture import flow
 from passlab.worker.capture.frames import caller, is_machinery
-from passlab.worker.capture.provenance import Provenance, merged
+from passlab.worker.capture.provenance import NOT_COMPUTED, Provenance, merged
 
 GUARD = "__passlab_guard__"
 
@@ -28,9 +28,7 @@ class Checks:
         self.seen: dict[str, frozenset[str]] = {}  # Each check, and the origins of what it read.
         self.failed: dict[str, None] = {}  # On values that the reference computed,
         self.close: dict[str, None] = {}  # and among those, by what rounding may explain.
-        self.false: dict[
-            str, None
-        ] = {}  # Comparisons of such values that are false, where that may be what the script expects.
+        self.false: dict[str, None] = {}  # False comparisons of such values, which the script may expect.
         self.stand_in: StandInUsed | None = None  # The first made-up value that escaped.
         self._is_written = is_written
         self._reaching: dict[Location, dict[Location | None, Provenance]] = {}  # For a line, each read's latest value.
@@ -39,10 +37,8 @@ class Checks:
     def note_read(self, source: Provenance) -> None:
         """Python code is being given a value with that provenance."""
         self.seen[""] = self.seen.get("", frozenset()) | source.origins
-        followed, place = flow.follow(sys._getframe(1)), caller()
-        for line in followed.lines:
-            self._reaching.setdefault(line, {})[place] = source
-        if not followed.escapes:
+        place = caller()
+        if not self._follow(source, place):
             return
         self._escaped |= source
         if self.stand_in is None and SKIPPED in source.origins:
@@ -52,11 +48,16 @@ class Checks:
 
     def note_time(self) -> None:
         """The script is being given a pretended time."""
-        followed, place = flow.follow(sys._getframe(1)), caller()
-        for line in followed.lines:
-            self._reaching.setdefault(line, {})[place] = Provenance(frozenset({SKIPPED}))
-        if followed.escapes and self.stand_in is None:
+        place = caller()
+        if self._follow(NOT_COMPUTED, place) and self.stand_in is None:
             self.stand_in = StandInUsed(StandIn.TIME, place)
+
+    def _follow(self, source: Provenance, place: Location | None) -> bool:
+        """Notes the statements that the value read at `place` reaches. Returns whether it escapes."""
+        followed = flow.follow(sys._getframe(1))
+        for line in followed.lines:
+            self._reaching.setdefault(line, {})[place] = source
+        return followed.escapes
 
     def note_replay(self) -> None:
         self.stand_in = self.stand_in or StandInUsed(StandIn.GRAPH_REPLAY, caller())
@@ -72,7 +73,7 @@ class Checks:
     def note_check(self, location: Location, source: Provenance, failed: bool) -> None:
         name = f"{location.file}:{location.line}"
         if self.stand_in:  # Then even what was computed may not be what a GPU would have.
-            source |= Provenance(frozenset({SKIPPED}))
+            source |= NOT_COMPUTED
         self.seen[name] = self.seen.get(name, frozenset()) | source.origins
         for read in filter(None, self._reaching.get(location, ())):
             self.false.pop(f"{read.file}:{read.line}", None)

@@ -7,7 +7,7 @@ import operator
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from passlab.model.launch import is_computed
+from passlab.model.launch import SKIPPED, is_computed
 
 
 @dataclass(frozen=True)
@@ -38,6 +38,9 @@ class Provenance:
     def convicts(self) -> bool:
         """Whether a check that fails on this value would fail however a GPU rounded."""
         return self.rounding == 0 if self.differs is None else self.differs
+
+
+NOT_COMPUTED = Provenance(frozenset({SKIPPED}))  # With no launch to name as its origin.
 
 
 def merged(parts: Iterable[Provenance]) -> Provenance:

@@ -25,7 +25,7 @@ from passlab.worker.capture import arguments
 from passlab.worker.capture.checks import Checks
 from passlab.worker.capture.frames import caller
 from passlab.worker.capture.handle import Handle
-from passlab.worker.capture.provenance import Provenance
+from passlab.worker.capture.provenance import NOT_COMPUTED, Provenance
 from passlab.worker.compile.overrides import overrides_for
 from passlab.worker.compile.sources import SOURCES, IrSource, Source, definition, used_globals
 from passlab.worker.server import serve
@@ -183,7 +183,7 @@ class Recorder:
             from passlab.worker.capture import marks
 
             for tensor in marks.tensors_in(values):
-                marks.add_provenance(tensor, Provenance(frozenset({SKIPPED})))
+                marks.add_provenance(tensor, NOT_COMPUTED)
 
     def _note_tuning(self, key: str) -> None:
         launch, choice = self.launches[key], self.tuning.choice

@@ -7,11 +7,10 @@ from typing import Any
 
 import torch
 
-from passlab.model.launch import SKIPPED
 from passlab.worker.capture import marks
 from passlab.worker.capture.checks import Checks
 from passlab.worker.capture.comparing import compared
-from passlab.worker.capture.provenance import Provenance
+from passlab.worker.capture.provenance import NOT_COMPUTED, Provenance
 
 _OVERWRITING = {"zero_", "fill_", "copy_", "normal_", "uniform_", "random_", "bernoulli_"}
 _MOVING = {"_to_copy", "clone", "copy_", "index", "index_select", "cat", "stack", "_unsafe_view", "masked_select"}
@@ -28,7 +27,7 @@ def track(checks: Checks, func: Any, args: Any, inputs: list[Any], result: Any, 
     if source and (revealed := _revealed(name, func, inputs)):
         checks.note_read(revealed)
     if skipped:
-        source |= Provenance(frozenset({SKIPPED}))
+        source |= NOT_COMPUTED
     if source and name in _COMPARING:
         source = compared(args[0], args[1], source)
     elif source and name not in _MOVING:
