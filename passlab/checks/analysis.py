@@ -12,7 +12,7 @@ from passlab.checks import hints
 from passlab.checks.budget import Budget, OutOfBudget
 from passlab.checks.kernel import Access, Invocation, Kernel, Ttir
 from passlab.checks.memory import Memory, writes_of
-from passlab.checks.operations import Table
+from passlab.checks.operations import Site, Table
 from passlab.checks.out_of_bounds import out_of_bounds
 from passlab.checks.overflow import Answer, overflows
 from passlab.checks.places import Place
@@ -21,7 +21,7 @@ from passlab.checks.symbolic import Unkept
 from passlab.checks.terms import cone
 from passlab.model.findings import Spot
 from passlab.model.launch import Launch
-from passlab.model.questions import DependsOn, OpenQuestion, OpNotModelled, Unsearched, Untracked
+from passlab.model.questions import DependsOn, OpenQuestion, OpNotModelled, Unsearched, Untracked, WrapMayBeMeant
 from passlab.model.violations import Violation
 
 _OUT_OF_BUDGET = Answer(open=Open(Unsearched.OUT_OF_BUDGET))
@@ -63,16 +63,17 @@ class _Analyser:
     def __init__(self, invocation: Invocation, memory: Memory, budget: Budget, exhaustive: bool) -> None:
         self.invocation, self.memory, self.budget, self.exhaustive = invocation, memory, budget, exhaustive
         self.result = Analysis()
-        self.kernel = Kernel(invocation, self._contents, budget)
+        self._contents = functools.cache(self._read)
+        self._kernel = functools.cache(self._make_kernel)
+        self.kernel = self._kernel(False, ())
 
-    def _contents(self, name: str) -> Table | Unkept:
+    def _read(self, name: str) -> Table | Unkept:
         self.result.read_memory = True
         return self.memory.contents(self.invocation, self.budget, name)
 
-    @functools.cached_property
-    def _unrolled(self) -> Kernel:
+    def _make_kernel(self, unrolls: bool, meant: tuple[Site, ...]) -> Kernel:
         self.budget.begin_question()
-        return Kernel(self.invocation, self.kernel.contents, self.budget, unrolls=True)
+        return Kernel(self.invocation, self._contents, self.budget, unrolls, meant)
 
     def run(self) -> Analysis:
         places, result = self.invocation.ttir.places, self.result
@@ -87,8 +88,15 @@ class _Analyser:
         return dataclasses.replace(result, steps=self.budget.spent)
 
     def _on_access(self, place: Place) -> Access | None:
-        """Records the answer. Gives the access, unless it is corrupt or could not be worked out."""
-        access, answer = self._ask(place)
+        """Records the answer. Gives the access, unless it wraps or could not be worked out."""
+        meant: tuple[Site, ...] = ()
+        access, answer = self._ask(place, meant)
+        while answer.meant:
+            meant += (answer.meant,)
+            access, answer = self._ask(place, meant)
+        if meant and not answer.violations:
+            location, expression = self.invocation.source(meant[0].op, meant[0].callers)
+            answer = Answer(open=Open(WrapMayBeMeant(location, expression.text)))
         where = self.invocation.spot(place, access.arguments if access else ())
         self.result.violations += answer.violations
         if answer.open:
@@ -97,24 +105,25 @@ class _Analyser:
         self.result.accesses.append(
             (where, "overflows" if answer.violations else "undecided" if answer.open else "safe")
         )
-        return None if answer.violations else access
+        return None if answer.violations or meant else access
 
-    def _ask(self, place: Place) -> tuple[Access | None, Answer]:
+    def _ask(self, place: Place, meant: tuple[Site, ...]) -> tuple[Access | None, Answer]:
         """Where unrolling would fill a gap, it goes before the solver, which is slow on what it cannot see into."""
         if place.not_modelled:
             return None, Answer(open=Open(OpNotModelled(place.not_modelled.name)))
-        if (access := self._access(self.kernel, place)) is None:
+        kernel = self._kernel(False, meant)
+        if (access := self._access(kernel, place)) is None:
             return None, _OUT_OF_BUDGET
         if not (self.exhaustive and _unrolling_may_help(access)):
-            return access, overflows(self.kernel, access, Way.ANY if self.exhaustive else Way.SOLVE)
-        if not (quick := overflows(self.kernel, access, Way.NONE)).open:
+            return access, overflows(kernel, access, Way.ANY if self.exhaustive else Way.SOLVE)
+        if not (quick := overflows(kernel, access, Way.NONE)).open:
             return access, quick
-        in_full = self._access(self._unrolled, place)
-        unrolled = overflows(self._unrolled, in_full, Way.ANY) if in_full else _OUT_OF_BUDGET
+        in_full = self._access(self._kernel(True, meant), place)
+        unrolled = overflows(self._kernel(True, meant), in_full, Way.ANY) if in_full else _OUT_OF_BUDGET
         if not unrolled.open:
             return access, unrolled
         self.budget.begin_question()
-        return access, max(overflows(self.kernel, access, Way.ANY), unrolled, quick, key=_worth)
+        return access, max(overflows(kernel, access, Way.ANY), unrolled, quick, key=_worth)
 
     def _access(self, kernel: Kernel, place: Place) -> Access | None:
         self.budget.begin_question()

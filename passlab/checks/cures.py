@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import re
 
-from passlab.checks.dataflow import LOOPS
+from passlab.checks.dataflow import LOOPS, unspread
 from passlab.checks.operations import Site
-from passlab.ir.tree import Block, Op, Value
+from passlab.ir.tree import Block, Value
 from passlab.model.findings import Expression
 from passlab.model.violations import Advice, Cure, Rewrite, WidenVariable
 
@@ -41,9 +41,7 @@ def cure_for(site: Site, expression: Expression) -> Cure:
 
 
 def _is_fixed(value: Value) -> bool:
-    owner = value.owner
-    while isinstance(owner, Op) and owner.name in ("tt.splat", "tt.broadcast"):
-        owner = owner.operands[0].owner
+    owner = unspread(value).owner
     if isinstance(owner, Block):
         return bool(owner.ops) and owner.ops[-1].name != "scf.yield"
     return owner is not None and owner.name == "arith.constant"

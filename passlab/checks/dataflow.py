@@ -31,6 +31,13 @@ def _integer_bits(type: str) -> int | None:
     return bit_width(element) if is_integer(element) else None
 
 
+def unspread(value: Value) -> Value:
+    """The value that this one only repeats."""
+    while isinstance(value.owner, Op) and value.owner.name in ("tt.splat", "tt.broadcast", "tt.expand_dims"):
+        value = value.owner.operands[0]
+    return value
+
+
 def carried(loop: Op) -> list[tuple[Value, Value, Value]]:
     """Each argument of a loop, with its first value and its next."""
     arguments, firsts = loop.body.arguments, loop.operands
@@ -129,6 +136,19 @@ class Dataflow:
         origins = self._origins(address, sources_of)
         defined = [each for each in origins if getattr(each.owner, "name", "") != "ub.poison"]
         return defined if all(each.owner is self.kernel.body for each in defined) else None
+
+    def users(self, value: Value) -> list[Op]:
+        """The ops that take it, or a value that only repeats it."""
+        return self._users.get(unspread(value), [])
+
+    @functools.cached_property
+    def _users(self) -> dict[Value, list[Op]]:
+        found: dict[Value, list[Op]] = {}
+        for op in self.module.walk():
+            if not op.results or unspread(op.results[0]) is op.results[0]:
+                for operand in op.operands:
+                    found.setdefault(unspread(operand), []).append(op)
+        return found
 
     @functools.cached_property
     def live(self) -> set[Value]:

@@ -55,20 +55,26 @@ def _pull(kernel: Kernel, place: Place, value: Value, index: Index) -> Term:
 
 
 def _hint(kernel: Kernel, place: Place, hint: Hint, axis: int, size: int) -> _Promise:
-    """Contiguity and constancy hold within aligned groups. Divisibility is of the start of each contiguous run."""
+    """Contiguity and constancy hold within aligned groups. Divisibility is of the start of each contiguous run.
+
+    That run may lie along any axis: people write `multiple_of(tile, [16, 16])`, and an access is widened along one.
+    """
     terms, make, result = kernel.terms, kernel.terms.make, place.op.results[0]
     kind = shaped(result.type)
     index = kernel.elements(kind.shape)
     value = _pull(kernel, place, result, index)
-    starts_group, follows = terms.true, terms.false
-    if index:
-        earlier = (*index[:axis], make("max", make("sub", index[axis], 1), 0), *index[axis + 1 :])
-        step = 0 if hint is Hint.MAX_CONSTANCY else element_bytes(kind.pointee) if kind.is_pointer else 1
-        follows = make("eq", make("sub", value, _pull(kernel, place, result, earlier)), step)
-        starts_group = make("eq", make("rem", index[axis], size), 0)
+    step = 0 if hint is Hint.MAX_CONSTANCY else element_bytes(kind.pointee) if kind.is_pointer else 1
+
+    def follows_along(side: int) -> Term:
+        earlier = (*index[:side], make("max", make("sub", index[side], 1), 0), *index[side + 1 :])
+        return make("eq", make("sub", value, _pull(kernel, place, result, earlier)), step)
+
     if hint is not Hint.MULTIPLE_OF:
-        broken = terms.both(terms.negation(starts_group), terms.negation(follows))
+        broken = terms.false
+        if index:
+            broken = terms.both(terms.differ(make("rem", index[axis], size), 0), terms.negation(follows_along(axis)))
         return _Promise(place, hint, size, value, broken)
+    follows = terms.any_of(*map(follows_along, range(len(index))))
     uneven = terms.false if known_factor(value) % size == 0 else terms.negation(make("eq", make("mod", value, size), 0))
     broken = terms.both(terms.negation(follows), uneven)
     return _Promise(place, hint, size, value, broken, kind.is_pointer)

@@ -5,13 +5,12 @@ from __future__ import annotations
 import functools
 import re
 
-from passlab.checks.dataflow import integer_bits
+from passlab.checks.dataflow import integer_bits, unspread
 from passlab.checks.symbolic import Element, Handler
 from passlab.checks.terms import Term
 from passlab.ir.tree import Op, Value
 from passlab.model.questions import ResultOf
 
-_SPREADS = ("tt.splat", "tt.broadcast", "tt.expand_dims")
 _NARROWEST_OFFSET = 32  # In bits. A change of sign in a narrower type is a way to unpack data.
 
 
@@ -31,9 +30,7 @@ def read_unsigned(at: Element, position: int) -> Term:
 
 def _read_bits(at: Element, position: int) -> Term:
     """A signed value that is made unsigned just to be compared, shifted or divided is meant as its bits."""
-    value = at.op.operands[position]
-    while isinstance(value.owner, Op) and value.owner.name in _SPREADS:
-        value = value.owner.operands[0]
+    value = unspread(at.op.operands[position])
     cast, term = value.owner, at.operand(position)
     if not (isinstance(cast, Op) and cast.name == "arith.bitcast" and at.flow.dataflow.is_unsigned(value)):
         return read_unsigned(at, position)

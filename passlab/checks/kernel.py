@@ -114,11 +114,18 @@ def buffer_start(tensor: Tensor) -> int:
 class Kernel:
     """Nothing is worked out until it is asked for, so each question pays for its own terms."""
 
-    def __init__(self, invocation: Invocation, contents: Contents, budget: Budget, unrolls: bool = False) -> None:
+    def __init__(
+        self,
+        invocation: Invocation,
+        contents: Contents,
+        budget: Budget,
+        unrolls: bool = False,
+        meant: Sequence[Site] = (),
+    ) -> None:
         self.invocation, self.call, self.budget = invocation, invocation.call, budget
         self.name, self.contents = invocation.launch.kernel, functools.cache(contents)
         dataflow, setting = invocation.ttir.dataflow, Setting(self.call.grid, self.contents, invocation.names_behind)
-        self.terms = Terms(budget)
+        self.terms = Terms(budget, meant)
         self.flow = Symbolic(dataflow, HANDLERS, self.terms, setting, unrolls)
         self._frame = Frame(None, dataflow.kernel, given=dict(self._arguments(dataflow.kernel.body.arguments)))
         self._paths: dict[Scope, Path] = {}

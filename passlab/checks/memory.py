@@ -61,6 +61,8 @@ class Memory:
         buffer = invocation.call.buffers[tensor.buffer]
         if SKIPPED in buffer.origins:
             return Unkept(TensorValues(name, Unread.MADE_UP))
+        if buffer.unwritten:
+            return Unkept(TensorValues(name, Unread.NEVER_WRITTEN))
         if not buffer.blob or not (tensor.dtype == "bool" or tensor.dtype.startswith(("int", "uint"))):
             return Unkept(TensorValues(name, Unread.NOT_KEPT))
         kind, data = np.dtype("uint8" if tensor.dtype == "bool" else tensor.dtype), self._read(buffer.blob)

@@ -10,7 +10,7 @@ from passlab.checks.kernel import Access, Kernel, buffer_start
 from passlab.checks.memory_ops import argument_of
 from passlab.checks.operations import Range, contains
 from passlab.checks.search import Way, Witness, find
-from passlab.checks.terms import bounds_given
+from passlab.checks.terms import Term, Terms, bounds_given
 from passlab.model.violations import Advice, OutOfBounds, Violation
 
 _MOST_SOLVED = 6  # For each call. This rule is a by-product; the other accesses get likely points only.
@@ -21,22 +21,30 @@ def out_of_bounds(kernel: Kernel, accesses: Iterable[Access]) -> Iterator[Violat
     for access in accesses:
         if (name := argument_of(access.address)) is None:
             continue
-        tensor = kernel.call.tensors[name]
-        first = buffer_start(tensor)
-        allowed = first, first + kernel.call.buffers[tensor.buffer].size - access.width
+        allowed = allocation(kernel, access, name)
         limits = bounds_given(access.happens, access.address)
         if limits is None or contains(allowed, limits):
             continue
         asked += 1
         kernel.budget.begin_question()
         with contextlib.suppress(OutOfBudget):
-            yield from _outside(kernel, access, name, allowed, Way.ANY if asked <= _MOST_SOLVED else Way.NONE)
+            yield from _violation(kernel, access, name, allowed, Way.ANY if asked <= _MOST_SOLVED else Way.NONE)
 
 
-def _outside(kernel: Kernel, access: Access, name: str, allowed: Range, ways: Way) -> Iterator[Violation]:
-    terms, (first, last), address = kernel.terms, allowed, access.address.plain
-    outside = terms.any_of(terms.make("lt", address, first), terms.make("lt", last, address))
-    hit = find(terms.both(access.happens.plain, outside), kernel.budget, ways)
+def allocation(kernel: Kernel, access: Access, name: str) -> Range:
+    """The addresses at which the access stays within the allocation of that argument."""
+    tensor = kernel.call.tensors[name]
+    first = buffer_start(tensor)
+    return first, first + kernel.call.buffers[tensor.buffer].size - access.width
+
+
+def outside(terms: Terms, address: Term, allowed: Range) -> Term:
+    return terms.any_of(terms.make("lt", address, allowed[0]), terms.make("lt", allowed[1], address))
+
+
+def _violation(kernel: Kernel, access: Access, name: str, allowed: Range, ways: Way) -> Iterator[Violation]:
+    terms, first, address = kernel.terms, allowed[0], access.address.plain
+    hit = find(terms.both(access.happens.plain, outside(terms, address, allowed)), kernel.budget, ways)
     if isinstance(hit, Witness) and (reached := hit.value_of(address)) is not None:
         tensor, where = kernel.call.tensors[name], kernel.invocation.spot(access.place, [name])
         breach = OutOfBounds(where.kind, name, (reached - first - tensor.offset) // access.width, tensor.shape)

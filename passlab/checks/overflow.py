@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from passlab.checks.budget import OutOfBudget
 from passlab.checks.cures import cure_for
 from passlab.checks.kernel import Access, Kernel
+from passlab.checks.meant import may_be_meant
 from passlab.checks.operations import Site
 from passlab.checks.search import Open, Way, Witness, find, unconfirmed
 from passlab.checks.terms import Term, cone, evaluate
@@ -17,10 +18,11 @@ from passlab.model.violations import Advice, Violation, Wraps
 
 @dataclass(frozen=True)
 class Answer:
-    """With neither part, it is a proof."""
+    """With no part, it is a proof."""
 
     violations: tuple[Violation, ...] = ()
     open: Open | None = None  # What is still in doubt, were those fixed.
+    meant: Site | None = None  # A wrap that the kernel may rely on. The rest of the answer is then not worked out.
 
 
 def overflows(kernel: Kernel, access: Access, ways: Way) -> Answer:
@@ -35,9 +37,11 @@ def overflows(kernel: Kernel, access: Access, ways: Way) -> Answer:
             kernel.budget.begin_question()
             if (blamed := question.blame(hit, wrapping)) is None:
                 return Answer(tuple(found), unconfirmed(question.terms))
-            violation, widened = blamed
+            site, violation = blamed
+            if may_be_meant(kernel, access, site):
+                return Answer(meant=site)
             found.append(violation)
-            wrapping -= widened
+            wrapping -= question.widened_with(site)
         return Answer(tuple(found), None if found else _escapes(kernel, access, ways))
     except OutOfBudget:
         return Answer(tuple(found), Open(Unsearched.OUT_OF_BUDGET))
@@ -63,8 +67,8 @@ class _Question:
         moved, toggled = (terms.differ(machine.get(each, each.plain), each.plain) for each in (address, happens))
         return terms.any_of(terms.both(happens.plain, moved), toggled)
 
-    def blame(self, hit: Witness, wrapping: set[Term]) -> tuple[Violation, set[Term]] | None:
-        """The first op that wraps there and does harm alone, and all that would be widened along with it.
+    def blame(self, hit: Witness, wrapping: set[Term]) -> tuple[Site, Violation] | None:
+        """The first op that wraps there and does harm alone.
 
         None if no wrapped value is known, so that there is nothing to show.
         """
@@ -78,9 +82,9 @@ class _Question:
                 first_of.setdefault(term.info, term)
         if not first_of:
             return None
-        alone = (site for site in first_of if hit.value_of(self.corrupt(self._after(site) & wrapping)))
+        alone = (site for site in first_of if hit.value_of(self.corrupt(self.widened_with(site) & wrapping)))
         site = next(alone, next(iter(first_of)))
-        return self._violation(first_of[site], hit, seen), self._after(site)
+        return site, self._violation(first_of[site], hit, seen)
 
     def _used(self, hit: Witness, seen: dict[Term, int | None]) -> list[Term]:
         """The terms, less the sides of choices that neither meaning takes there."""
@@ -91,7 +95,7 @@ class _Question:
             used.update((term.args[0], term.args[1 if 1 in tests else 2]) if tests in ({0}, {1}) else term.args)
         return [each for each in self.terms if each in used]
 
-    def _after(self, site: Site) -> set[Term]:
+    def widened_with(self, site: Site) -> set[Term]:
         """An op is widened at all its elements and trips, or at none."""
         found: set[Term] = set()
         for term in self.terms:
@@ -107,7 +111,7 @@ class _Question:
         assert exact is not None
         location, expression = invocation.source(site.op, site.callers)
         wraps = Wraps(_operands(guilty, exact, seen), exact, site.wrap(exact), site.bits, site.unsigned)
-        in_offsets = any(term.op == "offset" for term in self._after(site))
+        in_offsets = any(term.op == "offset" for term in self.widened_with(site))
         cure = Advice.WIDEN_THE_BASE if in_offsets else cure_for(site, expression)
         point, corrupted = self.kernel.describe(hit.point), invocation.spot(self.access.place, self.access.arguments)
         return Violation(self.kernel.name, location, expression.text, wraps, cure, point, (corrupted,))

@@ -59,10 +59,10 @@ class Gap:
 
 
 class Terms:
-    """Makes terms, each only once."""
+    """Makes terms, each only once. At the sites in `meant`, the exact meaning wraps as the machine's does."""
 
-    def __init__(self, budget: Budget | None = None) -> None:
-        self.budget = budget or Budget()
+    def __init__(self, budget: Budget | None = None, meant: Collection[Site] = ()) -> None:
+        self.budget, self._meant = budget or Budget(), meant
         self._made: dict[tuple[Any, ...], Term] = {}
         self._serials = itertools.count()
         self.true, self.false = self.constant(1), self.constant(0)
@@ -117,7 +117,9 @@ class Terms:
 
     def fit(self, term: Term, site: Site) -> Term:
         """No term is needed where the bounds show that the machine's value always fits."""
-        return term if contains(site.limits, term.machine) else self._term("fit", (term,), site)
+        if contains(site.limits, term.machine):
+            return term
+        return self._term("wrap" if site in self._meant else "fit", (term,), site)
 
     def both(self, *conditions: Term) -> Term:
         result = self.true

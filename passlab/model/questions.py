@@ -43,6 +43,7 @@ class Unread(Enum):
     NOT_KEPT = auto()
     AS_ANOTHER_TYPE = auto()
     MADE_UP = auto()
+    NEVER_WRITTEN = auto()
     OUTSIDE = auto()
 
 
@@ -72,6 +73,12 @@ class DependsOn:
 @dataclass(frozen=True)
 class OpNotModelled:
     op: str
+
+
+@dataclass(frozen=True)
+class WrapMayBeMeant:
+    location: Location | None
+    expression: str
 
 
 @dataclass(frozen=True)
@@ -111,6 +118,7 @@ WhyOpen = (
     Unsearched
     | DependsOn
     | OpNotModelled
+    | WrapMayBeMeant
     | NotAccepted
     | LaunchesUnseen
     | LaunchesMissed

@@ -301,6 +301,45 @@ def dropout(x, seed, stride):
     tl.store(x + row, 0, mask=tl.rand(seed, row * stride) > 0.5)  # undecided
 run(dropout, 7, 1 << 20)
 """
+# Wrapping that a kernel relies on, and the faults that look like it.
+MEANT = """
+@triton.jit
+def int4_fields(x, words):
+    word = tl.load(words)
+    tl.store(x + 8 + ((word << 28) >> 28), 0)  # undecided
+    tl.store(x + (word >> 8).to(tl.uint8), 0)  # undecided
+    tl.store(x + (tl.program_id(0) << 20), 0)  # int32-overflow
+run(int4_fields, ints(0x12345679))
+
+@triton.jit
+def hashes(x, table, stride):
+    bucket = ((tl.program_id(0) * 1103515245 + 12345) >> 26) + 32
+    tl.store(table + bucket, 0)  # undecided
+    tl.store(x + bucket * stride, 0)  # int32-overflow
+run(hashes, ints(*[0] * 64), 1 << 26)
+
+@triton.jit
+def ring(x, slots):
+    tl.store(slots + tl.program_id(0).to(tl.uint8).to(tl.int32), 0)  # undecided
+run(ring, ints(*[0] * 256))
+
+@triton.jit
+def odd_stride(x):
+    tl.store(x + tl.program_id(0) * 1000003, 0)  # int32-overflow
+run(odd_stride)
+
+@triton.jit
+def never_filled(x, table, stride):
+    tl.store(x + tl.load(table) * stride, 0)  # undecided
+run(never_filled, torch.empty(4, dtype=torch.int32, device="cuda"), 1 << 20)
+
+@triton.jit
+def tile_hints(x, stride):
+    r = tl.arange(0, 16)
+    tl.store(x + tl.multiple_of(r[:, None] * 64 + r, [16, 16]), 0)
+    tl.store(x + tl.multiple_of(r[:, None] * stride + r, [16, 16]), 0)  # misaligned
+run(tile_hints, 24, grid=(1,))
+"""
 OLD_ONLY = """
 @triton.jit
 def block_pointer(x, stride):
@@ -326,7 +365,7 @@ run(descriptor, 65536)
     ("release", "more"), [("3.0.0", OLD_ONLY), ("3.6.0", OLD_ONLY + NEW_ONLY), (NEW, NEW_ONLY)], ids=range(3)
 )
 def test_exactly_the_marked_lines_are_reported(tmp_path, release, more):
-    script = write(tmp_path, KERNELS + more + UPSTREAM, IMPORTS)
+    script = write(tmp_path, KERNELS + more + UPSTREAM + MEANT, IMPORTS)
     ran = passlab("check", script, "--triton", release, "--arch", "sm_90", "--json", "-")
     lines = script.read_text().splitlines()
     marks = ((line, re.search(r"# ([a-z0-9-]+)$", line)) for line in lines)

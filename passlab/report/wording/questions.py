@@ -32,6 +32,7 @@ _UNREAD = {
     Unread.NOT_KEPT: "the values of {}, which are too many to keep or not integers",
     Unread.AS_ANOTHER_TYPE: "{}, read as another type",
     Unread.MADE_UP: "the values of {}, which were not computed",
+    Unread.NEVER_WRITTEN: "the values of {}, which are as torch.empty left them",
     Unread.OUTSIDE: "what lies outside {}",
 }
 _UNSEARCHED = {
@@ -58,6 +59,8 @@ def why_open(why: WhyOpen) -> str:
             return f"it depends on {' and '.join(map(_unknown, unknowns))}"
         case questions.OpNotModelled(op):
             return f"{op} is not modelled"
+        case questions.WrapMayBeMeant(location, expression):
+            return f"`{expression}`{at_line(location)} wraps, but that may be meant, as in unpacking or hashing"
         case questions.NotAccepted(release, problem):
             return f"Triton {release} does not accept it: {problem_words(problem) if problem else ''}"
         case questions.LaunchesUnseen():
