@@ -12,6 +12,7 @@ from passlab.judge.culprit import blame_failure
 from passlab.judge.device.assemblers import gpu_name_flag
 from passlab.judge.mistakes import is_users_mistake
 from passlab.judge.options import JudgeOptions
+from passlab.model import resources
 from passlab.model.cell import Cell
 from passlab.model.compiled import Step
 from passlab.model.errors import Cancelled
@@ -82,7 +83,7 @@ def classify(cell: Cell, compiled: Attempt, generated: bool = False) -> Result:
     and a failure anywhere later. A crash is a failure in any step.
     """
     if compiled.cause is None:
-        excess = launching.excess(cell.arch, compiled.binary) if compiled.binary else None
+        excess = resources.excess(cell.arch, compiled.binary) if compiled.binary else None
         return Result(cell, Status.OUT_OF_RESOURCES if excess else Status.OK, excess, binary=compiled.binary)
     step, cause = compiled.step, compiled.cause
     result = Result(

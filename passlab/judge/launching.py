@@ -1,4 +1,4 @@
-"""What a GPU would say to a kernel that compiles: whether it fits, and whether its calls can be launched."""
+"""What a GPU would say to a kernel that compiles and fits: whether its calls can be launched."""
 
 from __future__ import annotations
 
@@ -9,43 +9,21 @@ from passlab.model.compiled import Binary
 from passlab.model.launch import Call
 from passlab.model.outcome import Result
 from passlab.model.problems import (
-    Excess,
     GridTooLarge,
     HostPointer,
     NoAllocator,
     Refusal,
-    TooManyRegisters,
-    TooManyThreads,
     TooManyToCooperate,
-    TooMuchSharedMemory,
-    TooMuchTensorMemory,
 )
 from passlab.model.status import Status
 from passlab.model.target import (
     MAX_GRID,
-    MAX_THREADS,
     Target,
-    tensor_memory_columns,
     threads_per_multiprocessor,
-    threads_that_fit,
-    typical_device,
 )
 
 # Bounds for every card. A smaller cooperative grid may still be too large, which only the GPU can tell.
 _MOST_MULTIPROCESSORS, _MOST_BLOCKS = 256, 32
-
-
-def excess(arch: Target, binary: Binary) -> Excess | None:
-    limit = typical_device(arch).shared_bytes
-    if limit is not None and binary.shared > limit:
-        return TooMuchSharedMemory(binary.shared, arch, limit)
-    if binary.tensor_memory > tensor_memory_columns(arch):
-        return TooMuchTensorMemory(binary.tensor_memory, tensor_memory_columns(arch))
-    if binary.threads > MAX_THREADS:
-        return TooManyThreads(binary.threads, MAX_THREADS)
-    if binary.registers and binary.threads > threads_that_fit(binary.registers):
-        return TooManyRegisters(binary.registers, binary.threads, threads_that_fit(binary.registers))
-    return None
 
 
 def unless_refused(result: Result) -> Result:

@@ -104,6 +104,7 @@ class StandIn(Enum):
     TIME = auto()
     GRAPH_REPLAY = auto()  # It does nothing here, so any tensor may be stale.
     TENSOR_MAP = auto()  # What the driver would have encoded for a TMA descriptor.
+    MEMORY_IN_USE = auto()
 
 
 @dataclass(frozen=True)

@@ -101,3 +101,7 @@ def test_a_launch_that_ends_the_script_costs_one_row(tmp_path):
     body = "x = torch.randn(256, device='cuda')\ndouble[(1, 70000)](x, x.clone(), 256, 1)\nlaunch(x, 2)"
     ran = repro(write(tmp_path, body), run=True)
     assert [(row["status"], row["checked_through"]) for row in ran.rows] == [("rejected", None), ("ok", "binary")]
+
+
+def test_uses_of_two_devices_are_listed_as_torch_treats_them():
+    assert ask_the_gpu(DATA / "two_devices.py") == []

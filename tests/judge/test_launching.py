@@ -29,6 +29,38 @@ def test_both_sides_of_each_limit():
     assert found == {case: case.partition(":")[0] for case in found} and len(found) == 28
 
 
+def test_tensors_on_two_devices_mix_as_on_a_gpu():
+    (row,) = repro(DATA / "two_devices.py").rows
+    assert row["constants"]["TAG"] == "'[]'"
+
+
+def test_a_script_that_awaits_a_refusal_gets_it(tmp_path):
+    body = """
+        for stages in (16, 2, 1):
+            try:
+                matmul[(1,)](x, x, 1024, 64, 64, 64, "next", num_stages=stages)
+                break
+            except triton.OutOfResources:
+                pass
+        try:
+            matmul[(1,)](x, x, 1024, 48, 16, 16, "odd")
+        except Exception:
+            matmul[(1,)](x, x, 1024, 16, 16, 16, "padded")
+        try:
+            matmul[(1,)](x, x, 1024, 16, 16, 16, "fits")
+        except Exception:
+            matmul[(1,)](x, x, 1024, 16, 16, 16, "not needed")
+    """
+    rows = repro(write(tmp_path, body, MATMUL), arch="sm_80").rows
+    assert [(row["constants"]["TAG"].strip("'"), row["status"]) for row in rows] == [
+        ("next", "out_of_resources"),
+        ("next", "ok"),
+        ("odd", "rejected"),
+        ("padded", "ok"),
+        ("fits", "ok"),
+    ]
+
+
 def test_tensor_memory(tmp_path):
     ran = repro(
         write(tmp_path, "matmul[(1,)](x, x, 16, 256, 512, 16, num_warps=8, num_stages=1)", MATMUL), arch="sm_100"

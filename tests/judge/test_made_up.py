@@ -119,6 +119,9 @@ def test_a_failing_check_convicts_only_beyond_rounding(tmp_path):
 
         reset, forgotten = (torch.zeros(1, dtype=torch.int32, device="cuda") for _ in range(2))
         count[lambda meta: (64 // meta["B"],)](reset, forgotten)
+        calls = torch.zeros(1, dtype=torch.int32, device="cuda")
+        triton.testing.do_bench(lambda: count.fn[(1,)](reset.clone(), calls, 1))
+        assert calls.item() == 1  # wrong
         x = data()
         y, near, far = launch(0, x), 3 * x * (1 + 2e-7), 3.1 * x
         assert reset.item() == 64
@@ -214,3 +217,9 @@ def test_a_stray_access_that_a_pass_brings_in_is_its_fault():
     assert full["verified"] is True
     assert (row["status"], row["pass"], row["kernel_is_wrong"]) == ("gpu_fault", "tritongpu-fuse-nested-loops", False)
     assert "tl.load(length)" in (DATA / "batch_token_total.py").read_text().splitlines()[row["location"]["line"] - 1]
+
+
+@pytest.mark.parametrize("size", ["len(str(launch(0, data())))", "8 + torch.cuda.max_memory_allocated()"])
+def test_text_and_figures_of_memory_are_made_up_too(tmp_path, size):
+    ran = repro(write(tmp_path, f"launch(1, data({size}))", KERNEL_FOR_EACH_CASE))
+    assert ran.json["partial"] and "went on with" in ran.json["notes"][0]

@@ -9,6 +9,7 @@ _KINDS = {
     StandIn.KERNEL_OUTPUT: "a kernel's output that was not computed",
     StandIn.LARGE_TENSOR: "a value of a tensor too large to compute",
     StandIn.TIME: "a pretended time",
+    StandIn.MEMORY_IN_USE: "a pretended figure for the memory in use",
     StandIn.GRAPH_REPLAY: "the uncomputed results of a CUDA graph's replay",
     StandIn.TENSOR_MAP: "a TMA descriptor that no driver encoded",
 }

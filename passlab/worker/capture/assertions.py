@@ -10,7 +10,7 @@ import torch
 from torch.utils._python_dispatch import _disable_current_modes
 
 from passlab.model.launch import Location
-from passlab.worker.capture import marks
+from passlab.worker.capture import devices, marks
 from passlab.worker.capture.checks import Checks
 from passlab.worker.capture.comparing import compared
 from passlab.worker.capture.frames import caller, users_frame
@@ -22,6 +22,8 @@ def watch_torch(checks: Checks) -> None:
     real = torch.testing.assert_close
 
     def assert_close(actual: Any, expected: Any, **options: Any) -> None:
+        if options.get("check_device", True) and any(map(devices.are_mixed, _pairs(actual, expected))):
+            raise AssertionError("assert_close is given tensors on two devices, cuda:0 and cpu")
         source = marks.provenance(marks.tensors_in((actual, expected)))
         if source:
             source = merged(compared(*pair, source) for pair in _pairs(actual, expected)) or source

@@ -46,11 +46,11 @@ class Checks:
         elif self.stand_in is None and any(map(self._is_written, sorted(source.made_up))):
             self.stand_in = StandInUsed(StandIn.KERNEL_OUTPUT, place)
 
-    def note_time(self) -> None:
-        """The script is being given a pretended time."""
+    def note_pretended(self, kind: StandIn) -> None:
+        """The script is being given a measurement that nothing made."""
         place = caller()
         if self._follow(NOT_COMPUTED, place) and self.stand_in is None:
-            self.stand_in = StandInUsed(StandIn.TIME, place)
+            self.stand_in = StandInUsed(kind, place)
 
     def _follow(self, source: Provenance, place: Location | None) -> bool:
         """Notes the statements that the value read at `place` reaches. Returns whether it escapes."""

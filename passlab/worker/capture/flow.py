@@ -72,6 +72,35 @@ def _handling_by(node: ast.AST, line: int) -> Handling | None:
     return None
 
 
+def awaits(frame: FrameType | None, exception: type[BaseException]) -> bool:
+    """Whether the script names such an exception around `frame`, or catches any and then tries something else."""
+    named = re.compile("|".join(rf"\b{each.__name__}\b" for each in exception.__mro__ if each not in Exception.__mro__))
+    return any(
+        not is_machinery(each.f_code.co_filename) and _awaits(each.f_code, line, named)
+        for each, line in traceback.walk_stack(frame)
+    )
+
+
+@functools.cache
+def _awaits(code: CodeType, line: int, named: re.Pattern[str]) -> bool:
+    source = None if "-packages" in code.co_filename else syntax_of(code.co_filename)
+    if source is None:
+        return False
+    for node in source.parents:
+        match node:
+            case ast.With(items=items) if node.lineno <= line <= end_of(node)[0]:
+                if any(named.search(ast.unparse(each)) for each in items):
+                    return True
+            case ast.Try(body=body, handlers=handlers) if node.lineno <= line <= end_of(body[-1])[0]:
+                kinds = " ".join(ast.unparse(each.type) if each.type else "Exception" for each in handlers)
+                leaves_a_loop = any(isinstance(each, (ast.Break, ast.Return)) for each in (*body, *node.orelse))
+                tries_again = leaves_a_loop and isinstance(source.parents[node], (ast.For, ast.While))
+                catches_any = re.search(r"\b(Base)?Exception\b", kinds)
+                if named.search(kinds) or (catches_any and (tries_again or _is_caught(code, line, False))):
+                    return True
+    return False
+
+
 @functools.cache
 def _is_caught(code: CodeType, line: int, raises: bool) -> bool:
     """Whether an exception that passes this line changes what is launched. A test runner's handlers do not count.

@@ -9,9 +9,10 @@ import types
 from collections.abc import Callable
 from typing import Any
 
+from passlab.model.launch import StandIn
 from passlab.model.target import CLOCK_KHZ, MEMORY_BUS_BITS, MEMORY_CLOCK_KHZ, REGISTERS
 from passlab.worker import release
-from passlab.worker.capture import autotuner
+from passlab.worker.capture import autotuner, fallbacks
 from passlab.worker.capture.frames import is_machinery
 from passlab.worker.capture.recorder import Recorder
 from passlab.worker.compile.job import raised_by_passlab
@@ -96,9 +97,11 @@ def install(recorder: Recorder) -> None:
     from triton.compiler import compiler
     from triton.runtime import autotuner as tritons_autotuner
 
-    def do_bench(*args: Any, **kwargs: Any) -> Any:
-        times = _bench_once(*args, **kwargs)
-        recorder.checks.note_time()
+    def do_bench(fn: Any, *args: Any, **kwargs: Any) -> Any:
+        if recorder.job.fill or recorder.job.live:  # A GPU runs it many times, so what accumulates must show.
+            fn()
+        times = _bench_once(fn, *args, **kwargs)
+        recorder.checks.note_pretended(StandIn.TIME)
         return times
 
     triton.runtime.driver.set_active(PretendDriver(recorder, do_bench))
@@ -124,7 +127,10 @@ def _survive_refusals(recorder: Recorder) -> None:
             if _passed_through_users_code(error):  # A grid function, say.
                 raise
             traceback.print_exception(error)
-            return recorder.refuse(function, args, kwargs, error)
+            handle = recorder.refuse(function, args, kwargs, error)
+            if recorder.tuning.choice is None and fallbacks.is_awaited(type(error)):
+                raise
+            return handle
 
     JITFunction.run = run
 

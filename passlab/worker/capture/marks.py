@@ -61,6 +61,16 @@ def set_on_host(tensor: Any) -> None:
         storage.passlab_host = True
 
 
+def on_gpu(tensor: Any) -> bool:
+    """Whether it is certain to be there."""
+    return getattr(_storage(tensor), "passlab_host", None) is False
+
+
+def set_on_gpu(tensor: Any) -> None:
+    if (storage := _storage(tensor)) is not None and not on_host(tensor):
+        storage.passlab_host = False
+
+
 def is_pinned(tensor: Any) -> bool:
     return getattr(_storage(tensor), "passlab_pinned", False)
 

@@ -16,7 +16,7 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import _disable_current_modes
 
 from passlab.model.target import Device
-from passlab.worker.capture import assertions, marks, pretend_cuda, tracking
+from passlab.worker.capture import assertions, devices, marks, pretend_cuda, tracking
 from passlab.worker.capture.checks import Checks
 from passlab.worker.capture.comparing import compared
 from passlab.worker.capture.frames import is_machinery
@@ -24,8 +24,8 @@ from passlab.worker.capture.large_tensors import SkipLargeOps
 from passlab.worker.capture.provenance import Provenance
 
 _Tensor = torch._C.TensorBase
-# These bypass the dispatcher, where `tracking` sees every other read.
-_READS = {"__array__", "__dlpack__", "tolist", "numpy"}
+_SHARING = {"__array__", "__dlpack__", "numpy"}  # They give an array in the tensor's own memory.
+_READS = _SHARING | {"tolist", "__repr__"}  # These bypass the dispatcher, where `tracking` sees every other read.
 _FROM_LISTS = {"tensor", "as_tensor", "asarray", "new_tensor"}  # They read the tensors in a list directly.
 # What autocast computes in float32 on CUDA. The CPU's own list, which stands in for it, lacks these.
 _AUTOCAST_TO_FLOAT = re.compile(
@@ -54,8 +54,9 @@ class Pretending(TorchFunctionMode):
             return func(*[f"cuda:{arg}" if type(arg) is int else arg for arg in args[:1]], *args[1:], **kwargs)
         if name in _TENSOR_METHODS and args and isinstance(args[0], torch.Tensor):
             return _TENSOR_METHODS[name](*args, **kwargs)
-        if name in _READS:
-            marks.set_unwritten(args[0], False)  # An array that shares its memory may write it.
+        devices.refuse_as_a_gpu_would(name, args, kwargs)
+        if name in _SHARING:
+            marks.set_unwritten(args[0], False)  # The array may write it.
         if name in _READS and (source := marks.provenance(marks.tensors_in(args))):
             self.checks.note_read(source)
         elif name in _COMPARISONS and (source := marks.provenance(marks.tensors_in((args, kwargs)))):
@@ -93,6 +94,8 @@ def _widened(value: Any) -> Any:
 
 def _property(getter: Any, tensor: Any) -> Any:
     value = getter(tensor)
+    if getattr(getter, "__self__", None) is _Tensor.grad and value is not None and marks.on_host(tensor):
+        marks.set_on_host(value)
     name = _PROPERTIES.get(getattr(getter, "__self__", None))
     if name is None or tensor.is_meta or marks.on_host(tensor):
         return value
@@ -106,17 +109,18 @@ def _run(func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         device = default_device.CURRENT_DEVICE or (None if inputs else "cpu")
     if device is None:
         to_host = bool(inputs) and all(map(marks.on_host, inputs))
+        to_gpu = any(map(marks.on_gpu, inputs)) and not devices.are_mixed(inputs)
     elif _place(device) == "meta":
         return func(*args, **kwargs)
     else:
-        to_host, kwargs["device"] = _place(device) == "cpu", "cpu"
+        to_host, to_gpu, kwargs["device"] = _place(device) == "cpu", _place(device) == "cuda", "cpu"
     if pinned := kwargs.get("pin_memory"):
         kwargs["pin_memory"] = False
     result = func(*args, **kwargs)
     if device is not None and any(result is tensor for tensor in inputs):  # As from `torch.as_tensor`.
         return _moved(result, _place(device))
-    for output in marks.tensors_in(result) if to_host else ():
-        marks.set_on_host(output)
+    for output in marks.tensors_in(result) if to_host or to_gpu else ():
+        (marks.set_on_host if to_host else marks.set_on_gpu)(output)
         if pinned:
             marks.set_pinned(output)
     return result
@@ -129,6 +133,8 @@ def _moved(tensor: Any, place: str, **how: Any) -> Any:
     result = tensor.to(**how)
     if place == "cpu":
         marks.set_on_host(result)
+    elif marks.on_host(tensor) or marks.on_gpu(tensor):
+        marks.set_on_gpu(result)
     return result
 
 
@@ -178,7 +184,7 @@ _TENSOR_METHODS: dict[str, Callable[..., Any]] = {
 
 
 def install(device: Device, checks: Checks, max_elements: int) -> None:
-    pretend_cuda.install(device, checks.note_time, checks.note_replay)
+    pretend_cuda.install(device, checks.note_pretended, checks.note_replay)
 
     def enter() -> Pretending:
         return Pretending(checks)

@@ -11,6 +11,7 @@ from typing import Any
 import torch
 import torch.nn.attention
 
+from passlab.model.launch import StandIn
 from passlab.model.target import CLOCK_KHZ, MEMORY_BUS_BITS, MEMORY_CLOCK_KHZ, Device, threads_per_multiprocessor
 
 _NOTHING_TO_DO = (
@@ -18,10 +19,8 @@ _NOTHING_TO_DO = (
     "set_stream reset_peak_memory_stats reset_max_memory_allocated reset_accumulated_memory_stats ipc_collect "
     "set_per_process_memory_fraction set_sync_debug_mode _sleep set_device_index"
 )
-_ZERO = (
-    "current_device memory_allocated max_memory_allocated memory_reserved max_memory_reserved utilization "
-    "current_device_index _exchange_device _maybe_exchange_device"
-)
+_ZERO = "current_device utilization current_device_index _exchange_device _maybe_exchange_device"
+_MEMORY_IN_USE = ("memory_allocated", "max_memory_allocated", "memory_reserved", "max_memory_reserved")
 _TYPED = ("Float", "Double", "Half", "BFloat16", "Long", "Int", "Short", "Char", "Byte", "Bool")
 
 
@@ -86,7 +85,7 @@ def answer_as(device: Device) -> None:
     torch.cuda.get_device_properties = _giving(properties(device))
 
 
-def install(device: Device, on_time: Callable[[], None], on_replay: Callable[[], None]) -> None:
+def install(device: Device, on_pretended: Callable[[StandIn], None], on_replay: Callable[[], None]) -> None:
     answer_as(device)
     answers = {
         **dict.fromkeys(_NOTHING_TO_DO.split()),
@@ -114,9 +113,16 @@ def install(device: Device, on_time: Callable[[], None], on_replay: Callable[[],
         setattr(torch.cuda, name, type(name, (_Idle,), {}))
 
     def elapsed_time(start: _Idle, end: _Idle) -> float:
-        on_time()
+        on_pretended(StandIn.TIME)
         return 1.0
 
+    def memory_in_use(device: Any = None) -> int:
+        on_pretended(StandIn.MEMORY_IN_USE)
+        return 0
+
+    for name in _MEMORY_IN_USE:
+        setattr(torch.cuda, name, memory_in_use)
+        setattr(getattr(torch, "accelerator", torch.cuda), name, memory_in_use)
     _Idle.elapsed_time = elapsed_time  # type: ignore[attr-defined]
     torch.cuda.CUDAGraph.replay = lambda graph: on_replay()
     for name in ("range_push", "range_pop", "mark"):

@@ -21,7 +21,7 @@ from passlab.model.messages import Built, Message, NeedsBinary, NeedsOutputs, Ou
 from passlab.model.target import SM_90, Target
 from passlab.model.wire import Channel, expect
 from passlab.worker import release
-from passlab.worker.capture import arguments
+from passlab.worker.capture import arguments, fallbacks
 from passlab.worker.capture.checks import Checks
 from passlab.worker.capture.frames import caller
 from passlab.worker.capture.handle import Handle
@@ -175,6 +175,8 @@ class Recorder:
         self.before_call(key, describer)
         self._note_tuning(key)
         self._record(key, call, describer)
+        if self.tuning.choice is None and self.tuning.config is None:  # An autotuner would skip such a config.
+            fallbacks.raise_if_awaited(lambda: self.build(key), self.launches[key].arch or self.job.device.arch)
         if not self.tuning.only_noting:
             self.perform(key, call, describer, stream)
 
