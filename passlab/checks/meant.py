@@ -17,6 +17,7 @@ from passlab.ir.tree import Op, Value
 _RIGHT_SHIFTS = frozenset(("arith.shrsi", "arith.shrui"))
 _MIXING = _RIGHT_SHIFTS | {"arith.xori", "arith.remsi", "arith.remui"}
 _LEAST_MULTIPLIER = 1 << 16  # Of a hash.
+_INT32_REACH = 1 << 31  # In elements. A wrapped offset may stay within a larger tensor by mere chance.
 
 
 def may_be_meant(kernel: Kernel, access: Access, site: Site) -> bool:
@@ -31,7 +32,8 @@ def may_be_meant(kernel: Kernel, access: Access, site: Site) -> bool:
     def is_seen(condition: Term) -> bool:
         return isinstance(find(condition, kernel.budget, Way.ENUMERATE), Witness)
 
-    if not (_is_idiom(kernel.flow.dataflow, site.op) or is_seen(strays.plain)):
+    is_easily_left = (allowed[1] - allowed[0]) // access.width < _INT32_REACH
+    if not (_is_idiom(kernel.flow.dataflow, site.op) or (is_easily_left and is_seen(strays.plain))):
         return False
     return not is_seen(terms.on_machine(involved, wrapping)[strays])
 
