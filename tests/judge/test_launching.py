@@ -140,6 +140,25 @@ def test_targets_overrides_and_variables_hold_as_under_plain_python(tmp_path, re
     assert found == [*on_both, ("target", "sm_100", "ok"), ("amd", "gfx942", "rejected")]
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("release", [OLD, NEW])
+def test_a_folder_of_overrides_holds(tmp_path, release):
+    body = """
+        import pathlib
+        from triton.runtime.cache import get_override_manager
+
+        x = torch.ones(128, device="cuda")
+        first = double[(1,)](x, x, 128)
+        folder = pathlib.Path(get_override_manager(first.src.hash()).cache_dir)
+        folder.mkdir(parents=True)
+        (folder / "double.ptx").write_text(first.asm["ptx"] + "// Mine.")
+        assert double[(1,)](x, x, 128, num_stages=2).asm["ptx"].endswith("Mine.")
+    """
+    env = {"TRITON_KERNEL_OVERRIDE": "1", "TRITON_OVERRIDE_DIR": str(tmp_path / "overrides")}
+    ran = repro(write(tmp_path, body), "--triton", release, env=env)
+    assert (ran.statuses, ran.json["notes"]) == (["ok", "ok"], [])
+
+
 def test_a_bad_option_for_ptxas_is_the_users(tmp_path):
     start = "import os\nos.environ['PTXAS_OPTIONS'] = '--no-such-flag'\n" + MATMUL
     (row,) = repro(write(tmp_path, "matmul[(1,)](x, x, 16, 16, 16, 16)", start)).rows
