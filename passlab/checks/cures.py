@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import functools
 import re
 
-from passlab.checks.dataflow import LOOPS, unspread
+from passlab.checks.dataflow import LOOPS, Dataflow, integer_bits, unspread
 from passlab.checks.operations import Site
 from passlab.ir.tree import Block, Value
 from passlab.model.findings import Expression
@@ -17,7 +18,7 @@ _BY_OP = {
 }
 
 
-def cure_for(site: Site, expression: Expression) -> Cure:
+def cure_for(flow: Dataflow, site: Site, expression: Expression) -> Cure:
     if site.op.name in _BY_OP:
         return _BY_OP[site.op.name]
     if site.saturates:
@@ -37,14 +38,30 @@ def cure_for(site: Site, expression: Expression) -> Cure:
     chosen = int(varies == [False, True])
     operand = sides[chosen] if _is_one_piece(sides[chosen]) else f"({sides[chosen]})"
     sides[chosen] = f"{operand}.to(tl.int64)" if any(varies) else f"tl.cast({sides[chosen]}, tl.int64)"
-    return Rewrite(f"{sides[0]} {sign} {sides[1]}")
+    return Rewrite(f"{sides[0]} {sign} {sides[1]}", _meets_other_values(flow, site.op.results[0]))
 
 
+@functools.lru_cache(maxsize=1024)
 def _is_fixed(value: Value) -> bool:
+    """Whether it is made of constants and arguments alone."""
     owner = unspread(value).owner
     if isinstance(owner, Block):
         return bool(owner.ops) and owner.ops[-1].name != "scf.yield"
-    return owner is not None and owner.name == "arith.constant"
+    return owner is not None and owner.name.startswith("arith.") and all(map(_is_fixed, owner.operands))
+
+
+def _meets_other_values(flow: Dataflow, widened: Value) -> bool:
+    """Triton refuses a variable whose type differs between trips of a loop, or between branches."""
+    seen, waiting = {widened}, [widened]
+    while waiting:
+        for user in flow.users(waiting.pop()):
+            if user.name == "scf.yield":
+                return True
+            if user.name.startswith("arith."):
+                follow = [each for each in user.results if integer_bits(each) == integer_bits(widened)]
+                waiting += [each for each in follow if each not in seen]
+                seen.update(follow)
+    return False
 
 
 def _is_one_piece(text: str) -> bool:

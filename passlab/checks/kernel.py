@@ -17,7 +17,7 @@ from passlab.checks.loops import loop_of
 from passlab.checks.memory_ops import APART, block_of, element_bytes, pointers_in, reach
 from passlab.checks.operations import Site
 from passlab.checks.places import Place, Scope, places_of
-from passlab.checks.search import Point
+from passlab.checks.solver import Point
 from passlab.checks.symbolic import Contents, Frame, Index, Setting, Source, Summary, Symbolic
 from passlab.checks.terms import Term, Terms
 from passlab.ir.tree import Op, Value

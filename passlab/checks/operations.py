@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import operator
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -78,6 +79,30 @@ class Table:
             values = self.values[span.start : span.stop]
             self._ranges[span] = int(values.min()), int(values.max())
         return self._ranges[span]
+
+    def runs(self, span: range, most: int) -> list[range] | None:
+        """The runs of equal values within a span, unless there are more than `most`."""
+        values = self.values[span.start : span.stop]
+        changes = (values[1:] != values[:-1]).nonzero()[0]
+        if len(changes) >= most:
+            return None
+        edges = [span.start, *(span.start + 1 + changes).tolist(), span.stop] if span else []
+        return [range(start, stop) for start, stop in itertools.pairwise(edges)]
+
+    def stretches_without(self, address: int, guess: int) -> list[range]:
+        """Around an entry that is not `guess`: its run, all on its side of `guess`, and the two that end that."""
+        index = (address - self.start) // self.step
+        value = int(self.values[index])
+        run = _stretch(self.values == value, index)
+        side = _stretch(self.values < guess if value < guess else self.values > guess, index)
+        ends = (each for each in (side.start - 1, side.stop) if 0 <= each < len(self.values))
+        return [run, side, *(range(each, each + 1) for each in ends)]
+
+
+def _stretch(holds: Any, index: int) -> range:
+    """The longest range around `index` over which an array of booleans holds."""
+    before, after = (~holds[:index]).nonzero()[0], (~holds[index:]).nonzero()[0]
+    return range(int(before[-1]) + 1 if len(before) else 0, index + int(after[0]) if len(after) else len(holds))
 
 
 def quotient(a: int, b: int) -> int:

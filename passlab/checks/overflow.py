@@ -112,7 +112,7 @@ class _Question:
         location, expression = invocation.source(site.op, site.callers)
         wraps = Wraps(_operands(guilty, exact, seen), exact, site.wrap(exact), site.bits, site.unsigned)
         in_offsets = any(term.op == "offset" for term in self.widened_with(site))
-        cure = Advice.WIDEN_THE_BASE if in_offsets else cure_for(site, expression)
+        cure = Advice.WIDEN_THE_BASE if in_offsets else cure_for(invocation.ttir.dataflow, site, expression)
         point, corrupted = self.kernel.describe(hit.point), invocation.spot(self.access.place, self.access.arguments)
         return Violation(self.kernel.name, location, expression.text, wraps, cure, point, (corrupted,))
 

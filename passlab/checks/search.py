@@ -13,10 +13,10 @@ from typing import Any
 
 from passlab.checks import solver
 from passlab.checks.budget import Budget
+from passlab.checks.solver import Point
 from passlab.checks.terms import Term, apply, cone, evaluate
 from passlab.model.questions import DependsOn, Unsearched, WhyOpen
 
-Point = dict[Term, int]
 _RANDOM_POINTS = 6
 _MOST_VALUES = 300_000  # That are worked out in trying every point.
 _VALUES_PER_STEP = 6
@@ -64,12 +64,12 @@ def find(condition: Term, budget: Budget, ways: Way = Way.ANY) -> Witness | Open
     if Way.SOLVE not in ways:
         return Open(Unsearched.NOT_IN_FULL)
     try:
-        found = solver.find_point(terms, budget)
+        found = solver.find_point(terms, budget, lambda point: _holds_at(terms, point, budget))
     except solver.TooHard:
         return Open(Unsearched.SOLVER_GAVE_UP)
-    if found is None:
-        return None
-    return Witness(found) if _holds_at(terms, found, budget) else unconfirmed(terms)
+    except solver.NotConfirmed:
+        return unconfirmed(terms)
+    return None if found is None else Witness(found)
 
 
 def unconfirmed(terms: list[Term]) -> Open:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import functools
-import itertools
 import threading
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -18,14 +17,22 @@ _EFFORT = 2_000_000  # z3's own unit of work.
 _EFFORT_PER_STEP = 10
 _STEPS_PER_TERM = 25
 _MOST_MILLISECONDS = 10_000  # Parts of z3's non-linear arithmetic do not count their work.
-_MOST_RUNS = 1024  # A table with more runs of equal values is known only by its bounds.
+_MOST_RUNS = 1024  # Of a table with more runs of equal values, the solver is told only where it guessed wrong,
+_MOST_CORRECTIONS = 24  # and so many times.
+
+
+Point = dict[Term, int]
 
 
 class TooHard(Exception):
     pass
 
 
-def find_point(terms: list[Term], budget: Budget) -> dict[Term, int] | None:
+class NotConfirmed(Exception):
+    """The solver's point rests on a value that it chose freely."""
+
+
+def find_point(terms: list[Term], budget: Budget, confirms: Callable[[Point], bool]) -> Point | None:
     """`terms` is the cone of a plain condition.
 
     What cannot be modelled may take any value within its bounds. So None is a proof, and a point needs confirming.
@@ -36,24 +43,40 @@ def find_point(terms: list[Term], budget: Budget) -> dict[Term, int] | None:
     # A context is not safe for threads, even where Python frees its objects. So each question has its own.
     context = z3.Context()
     solver = z3.SimpleSolver(ctx=context)
-    effort = min(_EFFORT, (budget.left + 1) * _EFFORT_PER_STEP)
-    solver.set("rlimit", effort)
     solver.set("timeout", _MOST_MILLISECONDS)
     solver.set("ctrl_c", False)  # Older releases of z3 leave a dangling SIGINT handler if two threads solve at once.
     encoder = _Encoder(solver, budget)
     for term in terms:
         encoder.add(term)
     solver.add(encoder.holds(terms[-1]))
-    with _interrupted_when(budget.stopped, context):
+    for _ in range(_MOST_CORRECTIONS):
+        if not _is_satisfiable(solver, budget):
+            return None
+        model = solver.model()
+        point = {each: model.eval(encoder.number(each), True).as_long() for each in terms if each.op == "variable"}
+        if confirms(point):
+            return point
+        if not encoder.correct_lookups(model):
+            raise NotConfirmed
+    raise TooHard
+
+
+def _is_satisfiable(solver: Any, budget: Budget) -> bool:
+    import z3
+
+    def work_done() -> int:
+        statistics = solver.statistics()
+        return statistics.get_key_value("rlimit count") if "rlimit count" in statistics.keys() else 0  # noqa: SIM118
+
+    before, effort = work_done(), min(_EFFORT, (budget.left + 1) * _EFFORT_PER_STEP)
+    solver.set("rlimit", effort)
+    with _interrupted_when(budget.stopped, solver.ctx):
         answer = solver.check()
     if answer == z3.unknown:
         budget.spend(effort // _EFFORT_PER_STEP)
         raise TooHard
-    budget.spend(solver.statistics().get_key_value("rlimit count") // _EFFORT_PER_STEP)
-    if answer == z3.unsat:
-        return None
-    model = solver.model()
-    return {each: model.eval(encoder.number(each), True).as_long() for each in terms if each.op == "variable"}
+    budget.spend((work_done() - before) // _EFFORT_PER_STEP)
+    return bool(answer == z3.sat)
 
 
 @contextlib.contextmanager
@@ -85,6 +108,7 @@ class _Encoder:
         self.z3, self.solver, self.budget = z3, solver, budget
         self.found: dict[Term, Any] = {}
         self.functions: dict[tuple[str, Any], Any] = {}
+        self.vague_lookups: list[Term] = []  # In tables that are too large to spell out.
 
     def number(self, term: Term) -> Any:
         meaning = self.found[term]
@@ -196,10 +220,29 @@ class _Encoder:
         first, last = table.addresses
         outside = self.z3.Or(address < first, address >= last + table.step)
         self.solver.add(self.z3.Or(outside, self.z3.And(value >= term.low, value <= term.high)))
-        if len(span) <= 16 * _MOST_RUNS:
-            runs = [list(run) for _, run in itertools.groupby(span, lambda index: table.values[index])]
-            for run in runs if len(runs) <= _MOST_RUNS else ():
-                self.budget.spend(_STEPS_PER_TERM)
-                start, end = (table.start + table.step * index for index in (run[0], run[-1] + 1))
-                self.solver.add(self.z3.Or(address < start, address >= end, value == int(table.values[run[0]])))
+        stretches = table.runs(span, _MOST_RUNS)
+        if stretches is None:
+            self.vague_lookups.append(term)
+        for stretch in stretches or ():
+            self.tell(table, stretch, address, value)
         return value
+
+    def tell(self, table: Table, stretch: range, address: Any, value: Any) -> None:
+        """The bounds of the values in one stretch of a table."""
+        self.budget.spend(_STEPS_PER_TERM)
+        start, end = (table.start + table.step * index for index in (stretch.start, stretch.stop))
+        low, high = table.range_at(start, end - 1)
+        within = value == low if low == high else self.z3.And(value >= low, value <= high)
+        self.solver.add(self.z3.Or(address < start, address >= end, within))
+
+    def correct_lookups(self, model: Any) -> bool:
+        """Rules out each wrong guess, over as much of its table as it is wrong for. Gives whether there was one."""
+        corrected = False
+        for term in self.vague_lookups:
+            address, value = self.number(term.args[0]), self.number(term)
+            at, guess = (model.eval(each, True).as_long() for each in (address, value))
+            if term.info.at(at) not in (None, guess):
+                corrected = True
+                for stretch in term.info.stretches_without(at, guess):
+                    self.tell(term.info, stretch, address, value)
+        return corrected

@@ -45,7 +45,7 @@ def weigh_agreement(
 ) -> Agreement | AgreesOnPoorInputs:
     """What it is worth that some IR or binary agrees with the reference on a call. `compare` tries it on another."""
     reference = references.reference(ir, launch, call)
-    read = [at for at, buffer in enumerate(reference.buffers) if buffer.was_read]
+    read = [at for at, buffer in enumerate(reference.buffers) if buffer.is_input]
     if made_up := made_up_input(call, read):
         return AgreesOnPoorInputs(made_up, through)
     if unwritten := unwritten_input(reference, call):

@@ -46,6 +46,7 @@ class SweepSoFar:
     stops: dict[Stop, set[Cell]] = field(default_factory=dict)  # With the empty cell of each session that so ended.
     known_archs: set[Target] = field(default_factory=set)
     checks: dict[ChecksOnReference, set[Cell]] = field(default_factory=dict)  # Likewise.
+    with_checks: set[Cell] = field(default_factory=set)  # The sessions whose script has checks, run or not.
     vouched_for: set[CellKey] = field(default_factory=set)  # The checks that read their outputs pass.
 
     def note(self, *notes: Note) -> None:
@@ -56,6 +57,7 @@ class SweepSoFar:
         self.positions |= other.positions
         self.notes |= other.notes
         self.known_archs |= other.known_archs
+        self.with_checks |= other.with_checks
         self.vouched_for |= other.vouched_for
         for outcome, sessions in other.checks.items():
             self.checks.setdefault(outcome, set()).update(sessions)
@@ -132,6 +134,8 @@ class Sweeper:
             outcomes.append(
                 ChecksOnReference(CheckOutcome.PASS_WITH_FIRST_CONFIGS if is_tuned else CheckOutcome.PASS, None)
             )
+        if outcomes or capture.checked_origins:
+            self.so_far.with_checks.add(session.empty_cell)
         for outcome in outcomes:
             self.so_far.checks.setdefault(outcome, set()).add(session.empty_cell)
         self.so_far.vouched_for.update(cell.key for cell in cells if cell.launch and capture.vouches_for(cell.launch))
@@ -146,9 +150,8 @@ class Sweeper:
 
         stops = [PartialCapture(stop, _in_order(sessions)) for stop, sessions in so_far.stops.items()]
         cut_short = dict.fromkeys(LiveRunCutShort(run.cut_short) for run in self.ladder.script_runs if run.cut_short)
-        checked = set().union(*so_far.checks.values())
         checks = [
-            dataclasses.replace(outcome, sessions=() if sessions == checked else _in_order(sessions))
+            dataclasses.replace(outcome, sessions=() if sessions == so_far.with_checks else _in_order(sessions))
             for outcome, sessions in so_far.checks.items()
         ]
         outcomes = {each.outcome for each in checks}

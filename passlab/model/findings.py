@@ -58,6 +58,7 @@ class Headroom:
     why_stopped: str | None = None
     broke: bool = False  # It stopped at a size that could not be checked.
     undecided_at: int | None = None  # The least size with no finding at which not all was proved.
+    other_findings_at: int | None = None  # The first size tried with no overflow, but a finding of another rule.
 
     @property
     def is_settled(self) -> bool:

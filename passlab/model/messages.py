@@ -158,9 +158,8 @@ class Outputs:
     read: tuple[int, ...] = ()  # The buffers that the results depend on.
     reads_unwritten: bool = False
     replaced: tuple[int, ...] = ()  # Those that were written whole.
-    rounding: dict[str, float] = field(
-        default_factory=dict
-    )  # The relative tolerance of each; 1 where an op leaves it open.
+    # The relative tolerance of each; 1 where an op leaves it open.
+    rounding: dict[str, float] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -92,6 +92,7 @@ class WidenVariable:
 @dataclass(frozen=True)
 class Rewrite:
     source: str  # The expression, with one operand widened.
+    meets_other_values: bool = False  # It goes into a variable that a loop carries, or that another branch sets.
 
 
 @dataclass(frozen=True)

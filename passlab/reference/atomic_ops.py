@@ -56,7 +56,8 @@ def _atomic(machine: Machine, op: Op, pointer: Numbers, values: Numbers, mask: N
     commutes = kind != _EXCHANGE and not machine.is_needed(op)
     operands = [stored, slack_of(values)] if machine.keeps_slack else [stored]
     lanes = machine.lanes(machine.certain(mask), addresses)
-    old = machine.memory.atomic(addresses, lanes, machine.who, operands, update, commutes)
+    uses_the_old = kind != _EXCHANGE or machine.is_needed(op)
+    old = machine.memory.atomic(addresses, lanes, machine.who, operands, update, commutes, uses_the_old)
     return machine.in_registers(old, element)
 
 

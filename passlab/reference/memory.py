@@ -52,6 +52,7 @@ class Buffer:
         self.data: Array = np.frombuffer(data, np.uint8)
         self._before = data
         self.reads = Reads()
+        self.updates_the_old = False  # An atomic's outcome depends on what a cell held before the call.
         self.unit = 0  # The bytes that each entry of `writer` and `reader` stands for.
         self.writer: Array | None = None
         self.reader: Array | None = None
@@ -63,6 +64,10 @@ class Buffer:
     @property
     def was_read(self) -> bool:
         return self.reads.first is not None
+
+    @property
+    def is_input(self) -> bool:
+        return self.was_read or self.updates_the_old
 
     @property
     def changed(self) -> bool:
@@ -199,6 +204,7 @@ class Memory:
         values: Sequence[Array],
         apply: Callable[..., None],
         commutes: bool,
+        uses_the_old: bool = True,
     ) -> Numbers:
         """`apply(buffer, index, *values)` does the updates. Unless they commute, each cell may have only one user."""
         old, precision, slack = None, EXACT, None
@@ -209,6 +215,7 @@ class Memory:
             shared |= (reader[index] != _NOBODY) & (reader[index] != ours)
             if shared.any() or (not commutes and len(np.unique(index)) < len(index)):
                 raise buffer.race()
+            buffer.updates_the_old |= uses_the_old and bool((earlier == _NOBODY).any())
             cells = buffer.view(values[0].dtype)
             old = np.zeros(shape, cells.dtype) if old is None else old
             lanes = (np.arange(old.size) if keep is None else np.flatnonzero(keep))[part]

@@ -36,7 +36,8 @@ def _finding(finding: Finding) -> list[str]:
     if "program_id" in witness:
         parts = [f"program {tuple(witness['program_id'])} of grid {tuple(witness['grid'])}"]
         parts += [f"trip {each['trip']} of the loop at line {each['line']}" for each in witness["trips"]]
-        parts += [f"operands {listing(witness['operands'])}"] if len(witness.get("operands", ())) > 1 else []
+        if len(witness.get("operands", ())) > 1:
+            parts.append(f"operands {listing(witness['operands'])}" + (" then or earlier" if witness["trips"] else ""))
         lines.append(f"  at {', '.join(parts)}" + (f"; config {witness['config']}" if witness["config"] else ""))
     if finding.rule == "int32-overflow":
         corrupted = (
@@ -56,12 +57,15 @@ def headroom_words(found: Headroom) -> str:
         sentences = [f"{found.first_overflow} overflows{safe}."]
         sentences += [f"The search stopped {found.why_stopped}."] if found.why_stopped else []
     sentences += [] if is_proved else [f"Not all was proved at {found.undecided_at}, so that size may overflow too."]
+    if found.other_findings_at is not None:
+        sentences.append(f"Another rule is broken at {found.other_findings_at}.")
     return "Headroom: " + " ".join(sentences)
 
 
 def _headroom_json(found: Headroom) -> dict[str, Any]:
     fields = {"last_safe": found.last_safe, "first_overflow": found.first_overflow, "why_stopped": found.why_stopped}
-    return fields if found.undecided_at is None else {**fields, "undecided_at": found.undecided_at}
+    optional = {"undecided_at": found.undecided_at, "other_findings_at": found.other_findings_at}
+    return fields | {name: size for name, size in optional.items() if size is not None}
 
 
 def text(report: CheckReport) -> str:

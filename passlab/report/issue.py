@@ -207,17 +207,22 @@ def _releases(evidence: Evidence) -> list[str]:
     lines = [[_named(releases, tried), *fates] for fates, releases in rows.items()]
     if not lines:
         return []
-    return [" ".join(["**Releases.**", *_history(history(evidence), tried)]), table([["Triton", *columns], *lines])]
+    return [
+        " ".join(["**Releases.**", *_history(history(evidence), tried, failure)]),
+        table([["Triton", *columns], *lines]),
+    ]
 
 
-def _history(past: History, tried: Sequence[Release]) -> Iterator[str]:
+def _history(past: History, tried: Sequence[Release], failure: Result) -> Iterator[str]:
     if not past.came_back:
         yield "It did not fail in this way when it was tried again, so what passes below shows nothing."
     if past.failing:
         yield f"It fails in this way on {_named(past.failing, tried)}."
     if past.failing_otherwise:
         yield f"It fails in another way on {_named(past.failing_otherwise, tried)}."
-    if past.last_good:
+    if past.last_good and isinstance(failure.message, FrontEndsDisagree):
+        yield f"The kernel's meaning changed after {past.last_good}. These runs do not show whether that was intended."
+    elif past.last_good:
         yield f"It is a regression: {past.last_good} passes."
     elif past.came_back and past.earlier_was_tried:
         yield "These runs do not show that it ever worked before."

@@ -90,10 +90,10 @@ def _clear_all(near: Sequence[Result], group: FailureGroup, axis: str) -> bool:
 
 
 def fails_everywhere(group: FailureGroup, results: Sequence[Result]) -> bool:
-    """Whether every cell of the same launch that ran went wrong too."""
+    """Whether every cell of the same launch that ran went wrong too, with no step of the compiler to blame."""
     launch = _settings(group.first.cell)["launch"]
     same = [each for each in results if each.ran and _settings(each.cell)["launch"] == launch]
-    return bool(same) and all(each.status is group.first.status for each in same)
+    return bool(same) and all(each.status is group.first.status and not each.guilty for each in same)
 
 
 def _values(results: Sequence[Result], pick: Callable[[Cell], Value | None]) -> list[Value]:

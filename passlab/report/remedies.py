@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from passlab.model.capture import Gap
-from passlab.model.notes import PartialCapture
+from passlab.model.notes import CheckOutcome, ChecksOnReference, Note, PartialCapture
 from passlab.model.outcome import Sweep
 from passlab.model.problems import KnownMiscompile
 from passlab.model.remedy import Remedy, SetOption
@@ -21,15 +21,23 @@ from passlab.report.words import counted, first_line, listing, printable
 def render(sweep: Sweep, remedies: Sequence[Remedy]) -> str:
     blocks = [_remedy(each) for each in remedies]
     compiled = sum(result.status is Status.OK for result in sweep.results)
-    if not remedies:
+    if not remedies and sweep.check_fails:
+        blocks.append(["No cell shows a fault of the compiler's, so no workaround was tried."])
+    elif not remedies:
         hint = "" if any(map(judging_was_tried, sweep.results)) else " Results were not judged; --verify does that."
         blocks.append([f"Nothing to fix: {counted(compiled, 'cell')} compiled, of {len(sweep.results)}.{hint}"])
     elif any(workaround.verified is None for each in remedies for workaround in each.workarounds):
         blocks.append(["Workarounds that are not marked as verified were compiled and not run, and none was timed."])
     if not sweep.gpu and any(workaround.verified for each in remedies for workaround in each.workarounds):
         blocks.append(["Nothing ran on a GPU, so verified means that the final TTGIR computes the right result."])
-    blocks.append(note_lines(note for note in sweep.notes if isinstance(note, PartialCapture | Gap)))
+    blocks.append(note_lines(note for note in sweep.notes if _bears_on_the_answer(note)))
     return printable("\n\n".join("\n".join(block) for block in blocks if block)) + "\n"
+
+
+def _bears_on_the_answer(note: Note) -> bool:
+    if isinstance(note, ChecksOnReference):
+        return note.outcome not in (CheckOutcome.PASS, CheckOutcome.PASS_WITH_FIRST_CONFIGS)
+    return isinstance(note, PartialCapture | Gap)
 
 
 def _remedy(remedy: Remedy) -> list[str]:

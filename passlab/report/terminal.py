@@ -190,8 +190,8 @@ _SKIPPED = "the autotuner skips such configs."
 _SMALLER = "use smaller blocks, or fewer stages or warps."
 
 
-def release_flags(release: Release) -> list[str]:
-    return ["--triton", release.python or release.version]
+def release_flags(*releases: Release) -> list[str]:
+    return ["--triton", ",".join(each.python or each.version for each in releases)]
 
 
 def _cell_flags(cell: Cell) -> list[str]:
@@ -233,6 +233,8 @@ def _steps_for_a_bug(sweep: Sweep, bug: Result, asked: AskedFor) -> dict[str, st
         steps["see which releases fail"] = command("repro", sweep, "--triton", "all", *cell, *asked.policy, *judged)
     if asked.policy:  # The other commands compile as the release does, where this failure may not show.
         return steps
+    if isinstance(bug.message, FrontEndsDisagree):  # It shows only beside the other release.
+        release = release_flags(bug.cell.release, bug.message.rival)
     steps["find a workaround"] = command("fix", sweep, *release, *cell, *verify)
     if bug.guilty or not (bug.ran or isinstance(bug.message, FrontEndsDisagree)):
         steps["shrink it and write the report"] = command("report", sweep, *release, *cell, *verify, "-o", "report")

@@ -173,7 +173,7 @@ def _outputs(session: Session, launch: Launch) -> Outputs:
     return Outputs(
         {str(at): lab.blobs.put(reference.contents(at)) for at in changed},
         complete=not reference.sampled,
-        read=tuple(at for at, buffer in enumerate(buffers) if buffer.was_read),
+        read=tuple(at for at, buffer in enumerate(buffers) if buffer.is_input),
         reads_unwritten=unwritten_input(reference, launch.calls[0]) is not None,
         replaced=tuple(at for at in changed if np.all(buffers[at].written(with_atomics=False))),
         rounding={str(at): 1.0 if reference.precision_of(at).liberty else reference.tolerance_of(at) for at in changed},

@@ -9,7 +9,8 @@ from passlab.reference.evaluate import Evaluation
 def unwritten_input(reference: Evaluation, call: Call) -> str | None:
     """Its name. A kernel that fills its own workspace first finds something other than zero there."""
     for name, tensor in call.tensors.items():
-        first = reference.buffers[tensor.buffer].reads.first
-        if call.buffers[tensor.buffer].unwritten and first is not None and first[1] == 0:
+        buffer = reference.buffers[tensor.buffer]
+        loads_a_zero = buffer.reads.first is not None and buffer.reads.first[1] == 0
+        if call.buffers[tensor.buffer].unwritten and (loads_a_zero or buffer.updates_the_old):
             return name
     return None

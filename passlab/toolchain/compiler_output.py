@@ -88,6 +88,8 @@ def ptx_location(ptx: str, exception: str) -> Location | None:
     """The source line of the instruction that ptxas objects to."""
     blamed = re.search(r"ptxas\S* .*?, line (\d+);", exception)
     before = "\n".join(ptx.splitlines()[: int(blamed[1])]) if blamed else ""
+    # Within inline assembly, newer LLVM adds each instruction's place in that text to its source line.
+    before = re.sub(r"// begin inline asm.*?(?:// end inline asm|\Z)", "", before, flags=re.S)
     for number, line in reversed(re.findall(r"^\s*\.loc\s+(\d+) (\d+)", before, re.M)):
         file = re.search(rf'^\s*\.file\s+{number} "(.*?)"(?: "(.*)")?', ptx, re.M)
         if file and line != "0" and users_line([Location("/".join(filter(None, file.groups())), 1)]):

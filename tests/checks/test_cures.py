@@ -34,6 +34,26 @@ def grows(x, stride):
 grows[(65536,)](big, 1 << 30)
 
 @triton.jit
+def carried(x, trips, stride):
+    at = 0
+    for i in range(trips):
+        tl.store(x + at, 0)
+        at = (i + 1) * stride
+carried[(1,)](big, 65536, 65536)
+
+@triton.jit
+def of_arguments(x, a, b, c):
+    tl.store(x + a * b * c, 0)
+of_arguments[(1,)](big, 2048, 2048, 1024)
+
+@triton.jit
+def looked_up(x, ids, stride):
+    tl.store(x + tl.load(ids + tl.program_id(0)) * stride, 0)
+ids = torch.randint(0, 1000, (200_000,), device="cuda", dtype=torch.int32)
+ids[77] = 600_000
+looked_up[(200_000,)](big, ids, 4096)
+
+@triton.jit
 def outside(x):
     tl.store(x + tl.arange(0, 8), 0.0)
 outside[(1,)](torch.empty(2, 3, device="cuda"))
@@ -81,6 +101,9 @@ def test_a_bad_address_is_told_with_its_values_and_its_cure(tmp_path):
         "narrowed": ("4294901760, which does not fit int32 and becomes -65536", "drop the narrowing"),
         "unsigned": ("is -1, which does not fit uint32 and becomes 4294967295", "straight from the signed value"),
         "grows": ("`at += stride`", "make `at` tl.int64"),
+        "carried": ("`(i + 1).to(tl.int64) * stride`", "tl.int64 before the loop"),
+        "of_arguments": ("is 4294967296", "`tl.cast(a * b, tl.int64) * c`"),
+        "looked_up": ("is 2457600000", "`tl.load(ids + tl.program_id(0)).to(tl.int64) * stride`"),
         "outside": ("element 7 of `x`, outside that tensor (2x3)", "mask it"),
         "padded": ("is 100, not a multiple of 16, with n=100", "pad `n` from 100 to 112"),
         "pointer": ("not a multiple of 16 bytes, with x 3 bytes into its storage", "drop the hint"),

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from passlab.checks import solver
 from passlab.checks.budget import Budget, OutOfBudget
-from passlab.checks.operations import OPERATIONS, Site
+from passlab.checks.operations import OPERATIONS, Site, Table
 from passlab.checks.search import Way, Witness, find
 from passlab.checks.terms import Terms, bounds_given, cone, evaluate, known_factor
 from passlab.model.errors import Cancelled
@@ -86,7 +86,7 @@ def test_threads_may_ask_the_solver_at_the_same_time():
         for step in range(100):
             total = terms.make("max", terms.make("add", total, step % 3), x)
         goal = evaluate(cone([total]), {x: root})[total]
-        return solver.find_point(cone([terms.make("eq", total, goal)]), terms.budget)[x]
+        return solver.find_point(cone([terms.make("eq", total, goal)]), terms.budget, lambda point: True)[x]
 
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(solved_for, range(16))) == list(range(16))
@@ -109,5 +109,22 @@ def test_a_hard_question_ends_when_the_command_does():
     threading.Timer(0.2, stopped.set).start()
     started = time.monotonic()
     with pytest.raises(Cancelled):
-        solver.find_point(cone([terms.make("eq", terms.make("add", a, b), c)]), terms.budget)
+        solver.find_point(cone([terms.make("eq", terms.make("add", a, b), c)]), terms.budget, lambda point: True)
     assert time.monotonic() - started < 3
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_table_too_large_to_spell_out_is_searched_as_if_it_were(seed):
+    dice, terms = np.random.default_rng(seed), Terms()
+    values = dice.integers(0, 1000, 5000)
+    values = np.cumsum(values) if seed % 3 == 0 else values
+    threshold, end = int(values[4000] if seed % 3 == 0 else 1000), int(dice.integers(3000, 5000))
+    values[dice.integers(3000, 5000, seed % 3)] += 10_000
+    at = terms.leaf("variable", ("x", 0), 0, len(values) - 1)
+    entry = terms.make("table", terms.make("mul", at, 4), info=Table("t", 0, 4, values))
+    condition = terms.both(terms.make("lt", at, end), terms.make("lt", threshold, entry))
+    hit = find(condition, terms.budget, Way.SOLVE)
+    if (values[:end] > threshold).any():
+        assert hit.point[at] < end and values[hit.point[at]] > threshold
+    else:
+        assert hit is None

@@ -88,6 +88,26 @@ def test_headroom(tmp_path):
     assert ran.json["not_reached"] == ["idle"]
 
 
+def test_headroom_tries_the_end_of_int32_and_keeps_other_findings(tmp_path):
+    body = """
+        import sys
+
+        @triton.jit
+        def last_block(x, n):
+            tl.store(x + tl.cdiv(n, 1 << 30), 0.0)
+
+        last_block[(1,)](torch.empty(1, device="cuda"), int(sys.argv[1]))
+    """
+    ran = check(write(tmp_path, body, IMPORTS), "--headroom", 1 << 30, "--step", 1 << 29, "--", "{}")
+    assert (ran.json["headroom"]["first_overflow"], ran.json["headroom"]["other_findings_at"]) == (3 << 29, 1 << 30)
+    assert [each["rule"] for each in ran.json["findings"]] == ["int32-overflow", "out-of-bounds"]
+
+
+def test_a_grid_that_cuda_refuses_is_no_overflow(tmp_path):
+    ran = check(write(tmp_path, ROWS.replace("width=1000", "width=0"), IMPORTS), "--", (1 << 31) + 1)
+    assert not ran.json["findings"] and "CUDA refuses the launch" in ran.json["undecided"][0]["reason"]
+
+
 def test_baselines_comments_and_sarif(tmp_path):
     script, baseline, sarif = write(tmp_path, ROWS, IMPORTS), tmp_path / "baseline.json", tmp_path / "a.sarif"
     huge = ("--", 1 << 22)

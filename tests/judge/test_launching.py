@@ -169,3 +169,18 @@ def test_ir_whose_pass_one_release_lacks(tmp_path):
     text = "// RUN: triton-opt %s -tritongpu-fuse-nested-loops\ntt.func @idle() {\n  tt.return\n}\n"
     ran = repro(write(tmp_path, text, "", "case.mlir"), "--triton", f"{OLD},{NEW}", "--strict")
     assert (ran.statuses, ran.status) == (["rejected", "ok"], 2)
+
+
+def test_ptxas_is_traced_to_the_line_of_an_access_that_takes_several_instructions(tmp_path):
+    body = """
+        @triton.jit
+        def scale(x):
+            value = tl.load(x + tl.arange(0, 64), cache_modifier=".cg", eviction_policy="evict_first")
+            tl.store(x + tl.arange(0, 64), value * 2)
+
+        scale[(1,)](torch.randn(64, device="cuda"))
+        scale[(4 / 2,)](torch.randn(64, device="cuda").half())
+    """
+    script = write(tmp_path, body, IMPORTS)
+    lines = [script.read_text().splitlines()[row["location"]["line"] - 1] for row in repro(script).rows]
+    assert "evict_first" in lines[0] and "4 / 2" in lines[1]

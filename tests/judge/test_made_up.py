@@ -1,5 +1,7 @@
 """Nothing that passlab made up passes for data, and the kernel is called wrong only where that is shown."""
 
+import shlex
+
 import pytest
 from support import DATA, IMPORTS, NEW, passlab, repro, write
 
@@ -22,6 +24,15 @@ def opaque(x, out):
 @triton.jit
 def through_an_address(address):
     tl.store(address.to(tl.pointer_type(tl.float32)), 1.0)
+
+
+@triton.jit
+def accumulate(x, total, CASE: tl.constexpr):
+    i = tl.arange(0, 64)
+    if CASE == "exchanged into empty":
+        tl.atomic_xchg(total + i, tl.load(x + i))
+    else:
+        tl.atomic_add(total + i, tl.load(x + i))
 
 
 def launch(case, x, index=None, out=None):
@@ -47,6 +58,10 @@ def inputs(tmp_path_factory):
         launch("zeros", torch.zeros(64, device="cuda"))
         launch("empty indices", data(), torch.empty(64, dtype=torch.int32, device="cuda"))
         launch("filled after empty", torch.empty(64, device="cuda").normal_())
+        for case in ("added to empty", "exchanged into empty"):
+            accumulate[(1,)](data(), torch.empty(64, device="cuda"), case)
+        accumulate[(1,)](data(), torch.zeros(64, device="cuda"), "added to zeros")
+        accumulate[(1,)](data(), unknown.clone(), "added to an unknown")
         table = data()
         through_an_address[(1,)](table.data_ptr())
         launch("written through its address", table)
@@ -81,6 +96,10 @@ def inputs(tmp_path_factory):
         ("zeros", None, "too weak"),
         ("empty indices", None, "as torch.empty left it"),
         ("filled after empty", True, "agrees"),
+        ("added to empty", None, "as torch.empty left it"),
+        ("exchanged into empty", True, "agrees"),
+        ("added to zeros", True, "agrees"),
+        ("added to an unknown", None, "total is made up"),
         ("written through its address", None, "x is made up"),
         ("result already there", True, "also with random values"),
         ("ones", True, "also with random values"),
@@ -210,6 +229,26 @@ def test_front_ends_that_disagree_are_a_finding(tmp_path):
     assert ["nothing says which is right" in row["message"] for row in ran.rows[:2]] == [True, False]
     assert (ran.rows[1]["pass"], ran.rows[1]["symptom"]["kind"]) == (None, "front_ends_disagree")
     assert sorted(note.partition(",")[0] for note in ran.json["notes"]) == ["on 3.8.0 sm_90", f"on {NEW} sm_90"]
+
+
+@pytest.mark.slow
+def test_the_next_step_after_front_ends_disagree_finds_them_again(tmp_path):
+    body = """
+        @triton.jit
+        def unpack(x, out):
+            i = tl.arange(0, 64)
+            tl.store(out + i, (tl.load(x + i) & 15) - 8)
+
+        x, out = torch.randint(0, 255, (64,), device="cuda", dtype=torch.uint8), data()
+        unpack[(1,)](x, out)
+        torch.testing.assert_close(out, (x & 15) - 8.0)
+    """
+    script, cell = write(tmp_path, body, KERNEL_FOR_EACH_CASE), ("--arch", "sm_90", "--verify")
+    hints = passlab("repro", script, *cell, "--no-run", "--triton", f"3.1.0,{NEW}").out.splitlines()
+    fixed = passlab(*shlex.split(hints[hints.index("To find a workaround:") + 1])[1:])
+    assert fixed.status == 1 and "3.1.0" in fixed.out
+    alone = passlab("fix", script, *cell, "--triton", NEW)
+    assert "Nothing to fix" not in alone.out and "fails on the reference too" in alone.out
 
 
 def test_a_stray_access_that_a_pass_brings_in_is_its_fault():

@@ -50,7 +50,7 @@ def doubt_words(doubt: Doubt) -> str:
         case doubts.ZeroFactor(argument):
             return f"it multiplies by {argument}, which is all zero and would hide a fault; use random inputs"
         case doubts.OutOfBounds(access, argument, element, size):
-            return f"a {access} reaches element {element} of {argument}, which has {size}"
+            return f"a {access} reaches element {element} of {argument}'s storage, which has {size}"
         case doubts.Unaligned(access, argument):
             return f"a {access} of {argument} is not aligned to its type"
         case doubts.Race(argument):

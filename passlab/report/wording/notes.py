@@ -51,7 +51,7 @@ _CHECKS = {
     ),
     CheckOutcome.FAILS_UNDECIDED: (
         "the script's own check at {} is undecided: it fails on the reference's results, "
-        "but a GPU may round them otherwise"
+        "and passlab cannot tell whether a GPU, which rounds otherwise, would pass it"
     ),
 }
 _UNSEEN = {
@@ -135,7 +135,7 @@ def _sessions(sessions: Sequence[Cell]) -> str:
 
 def _partial(note: notes.PartialCapture) -> str:
     where = _sessions(note.sessions)
-    why = stop_words(note.stop) + (", after reading a kernel's outputs" if note.stop.by_check else "")
+    why = stop_words(note.stop) + (", after reading a kernel's outputs or a time" if note.stop.by_check else "")
     return f"the capture is partial ({where}): the script stopped{at_line(note.stop.location)} with {why}"
 
 

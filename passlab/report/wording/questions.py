@@ -6,7 +6,7 @@ import dataclasses
 
 from passlab.model import questions
 from passlab.model.findings import Undecided
-from passlab.model.problems import Quoted
+from passlab.model.problems import GridTooLarge, Quoted
 from passlab.model.questions import HeadroomStop, OpenQuestion, Unknown, Unread, Unsearched, Untracked, WhyOpen
 from passlab.report.wording.notes import note_words
 from passlab.report.wording.problems import problem_words
@@ -28,7 +28,7 @@ _UNTRACKED = {
 }
 _UNREAD = {
     Unread.WRITTEN_BY_A_KERNEL: "the values of {}, which a kernel may write",
-    Unread.WRITTEN_AFTER_A_WRAP: "the values of {}, which a kernel writes, perhaps after a wrap",
+    Unread.WRITTEN_AFTER_A_WRAP: "the values of {}, which a kernel may write, perhaps after a wrap",
     Unread.NOT_KEPT: "the values of {}, which are too many to keep or not integers",
     Unread.AS_ANOTHER_TYPE: "{}, read as another type",
     Unread.MADE_UP: "the values of {}, which were not computed",
@@ -38,7 +38,7 @@ _UNREAD = {
 _UNSEARCHED = {
     Unsearched.NOT_IN_FULL: "it was not searched in full",
     Unsearched.SOLVER_GAVE_UP: "the solver gave up",
-    Unsearched.POINT_NOT_CONFIRMED: "the solver's point was not confirmed",
+    Unsearched.POINT_NOT_CONFIRMED: "it may overflow, but evaluation did not confirm the solver's point",
     Unsearched.NEVER_CALLED: "it is compiled, but never called",
     Unsearched.OUT_OF_BUDGET: "it takes more work than passlab gives to one question",
     Unsearched.LOOP_MAY_GO_ON: "its loop may run on past its end, since the counter may wrap or not advance",
@@ -55,6 +55,8 @@ def why_open(why: WhyOpen) -> str:
             return _UNSEARCHED[why]
         case Quoted(text):
             return text
+        case GridTooLarge():
+            return problem_words(why)
         case questions.DependsOn(unknowns):
             return f"it depends on {' and '.join(map(_unknown, unknowns))}"
         case questions.OpNotModelled(op):

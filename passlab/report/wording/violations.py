@@ -12,10 +12,12 @@ from passlab.model.violations import Advice, Cure, FalseHint, Hint, Specializati
 
 _RELAUNCH = "launch with `kernel[grid](...)`, which picks the right binary"
 _UNSPECIALISED = f"list it in `do_not_specialize`, or {_RELAUNCH}"
+_WIDEN_THE_OTHERS = "; and make the variable that it goes into tl.int64 before the loop, or in the other branch"
 _ADVICE = {
     Advice.WIDEN_THE_BASE: (
         "this is an offset of a block pointer or descriptor, which must stay 32-bit: "
-        "add the large part to the base pointer in int64, and keep the offset small"
+        "add the large part to the base pointer in int64, and keep the offset small; "
+        "or, if the offset itself fits, compute it in int64 and cast it back"
     ),
     Advice.DROP_THE_NARROWING: "keep the value wide: drop the narrowing in `{expression}`",
     Advice.SKIP_THE_UNSIGNED_TYPE: "cast to tl.int64 straight from the signed value, not through an unsigned type",
@@ -124,8 +126,8 @@ def _cure(cure: Cure, expression: str) -> str:
             return _ADVICE[cure].format(expression=expression)
         case violations.WidenVariable(name):
             return f"make `{name}` tl.int64 where it is first set"
-        case violations.Rewrite(source):
-            return f"widen before the operation: `{source}`"
+        case violations.Rewrite(source, meets_other_values):
+            return f"widen before the operation: `{source}`" + (_WIDEN_THE_OTHERS if meets_other_values else "")
         case violations.PadForHint(argument, value, padded):
             return f"pad `{argument}` from {value} to {padded}, or drop the hint"
         case violations.PadForBinary(padded):

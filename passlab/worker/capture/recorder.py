@@ -160,7 +160,7 @@ class Recorder:
             return
         if wrong := [side for side in grid if not hasattr(side, "__index__")]:
             refusal = f"TypeError: a grid takes integers, not {type(wrong[0]).__name__!r}"
-            self.launches[key] = dataclasses.replace(self.launches[key], refusal=refusal)
+            self.launches[key] = dataclasses.replace(self.launches[key], refusal=refusal, location=caller())
             self._leave_uncomputed(values)
             return
         bound = arguments.bind(src, values)
