@@ -28,6 +28,7 @@ from passlab.model.problems import (
     Quoted,
     ScriptStopped,
     StillCompiling,
+    UnevenCluster,
     UnknownArch,
 )
 from passlab.model.status import Status
@@ -170,6 +171,8 @@ class Compiler:
     def _result(self, cell: Cell, job: CompileJob, compiled: Attempt) -> Result:
         assert cell.launch
         result = classify(cell, compiled, self.options.generated)
+        if result.status.is_bug and cell.launch.num_ctas.bit_count() > 1:
+            result = Result(cell, Status.REJECTED, UnevenCluster(cell.launch.num_ctas), location=cell.launch.location)
         if result.status.is_bug and job.launch and is_users_mistake(self.session.lab.blobs, cell.launch, job, compiled):
             result = dataclasses.replace(result, status=Status.REJECTED, guilty=None, confirmed=None)
         if self.options.explain and result.status in (Status.COMPILER_FAILURE, Status.TIMEOUT):

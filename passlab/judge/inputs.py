@@ -20,7 +20,6 @@ from passlab.model.status import Depth
 from passlab.reference.evaluate import Evaluation
 from passlab.reference.numbers import Undecidable, is_floating, torch_dtype
 from passlab.session.references import Comparison, References
-from passlab.session.unwritten import unwritten_input
 
 Compare = Callable[[Evaluation], Comparison | None]  # None where it did not run.
 
@@ -48,7 +47,7 @@ def weigh_agreement(
     read = [at for at, buffer in enumerate(reference.buffers) if buffer.is_input]
     if made_up := made_up_input(call, read):
         return AgreesOnPoorInputs(made_up, through)
-    if unwritten := unwritten_input(reference, call):
+    if unwritten := reference.unwritten_input:
         return AgreesOnPoorInputs(MadeUpInput(unwritten, Uncomputed.NEVER_WRITTEN), through)
     if reference.weakness is None:
         return Agreement(reference.tolerance, varied=False)

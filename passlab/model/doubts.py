@@ -15,6 +15,7 @@ class Undefined(Enum):
     STEP_NOT_POSITIVE = auto()
     HISTOGRAM_OUT_OF_BINS = auto()
     HALF_PRECISION_ATOMIC_SUM = auto()
+    HINT_IS_FALSE = auto()
 
 
 class Unmodelled(Enum):

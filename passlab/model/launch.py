@@ -43,6 +43,11 @@ class Buffer:
     # Where its contents may come from, if not from real computation: SKIPPED, or "<launch key>:<parameter>".
     origins: tuple[str, ...] = ()
     unwritten: bool = False  # It is as `torch.empty` made it: zeros here, and anything on a GPU.
+    holes: tuple[int, ...] = ()  # Or only parts are, which kernels left out: the offsets where each starts and ends.
+
+    @property
+    def unwritten_parts(self) -> tuple[int, ...]:
+        return (0, self.size) if self.unwritten else self.holes
 
     @property
     def is_made_up(self) -> bool:
@@ -102,7 +107,7 @@ class StandIn(Enum):
     KERNEL_OUTPUT = auto()
     LARGE_TENSOR = auto()
     TIME = auto()
-    GRAPH_REPLAY = auto()  # It does nothing here, so any tensor may be stale.
+    GRAPH_REPLAY = auto()  # Here a graph's work is done when it is captured, and not when it is replayed.
     TENSOR_MAP = auto()  # What the driver would have encoded for a TMA descriptor.
     MEMORY_IN_USE = auto()
 

@@ -76,6 +76,13 @@ class TooManyToCooperate:
 
 
 @dataclass(frozen=True)
+class UnevenCluster:
+    """Layouts need a power of two, which Triton checks only by assertions deep in its passes."""
+
+    num_ctas: int
+
+
+@dataclass(frozen=True)
 class HostPointer:
     argument: str
 
@@ -250,7 +257,7 @@ class CheckFails:
 
 
 Rejection = NoLaunch | ScriptStopped | CannotTry | UnknownArch | IrIsForArch | IrIsForWarps | NoSuchStage
-Refusal = NotNvidia | GridTooLarge | TooManyToCooperate | HostPointer | NoAllocator | CudaRefuses
+Refusal = NotNvidia | GridTooLarge | TooManyToCooperate | UnevenCluster | HostPointer | NoAllocator | CudaRefuses
 Excess = TooMuchSharedMemory | TooManyThreads | TooManyRegisters | TooMuchTensorMemory
 WrongPasses = PassChangesResult | PassRangeChangesResult | KnownMiscompile | StrayAccess | FrontEndsDisagree
 WrongRun = Faulted | StaleHandle | WrongBinary | Unsteady | Outvoted | Tied | CheckFails

@@ -66,6 +66,8 @@ def symptom_of(problem: Problem) -> Symptom:
             return Symptom("not_nvidia", str(arch))
         case problems.GridTooLarge() | problems.TooManyToCooperate():
             return Symptom("grid_too_large")
+        case problems.UnevenCluster():
+            return Symptom("uneven_cluster")
         case problems.HostPointer(argument):
             return Symptom("host_pointer", argument)
         case problems.NoAllocator():

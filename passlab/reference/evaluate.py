@@ -46,6 +46,11 @@ class Evaluation:
     def sampled(self) -> bool:
         return len(self.programs) < math.prod(self.task.call.grid)
 
+    @property
+    def unwritten_input(self) -> str | None:
+        """An argument that is read where `torch.empty` left it, which is zero here and anything on a GPU."""
+        return next((buffer.name for buffer in self.buffers if buffer.read_a_hole), None)
+
     def contents(self, index: int) -> bytes:
         return self.buffers[index].data.tobytes()
 

@@ -68,7 +68,7 @@ def execute(
     deadline = time.monotonic() + task.seconds
     while True:
         buffers = [
-            Buffer(names.get(at, "?"), task.read(each.blob or ""), watched[at])
+            Buffer(names.get(at, "?"), task.read(each.blob or ""), watched[at], each.unwritten_parts)
             for at, each in enumerate(task.call.buffers)
         ]
         noise = None if noise_seed is None else np.random.default_rng(noise_seed)

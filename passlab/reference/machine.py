@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import re
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -209,6 +210,8 @@ class Machine:
             if handler is None:
                 raise Undecidable(UnknownOp(op.name))
             result = handler(self, op, *[self.values[each] for each in op.operands])
+            if op.has("tt.divisibility"):
+                self._check_multiple(op, bare(result))
         except Undecidable as error:
             error.location = error.location or users_line(op.locations)
             raise
@@ -217,6 +220,13 @@ class Machine:
         self.work += 2000 + getattr(bare(result), "size", 0)
         if op.name in ("arith.constant", "tt.make_range"):
             self._constants[op] = result
+
+    def _check_multiple(self, op: Op, values: Any) -> None:
+        """Of a scalar. A false `tl.multiple_of` lets the compiler widen accesses that are not aligned."""
+        if isinstance(values, np.ndarray) and values.ndim == 1 and values.dtype.kind == "i" and self.is_needed(op):
+            multiple = max(int(re.findall(r"\d+", op.get("tt.divisibility"))[0]), 1)
+            if self.among_active(values.astype(np.int64) % multiple != 0).any():
+                raise Undecidable(Undefined.HINT_IS_FALSE)
 
     def run_function(self, function: Op, arguments: Sequence[Any]) -> list[Any]:
         """Each program waits at a block; the earliest block that has any runs next."""

@@ -17,6 +17,7 @@ from passlab.reference.slack import in_other_bits
 
 APART = 48  # Buffer n has the addresses from (n + 1) << APART.
 _NOBODY, _SEVERAL, _ATOMIC = -1, -2, -3
+_MOST_HOLES = 256
 
 
 class Retry(Exception):
@@ -47,11 +48,13 @@ class Reads:
 
 
 class Buffer:
-    def __init__(self, name: str, data: bytes, note_readers: bool) -> None:
+    def __init__(self, name: str, data: bytes, note_readers: bool, holes: Sequence[int] = ()) -> None:
         self.name, self.note_readers = name, note_readers
         self.data: Array = np.frombuffer(data, np.uint8)
         self._before = data
         self.reads = Reads()
+        self._holes = np.array(holes, np.int64)  # Where each part that has never been written starts and ends.
+        self.read_a_hole = False
         self.updates_the_old = False  # An atomic's outcome depends on what a cell held before the call.
         self.unit = 0  # The bytes that each entry of `writer` and `reader` stands for.
         self.writer: Array | None = None
@@ -101,6 +104,23 @@ class Buffer:
             return None
         return np.repeat((self.writer != _NOBODY) & (with_atomics | (self.writer != _ATOMIC)), self.unit)
 
+    def note_use(self, index: Array, width: int) -> None:
+        if not self._holes.size or self.read_a_hole:
+            return
+        is_hole = np.searchsorted(self._holes, index * width, "right") % 2 == 1
+        if self.writer is not None:
+            is_hole &= self.writer.take(index * width // self.unit, mode="clip") == _NOBODY
+        self.read_a_hole = bool(is_hole.any())
+
+    def holes_left(self) -> tuple[int, ...]:
+        """Of a buffer that was written. Only the first few are kept."""
+        assert self.writer is not None
+        is_hole = np.zeros(len(self.writer), bool)
+        for start, end in self._holes.reshape(-1, 2) // self.unit:
+            is_hole[start:end] = self.writer[start:end] == _NOBODY
+        edges = np.flatnonzero(np.diff(is_hole, prepend=False, append=False))
+        return tuple((edges[: 2 * _MOST_HOLES] * self.unit).tolist())
+
     def race(self) -> Undecidable:
         return Undecidable(Race(self.name))
 
@@ -143,6 +163,7 @@ class Memory:
         for buffer, part, index in self._places(wanted, dtype.itemsize, "load"):
             values[part] = found = buffer.view(dtype).take(index)
             buffer.reads.note(op, index, found)
+            buffer.note_use(index, dtype.itemsize)
             precision |= buffer.precision
             if self.keeps_slack and not buffer.precision.exact:
                 slack = np.zeros(wanted.shape) if slack is None else slack
@@ -215,7 +236,9 @@ class Memory:
             shared |= (reader[index] != _NOBODY) & (reader[index] != ours)
             if shared.any() or (not commutes and len(np.unique(index)) < len(index)):
                 raise buffer.race()
-            buffer.updates_the_old |= uses_the_old and bool((earlier == _NOBODY).any())
+            if uses_the_old:
+                buffer.updates_the_old |= bool((earlier == _NOBODY).any())
+                buffer.note_use(index, values[0].itemsize)
             cells = buffer.view(values[0].dtype)
             old = np.zeros(shape, cells.dtype) if old is None else old
             lanes = (np.arange(old.size) if keep is None else np.flatnonzero(keep))[part]

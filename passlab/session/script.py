@@ -159,11 +159,10 @@ def _outputs(session: Session, launch: Launch) -> Outputs:
 
     from passlab.reference.numbers import Undecidable
     from passlab.session.references import References
-    from passlab.session.unwritten import unwritten_input
 
     lab, ir = session.lab, _front_end(session, launch)
     if ir is None:
-        return Outputs()
+        return Outputs(rejected=not (launch.overridden or launch.arch))
     try:
         reference = References.of(lab).reference(ir, launch, launch.calls[0])
     except Undecidable:
@@ -174,7 +173,8 @@ def _outputs(session: Session, launch: Launch) -> Outputs:
         {str(at): lab.blobs.put(reference.contents(at)) for at in changed},
         complete=not reference.sampled,
         read=tuple(at for at, buffer in enumerate(buffers) if buffer.is_input),
-        reads_unwritten=unwritten_input(reference, launch.calls[0]) is not None,
+        reads_unwritten=reference.unwritten_input is not None,
+        holes={str(at): buffers[at].holes_left() for at in changed if not reference.sampled},
         replaced=tuple(at for at in changed if np.all(buffers[at].written(with_atomics=False))),
         rounding={str(at): 1.0 if reference.precision_of(at).liberty else reference.tolerance_of(at) for at in changed},
     )

@@ -171,7 +171,7 @@ def test_ir_whose_pass_one_release_lacks(tmp_path):
     assert (ran.statuses, ran.status) == (["rejected", "ok"], 2)
 
 
-def test_ptxas_is_traced_to_the_line_of_an_access_that_takes_several_instructions(tmp_path):
+def test_a_refused_access_grid_or_cluster_is_traced_to_its_cause(tmp_path):
     body = """
         @triton.jit
         def scale(x):
@@ -180,7 +180,10 @@ def test_ptxas_is_traced_to_the_line_of_an_access_that_takes_several_instruction
 
         scale[(1,)](torch.randn(64, device="cuda"))
         scale[(4 / 2,)](torch.randn(64, device="cuda").half())
+        scale[(1,)](torch.randn(64, device="cuda"), num_ctas=3)
     """
     script = write(tmp_path, body, IMPORTS)
-    lines = [script.read_text().splitlines()[row["location"]["line"] - 1] for row in repro(script).rows]
-    assert "evict_first" in lines[0] and "4 / 2" in lines[1]
+    ran = repro(script)
+    lines = [script.read_text().splitlines()[row["location"]["line"] - 1] for row in ran.rows]
+    assert "evict_first" in lines[0] and "4 / 2" in lines[1] and "num_ctas must be" in ran.rows[2]["message"]
+    assert ran.statuses == ["compiler_failure", "rejected", "rejected"]

@@ -35,6 +35,12 @@ def accumulate(x, total, CASE: tl.constexpr):
         tl.atomic_add(total + i, tl.load(x + i))
 
 
+@triton.jit
+def hinted(x, out, start, CASE: tl.constexpr):
+    i = tl.arange(0, 64)
+    tl.store(out + i, tl.load(x + tl.multiple_of(tl.load(start), 16) + i))
+
+
 def launch(case, x, index=None, out=None):
     out = torch.empty(64, device="cuda") if out is None else out
     gather[(1,)](torch.arange(64, device="cuda") if index is None else index, x, out, case)
@@ -62,6 +68,11 @@ def inputs(tmp_path_factory):
             accumulate[(1,)](data(), torch.empty(64, device="cuda"), case)
         accumulate[(1,)](data(), torch.zeros(64, device="cuda"), "added to zeros")
         accumulate[(1,)](data(), unknown.clone(), "added to an unknown")
+        half_written = launch("first half", data(), out=torch.empty(128, device="cuda"))
+        launch("written half", half_written)
+        launch("unwritten half", half_written, torch.arange(64, device="cuda") + 1)
+        hinted[(1,)](data(80), data(), torch.tensor([16], device="cuda"), "true hint")
+        hinted[(1,)](data(80), data(), torch.tensor([3], device="cuda"), "false hint")
         table = data()
         through_an_address[(1,)](table.data_ptr())
         launch("written through its address", table)
@@ -96,6 +107,10 @@ def inputs(tmp_path_factory):
         ("zeros", None, "too weak"),
         ("empty indices", None, "as torch.empty left it"),
         ("filled after empty", True, "agrees"),
+        ("written half", True, "agrees"),
+        ("unwritten half", None, "as torch.empty left it"),
+        ("true hint", True, "agrees"),
+        ("false hint", None, "multiple_of hint is false"),
         ("added to empty", None, "as torch.empty left it"),
         ("exchanged into empty", True, "agrees"),
         ("added to zeros", True, "agrees"),
@@ -262,3 +277,24 @@ def test_a_stray_access_that_a_pass_brings_in_is_its_fault():
 def test_text_and_figures_of_memory_are_made_up_too(tmp_path, size):
     ran = repro(write(tmp_path, f"launch(1, data({size}))", KERNEL_FOR_EACH_CASE))
     assert ran.json["partial"] and "went on with" in ran.json["notes"][0]
+
+
+def test_a_rejected_config_writes_nothing_and_a_graph_leaves_the_rest_undecided(tmp_path):
+    body = """
+        @triton.autotune([triton.Config({"B": b}) for b in (32, 64)], key=[])
+        @triton.jit
+        def copy(x, out, B: tl.constexpr):
+            tl.static_assert(B == 64)
+            tl.store(out + tl.arange(0, B), tl.load(x + tl.arange(0, B)))
+
+        x, out, index = data(), data(), torch.arange(64, device="cuda")
+        copy[(1,)](x, out)
+        launch("tuned", out)
+        with torch.cuda.graph(torch.cuda.CUDAGraph()):
+            index += 64
+        launch("after a capture", x, index)
+    """
+    ran = repro(write(tmp_path, body, KERNEL_FOR_EACH_CASE), "--verify")
+    assert ran.statuses == ["rejected", "ok", "ok", "ok"] and ran.json["partial"]
+    assert [row["verified"] for row in ran.rows[1:]] == [True, True, None]
+    assert not ran.rows[3]["kernel_is_wrong"] and "CUDA graph" in ran.rows[3]["reason"]

@@ -70,6 +70,8 @@ def problem_words(problem: Problem) -> str:
             return f"CUDA refuses the launch: axis {axis} of the grid has {blocks} blocks, and the most is {limit}"
         case problems.TooManyToCooperate(blocks):
             return f"CUDA refuses the launch: no GPU holds all {blocks} blocks of a cooperative grid at once"
+        case problems.UnevenCluster(num_ctas):
+            return f"num_ctas must be a power of two, and is {num_ctas}"
         case problems.HostPointer(argument):
             return f"Triton refuses the launch: {argument} is a CPU tensor, which a GPU cannot reach"
         case problems.NoAllocator():

@@ -33,8 +33,8 @@ _PLAIN = {
     Judged.CHECK_PASSED: "the script's own check passes",
 }
 _UNCOMPUTED = {
-    reasons.Uncomputed.BY_A_KERNEL: "it comes from a kernel whose output was not computed",
-    reasons.Uncomputed.TOO_COSTLY: "it was too costly to compute",
+    reasons.Uncomputed.BY_A_KERNEL: "a kernel whose output was not computed may have written it",
+    reasons.Uncomputed.TOO_COSTLY: "it was too costly to compute, or was given to a refused launch",
     reasons.Uncomputed.NEVER_WRITTEN: "the kernel reads it as torch.empty left it, which on a GPU may be anything",
 }
 

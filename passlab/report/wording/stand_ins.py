@@ -7,10 +7,10 @@ from passlab.report.words import at_line
 
 _KINDS = {
     StandIn.KERNEL_OUTPUT: "a kernel's output that was not computed",
-    StandIn.LARGE_TENSOR: "a value of a tensor too large to compute",
+    StandIn.LARGE_TENSOR: "a value of a tensor too large to compute, or given to a refused launch",
     StandIn.TIME: "a pretended time",
     StandIn.MEMORY_IN_USE: "a pretended figure for the memory in use",
-    StandIn.GRAPH_REPLAY: "the uncomputed results of a CUDA graph's replay",
+    StandIn.GRAPH_REPLAY: "a CUDA graph that was neither recorded nor replayed",
     StandIn.TENSOR_MAP: "a TMA descriptor that no driver encoded",
 }
 

@@ -59,7 +59,7 @@ class Checks:
             self._reaching.setdefault(line, {})[place] = source
         return followed.escapes
 
-    def note_replay(self) -> None:
+    def note_graph(self) -> None:
         self.stand_in = self.stand_in or StandInUsed(StandIn.GRAPH_REPLAY, caller())
 
     def note_false_comparison(self) -> None:

@@ -85,9 +85,13 @@ def is_unwritten(tensor: Any) -> bool:
     return getattr(_storage(tensor), "passlab_unwritten", False)
 
 
-def set_unwritten(tensor: Any, unwritten: bool) -> None:
+def holes(tensor: Any) -> tuple[int, ...]:
+    return getattr(_storage(tensor), "passlab_holes", ())
+
+
+def set_unwritten(tensor: Any, unwritten: bool, holes: tuple[int, ...] = ()) -> None:
     if (storage := _storage(tensor)) is not None:
-        storage.passlab_unwritten = unwritten
+        storage.passlab_unwritten, storage.passlab_holes = unwritten, holes
 
 
 def expose(tensor: Any) -> None:
@@ -98,4 +102,4 @@ def expose(tensor: Any) -> None:
 def add_provenance_to_exposed(new: Provenance) -> None:
     for storage in list(exposed.values()):
         storage.passlab_provenance = getattr(storage, "passlab_provenance", Provenance()) | new
-        storage.passlab_unwritten = False
+        storage.passlab_unwritten, storage.passlab_holes = False, ()

@@ -184,7 +184,7 @@ _TENSOR_METHODS: dict[str, Callable[..., Any]] = {
 
 
 def install(device: Device, checks: Checks, max_elements: int) -> None:
-    pretend_cuda.install(device, checks.note_pretended, checks.note_replay)
+    pretend_cuda.install(device, checks.note_pretended, checks.note_graph)
 
     def enter() -> Pretending:
         return Pretending(checks)

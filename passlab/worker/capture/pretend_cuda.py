@@ -85,7 +85,7 @@ def answer_as(device: Device) -> None:
     torch.cuda.get_device_properties = _giving(properties(device))
 
 
-def install(device: Device, on_pretended: Callable[[StandIn], None], on_replay: Callable[[], None]) -> None:
+def install(device: Device, on_pretended: Callable[[StandIn], None], on_graph: Callable[[], None]) -> None:
     answer_as(device)
     answers = {
         **dict.fromkeys(_NOTHING_TO_DO.split()),
@@ -124,7 +124,8 @@ def install(device: Device, on_pretended: Callable[[StandIn], None], on_replay: 
         setattr(torch.cuda, name, memory_in_use)
         setattr(getattr(torch, "accelerator", torch.cuda), name, memory_in_use)
     _Idle.elapsed_time = elapsed_time  # type: ignore[attr-defined]
-    torch.cuda.CUDAGraph.replay = lambda graph: on_replay()
+    torch.cuda.CUDAGraph.replay = torch.cuda.CUDAGraph.capture_begin = lambda *args, **kwargs: on_graph()
+    torch.cuda.graph.__enter__ = lambda context: on_graph()
     for name in ("range_push", "range_pop", "mark"):
         setattr(torch.cuda.nvtx, name, _giving(0))
     torch.cuda.profiler.start = torch.cuda.profiler.stop = _giving(None)

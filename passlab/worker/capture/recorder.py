@@ -58,6 +58,7 @@ class Recorder:
         self._child_launched = channel.scratch / f"child-of-{self._pid}"
         self._calls_seen: set[str] = set()
         self._kept_bytes: collections.Counter[str] = collections.Counter()
+        self._trial_was_rejected = False
         self._untuned: set[str] = set()
         self._built: dict[str, Built] = {}
         self._written: dict[str, Written] = {}
@@ -204,7 +205,7 @@ class Recorder:
         kept = range(len(call.buffers)) if has_room and size <= self.job.keep_bytes else self._index_buffers(call)
         buffers = self._buffers(describer, kept)
         made_up = [[origin for origin in buffer.origins if not is_computed(origin)] for buffer in buffers]
-        identity = digest(key, call, [(each.blob, each.unwritten) for each in buffers], made_up)
+        identity = digest(key, call, [(each.blob, each.unwritten_parts) for each in buffers], made_up)
         if identity in self._calls_seen:
             return
         if len(launch.calls) >= MAX_CALLS and not self.job.checking:
@@ -233,7 +234,9 @@ class Recorder:
         from passlab.worker.capture import marks
 
         origins = tuple(sorted(marks.provenance([tensor]).origins))
-        return dataclasses.replace(buffer, origins=origins, unwritten=marks.is_unwritten(tensor))
+        return dataclasses.replace(
+            buffer, origins=origins, unwritten=marks.is_unwritten(tensor), holes=marks.holes(tensor)
+        )
 
     def on_host(self, call: Call, describer: arguments.Describer) -> tuple[str, ...]:
         """A script for Triton's interpreter has its tensors there by right. An empty one is a null pointer."""
@@ -258,6 +261,9 @@ class Recorder:
         from passlab.worker.capture import marks
 
         answer = self._ask_for_outputs(key, call, describer) if self.job.fill else Outputs()
+        if answer.rejected and self.tuning.config:  # The autotuner skips it, so it writes nothing.
+            self._trial_was_rejected = True
+            return
         names = {tensor.buffer: name for name, tensor in call.tensors.items()}
         read = marks.provenance(describer.owners[at] for at in answer.read)
         prefix = COMPUTED if answer.complete and not (read.made_up or call.after or answer.reads_unwritten) else ""
@@ -268,7 +274,7 @@ class Recorder:
             origins = earlier.origins | {f"{prefix}{key}:{names[at]}"}
             rounding = max(answer.rounding[number], read.rounding, earlier.rounding)
             marks.set_provenance(describer.owners[at], Provenance(origins, rounding))
-            marks.set_unwritten(describer.owners[at], False)
+            marks.set_unwritten(describer.owners[at], False, answer.holes.get(number, ()))
         if not answer.complete:  # Programs that were not evaluated may write to other buffers, too.
             for name in call.tensors.keys() & (self.written(key).arguments if self.job.fill else call.tensors):
                 marks.add_provenance(
@@ -287,9 +293,10 @@ class Recorder:
         return expect(Outputs, self.ask(NeedsOutputs(launch)))
 
     def time_config(self, tuner: Any, config: Any, try_it: Any) -> float:
-        """Every config is launched once, and all tie, so the first is chosen."""
+        """Every config is launched once, and all tie, so the first that is not known to be rejected is chosen."""
+        self._trial_was_rejected = False
         try_it()
-        return 1.0
+        return float("inf") if self._trial_was_rejected else 1.0
 
 
 def _has_allocator() -> bool:
