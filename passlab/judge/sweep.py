@@ -22,7 +22,7 @@ from passlab.session.axes import Axes, fetch_all, for_each_release_and_arch
 from passlab.session.session import Session, Subject, open_session
 from passlab.toolchain.lab import Host, Lab
 
-_UNDECIDED = {CheckOutcome.FAILS_UNDECIDED, CheckOutcome.COMPARISON_IS_FALSE}
+_UNDECIDED = {CheckOutcome.FAILS_UNDECIDED, CheckOutcome.COMPARISON_IS_FALSE, CheckOutcome.PASSES_ON_UNWRITTEN}
 
 
 class Share(NamedTuple):
@@ -127,6 +127,7 @@ class Sweeper:
         outcomes = [ChecksOnReference(CheckOutcome.FAILS, place) for place in capture.failed_checks]
         outcomes += [ChecksOnReference(CheckOutcome.FAILS_UNDECIDED, place) for place in capture.close_checks]
         outcomes += [ChecksOnReference(CheckOutcome.COMPARISON_IS_FALSE, place) for place in capture.false_comparisons]
+        outcomes += [ChecksOnReference(CheckOutcome.PASSES_ON_UNWRITTEN, place) for place in capture.lucky_checks]
         if not all(map(is_computed, capture.checked_origins)):
             self.so_far.note(ScriptChecks.NOT_COMPUTED)
         elif capture.checked_origins and not outcomes:

@@ -105,6 +105,7 @@ class Capture:
     not_reached: tuple[str, ...] = ()
     close_checks: tuple[str, ...] = ()  # Those that fail on such outputs too, but by what rounding may explain.
     false_comparisons: tuple[str, ...] = ()  # Of such outputs, where no assertion says what the script expects.
+    lucky_checks: tuple[str, ...] = ()  # Those that pass on the zeros which stand for unwritten memory.
 
     @property
     def gaps(self) -> tuple[Gap, ...]:
@@ -116,7 +117,7 @@ class Capture:
         places = {
             place for place, read in self.checks.items() if place and any(each.startswith(written) for each in read)
         }
-        return bool(places) and places.isdisjoint((*self.failed_checks, *self.close_checks))
+        return bool(places) and places.isdisjoint((*self.failed_checks, *self.close_checks, *self.lucky_checks))
 
     @property
     def checked_origins(self) -> tuple[str, ...]:

@@ -38,6 +38,7 @@ class CheckOutcome(Enum):
     FAILS = auto()
     FAILS_UNDECIDED = auto()  # Rounding may be the cause.
     COMPARISON_IS_FALSE = auto()
+    PASSES_ON_UNWRITTEN = auto()
 
 
 @dataclass(frozen=True)

@@ -298,3 +298,16 @@ def test_a_rejected_config_writes_nothing_and_a_graph_leaves_the_rest_undecided(
     assert ran.statuses == ["rejected", "ok", "ok", "ok"] and ran.json["partial"]
     assert [row["verified"] for row in ran.rows[1:]] == [True, True, None]
     assert not ran.rows[3]["kernel_is_wrong"] and "CUDA graph" in ran.rows[3]["reason"]
+
+
+def test_a_check_that_passes_on_unwritten_zeros_is_undecided(tmp_path):
+    body = """
+        x = data()
+        out = launch(0, x, out=torch.empty(128, device="cuda"))
+        assert torch.allclose(out[:64], 3 * x)
+        assert torch.allclose(out, torch.cat([3 * x, torch.zeros_like(x)]))
+    """
+    script = write(tmp_path, body, KERNEL_FOR_EACH_CASE)
+    ran = repro(script, "--verify", "--strict")
+    (note,) = ran.json["notes"]
+    assert ran.status == 2 and f":{len(script.read_text().strip().splitlines())} is undecided: it passes" in note

@@ -29,6 +29,7 @@ class Checks:
         self.failed: dict[str, None] = {}  # On values that the reference computed,
         self.close: dict[str, None] = {}  # and among those, by what rounding may explain.
         self.false: dict[str, None] = {}  # False comparisons of such values, which the script may expect.
+        self.on_unwritten: dict[str, None] = {}  # Checks that pass on the zeros that stand for unwritten memory.
         self.stand_in: StandInUsed | None = None  # The first made-up value that escaped.
         self._is_written = is_written
         self._reaching: dict[Location, dict[Location | None, Provenance]] = {}  # For a line, each read's latest value.
@@ -79,6 +80,8 @@ class Checks:
             self.false.pop(f"{read.file}:{read.line}", None)
         if failed and not source.made_up:
             (self.failed if source.convicts else self.close)[name] = None
+        elif source.unwritten and not source.made_up:
+            self.on_unwritten[name] = None
 
     def note_failure(self, frame: FrameType, source: Provenance) -> bool:
         """A check fails in `frame`. Returns whether the script is to see that, as it would on a GPU."""

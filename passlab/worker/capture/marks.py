@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 import torch
+from torch.utils._python_dispatch import _disable_current_modes
 
 from passlab.worker.capture.provenance import Provenance, merged
 
@@ -30,8 +31,19 @@ def _storage(tensor: Any) -> Any:
 
 
 def provenance(tensors: Iterable[Any]) -> Provenance:
-    marks = (getattr(_storage(tensor), "passlab_provenance", None) for tensor in tensors)
-    return merged(mark for mark in marks if mark)
+    marks = ((getattr(_storage(tensor), "passlab_provenance", None), tensor) for tensor in tensors)
+    return merged(mark | Provenance(unwritten=_has_a_hole(tensor)) for mark, tensor in marks if mark)
+
+
+def _has_a_hole(tensor: Any) -> bool:
+    if not (edges := holes(tensor)):
+        return False
+    with torch._C.DisableTorchFunction(), _disable_current_modes():
+        width = tensor.element_size()
+        is_hole = torch.zeros(tensor.untyped_storage().nbytes() // width, dtype=torch.bool, device="cpu")
+        for start, end in zip(edges[::2], edges[1::2]):
+            is_hole[start // width : end // width] = True
+        return bool(is_hole.as_strided(tensor.shape, tensor.stride(), tensor.storage_offset()).any())
 
 
 def set_provenance(tensor: Any, new: Provenance) -> None:

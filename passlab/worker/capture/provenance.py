@@ -17,6 +17,7 @@ class Provenance:
     reworked: bool = False  # torch has computed with it since, so that rounding may have grown by any factor.
     # Where it is the outcome of comparing an output with something: whether those differ by more than rounding.
     differs: bool | None = None
+    unwritten: bool = False  # Part of it is from what kernels left unwritten of a `torch.empty` tensor.
 
     def __bool__(self) -> bool:
         return bool(self.origins)
@@ -28,6 +29,7 @@ class Provenance:
             max(self.rounding, other.rounding),
             self.reworked or other.reworked,
             any(compared) if compared else None,
+            self.unwritten or other.unwritten,
         )
 
     @property

@@ -94,6 +94,7 @@ def _captured(job: CaptureJob, recorder: Recorder, watch: Watch) -> Capture:
         not_reached=watch.not_reached(os.path.abspath(job.script.path)),
         close_checks=tuple(checks.close),
         false_comparisons=tuple(checks.false),
+        lucky_checks=tuple(each for each in checks.on_unwritten if each not in checks.failed | checks.close),
     )
 
 
