@@ -136,6 +136,8 @@ def _breach(kernel: Kernel, promise: _Promise, hit: Witness) -> FalseHint:
 
 def _cure(kernel: Kernel, promise: _Promise, scalars: dict[str, int]) -> Cure:
     """Padding is offered only if the promise is then proved to hold."""
+    if promise.hint is Hint.DESCRIPTOR:
+        return Advice.ALIGN_THE_DESCRIPTOR
     for name, number in scalars.items() if promise.size else ():
         padded = -(-number // promise.size) * promise.size
         call = dataclasses.replace(kernel.call, arguments={**kernel.call.arguments, name: Scalar(padded)})

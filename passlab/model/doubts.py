@@ -16,6 +16,7 @@ class Undefined(Enum):
     HISTOGRAM_OUT_OF_BINS = auto()
     HALF_PRECISION_ATOMIC_SUM = auto()
     HINT_IS_FALSE = auto()
+    DESCRIPTOR_NOT_ALIGNED = auto()
 
 
 class Unmodelled(Enum):

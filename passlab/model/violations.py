@@ -78,6 +78,7 @@ class Advice(Enum):
     NO_WIDER_TYPE = auto()
     MASK = auto()
     DROP_THE_HINT = auto()
+    ALIGN_THE_DESCRIPTOR = auto()
     RELAUNCH = auto()
     DO_NOT_SPECIALIZE = auto()
     CLONE = auto()

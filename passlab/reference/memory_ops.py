@@ -97,6 +97,12 @@ def _store(machine: Machine, op: Op, pointer: Any, values: Numbers, mask: Number
 
 @handles("tt.make_tensor_ptr", "tt.make_tensor_descriptor")
 def _make_tiles(machine: Machine, op: Op, *parts: Array) -> Record:
+    if op.name == "tt.make_tensor_descriptor" and machine.is_needed(op):
+        tile = tile_of(op.results[0].type)
+        assert tile
+        strides = (each * stored_dtype(tile.element).itemsize for each in parts[1 + len(tile.shape) : -1])
+        if any(machine.among_active(each % 16 != 0).any() for each in (parts[0], *strides)):
+            raise Undecidable(Undefined.DESCRIPTOR_NOT_ALIGNED)
     return Record(parts, Tiles(op.integer("padding") == _NAN_PADDING))
 
 

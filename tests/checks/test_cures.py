@@ -69,6 +69,11 @@ def pointer(x):
 pointer[(2,)](big[3:])
 
 @triton.jit
+def described(x, stride):
+    tl.make_tensor_descriptor(x, [8, 16], [stride, 1], [8, 16]).store([0, 0], tl.zeros([8, 16], tl.int8))
+described[(1,)](big, 36)
+
+@triton.jit
 def constant(x):
     tl.store(x + tl.max_constancy(tl.arange(0, 8) // 2, 4), 0)
 constant[(1,)](big)
@@ -107,6 +112,7 @@ def test_a_bad_address_is_told_with_its_values_and_its_cure(tmp_path):
         "outside": ("element 7 of `x`, outside that tensor (2x3)", "mask it"),
         "padded": ("is 100, not a multiple of 16, with n=100", "pad `n` from 100 to 112"),
         "pointer": ("not a multiple of 16 bytes, with x 3 bytes into its storage", "drop the hint"),
+        "described": ("a stride of `tl.make_tensor_descriptor", "multiples of 16 bytes"),
         "constant": ("not constant in groups of 4", "drop the hint"),
     }
     assert found.keys() == wanted.keys()

@@ -41,6 +41,12 @@ def hinted(x, out, start, CASE: tl.constexpr):
     tl.store(out + i, tl.load(x + tl.multiple_of(tl.load(start), 16) + i))
 
 
+@triton.jit
+def described(x, out, stride, CASE: tl.constexpr):
+    tile = tl.make_tensor_descriptor(x, [8, 8], [stride, 1], [8, 8]).load([0, 0])
+    tl.store(out + tl.arange(0, 8)[:, None] * 8 + tl.arange(0, 8), tile)
+
+
 def launch(case, x, index=None, out=None):
     out = torch.empty(64, device="cuda") if out is None else out
     gather[(1,)](torch.arange(64, device="cuda") if index is None else index, x, out, case)
@@ -73,6 +79,9 @@ def inputs(tmp_path_factory):
         launch("unwritten half", half_written, torch.arange(64, device="cuda") + 1)
         hinted[(1,)](data(80), data(), torch.tensor([16], device="cuda"), "true hint")
         hinted[(1,)](data(80), data(), torch.tensor([3], device="cuda"), "false hint")
+        triton.set_allocator(lambda size, alignment, stream: torch.empty(size, dtype=torch.int8, device="cuda"))
+        described[(1,)](data(8, 12), data(8, 8), 12, "aligned rows")
+        described[(1,)](data(8, 9), data(8, 8), 9, "unaligned rows")
         table = data()
         through_an_address[(1,)](table.data_ptr())
         launch("written through its address", table)
@@ -109,6 +118,8 @@ def inputs(tmp_path_factory):
         ("filled after empty", True, "agrees"),
         ("written half", True, "agrees"),
         ("unwritten half", None, "as torch.empty left it"),
+        ("aligned rows", True, "agrees"),
+        ("unaligned rows", None, "no multiple of 16 bytes"),
         ("true hint", True, "agrees"),
         ("false hint", None, "multiple_of hint is false"),
         ("added to empty", None, "as torch.empty left it"),

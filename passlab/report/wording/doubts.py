@@ -10,6 +10,7 @@ _PLAIN_DOUBTS = {
     Undefined.ASSERTION_FAILS: "an assertion fails",
     Undefined.ASSUMPTION_IS_FALSE: "an assumption is false, which is undefined",
     Undefined.HINT_IS_FALSE: "a multiple_of hint is false, which is undefined",
+    Undefined.DESCRIPTOR_NOT_ALIGNED: "a descriptor's base or stride is no multiple of 16 bytes, which is undefined",
     Undefined.STEP_NOT_POSITIVE: "a loop's step is not positive",
     Undefined.HISTOGRAM_OUT_OF_BINS: "a histogram has values outside its bins, which releases treat differently",
     Undefined.HALF_PRECISION_ATOMIC_SUM: "a sum by half-precision atomics depends too much on their order",

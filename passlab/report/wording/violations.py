@@ -28,6 +28,7 @@ _ADVICE = {
     Advice.NO_WIDER_TYPE: "no type is wider: make the operands of `{expression}` smaller first",
     Advice.MASK: "mask it",
     Advice.DROP_THE_HINT: "drop the hint, or make it true for these arguments",
+    Advice.ALIGN_THE_DESCRIPTOR: "make its base, and all strides but the last, multiples of 16 bytes",
     Advice.RELAUNCH: _RELAUNCH,
     Advice.DO_NOT_SPECIALIZE: _UNSPECIALISED,
     Advice.CLONE: "pass `{expression}.clone()`, " + _UNSPECIALISED,
@@ -87,6 +88,8 @@ def _false_hint(false: FalseHint, expression: str) -> str:
     causes = [f"{name}={number}" for name, number in false.scalars.items()]
     causes += [f"{name} {offset} bytes into its storage" for name, offset in false.unaligned.items()]
     because = f", with {', '.join(causes)}" if causes else ""
+    if false.hint is Hint.DESCRIPTOR:
+        return f"{'the base' if false.value is None else 'a stride'} of `{expression}` is {state}{because}"
     return f"the {false.hint.value} hint is false here: `{expression}` is {state}{because}"
 
 
