@@ -117,7 +117,9 @@ assert ptx() == plain
 def test_the_call_in_a_users_program_keeps_binaries_apart(tmp_path):
     environment = {**os.environ, "PYTHONPATH": str(install.ensure(OLD)), "TRITON_CACHE_DIR": str(tmp_path)}
     done = subprocess.run([sys.executable, "-c", PROGRAM], cwd=ROOT, env=environment, capture_output=True, text=True)
-    assert (done.returncode, done.stderr) == (0, "")
+    assert done.returncode == 0 and "error: 'arith.select' op" in done.stderr
+    assert done.stderr.endswith("passlab: the select-mask patch has mended the error above\n")
+    assert "stmatrix patch" not in done.stderr
 
 
 def fixes(name, release, arch="sm_90"):

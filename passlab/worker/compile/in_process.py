@@ -5,11 +5,15 @@ from __future__ import annotations
 import functools
 import gc
 import hashlib
+import sys
 from pathlib import Path
 from typing import Any
 
+from passlab.model.compiled import Diagnosis
 from passlab.model.errors import PasslabError
 from passlab.model.jobs import OPTIONAL_PASSES, Policy
+from passlab.patches import patches_for
+from passlab.patches.patch import LOWERING
 from passlab.worker import release
 from passlab.worker.compile import bindings
 from passlab.worker.compile.steering import Steering
@@ -40,7 +44,7 @@ def _wrap_backend() -> None:
     def add_steered_stages(self: Any, stages: dict[str, Any], *args: Any, **kwargs: Any) -> None:
         add_stages(self, stages, *args, **kwargs)
         if current() != Policy():
-            steering = Steering(current(), quiet=True, ir_name=None)
+            steering = Steering(current(), report=_explain_error if current().patch else None, ir_name=None)
             stages.update({name: functools.partial(steering.run_stage, name, make) for name, make in stages.items()})
 
     def keyed_hash(self: Any) -> str:
@@ -48,6 +52,12 @@ def _wrap_backend() -> None:
         return plain_hash(self) + ("" if current() == Policy() else f"-passlab-{current()}-{_own_checksum()}")
 
     backend.add_stages, backend.hash = add_steered_stages, keyed_hash
+
+
+def _explain_error(mended: Diagnosis) -> None:
+    """A patch that mends a pass's output runs after Triton has printed an error about it."""
+    if any(each.name == mended.patch and each.when != LOWERING for each in patches_for(release.version())):
+        print(f"passlab: the {mended.patch} patch has mended the error above", file=sys.stderr)
 
 
 @functools.cache

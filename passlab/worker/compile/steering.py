@@ -7,7 +7,6 @@ import os
 import re
 import sys
 import tempfile
-import threading
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -29,7 +28,8 @@ class Steering:
     """A patch yields a new module, which takes the old one's place in `self.module`.
 
     With `report`, the defects that patches know of are reported even where the policy leaves them in. With
-    `quiet`, the error of a pass whose output is then mended is not printed.
+    `quiet`, the error of a pass whose output is then mended is not printed. That redirects descriptor 2, so it is not
+    for the user's own process.
     """
 
     def __init__(
@@ -76,12 +76,7 @@ class Steering:
     def run_pass(self, each: stepping.Pass) -> None:
         due = self.due(each.name)
         self.announce(each, self.module)
-        is_alone = threading.active_count() == 1  # Standard error is every thread's.
-        with (
-            _stderr_held()
-            if due and self.policy.patch and self.quiet and is_alone
-            else contextlib.nullcontext() as held
-        ):
+        with _stderr_held() if due and self.policy.patch and self.quiet else contextlib.nullcontext() as held:
             try:
                 each.run(self.module)
             except RuntimeError:
