@@ -10,6 +10,7 @@ import numpy as np
 
 from passlab.ir.tree import Op
 from passlab.model.doubts import MixedWidths, OutOfBounds, Race, Unaligned, Unmodelled
+from passlab.model.launch import MOST_HOLES
 from passlab.reference.inexact import Numbers, bare, inexact, precision_of, slack_of
 from passlab.reference.numbers import Array, Undecidable
 from passlab.reference.precision import EXACT
@@ -17,7 +18,6 @@ from passlab.reference.slack import in_other_bits
 
 APART = 48  # Buffer n has the addresses from (n + 1) << APART.
 _NOBODY, _SEVERAL, _ATOMIC = -1, -2, -3
-_MOST_HOLES = 256
 
 
 class Retry(Exception):
@@ -119,7 +119,7 @@ class Buffer:
         for start, end in self._holes.reshape(-1, 2) // self.unit:
             is_hole[start:end] = self.writer[start:end] == _NOBODY
         edges = np.flatnonzero(np.diff(is_hole, prepend=False, append=False))
-        return tuple((edges[: 2 * _MOST_HOLES] * self.unit).tolist())
+        return tuple((edges[: 2 * MOST_HOLES] * self.unit).tolist())
 
     def race(self) -> Undecidable:
         return Undecidable(Race(self.name))

@@ -77,6 +77,17 @@ def inputs(tmp_path_factory):
         half_written = launch("first half", data(), out=torch.empty(128, device="cuda"))
         launch("written half", half_written)
         launch("unwritten half", half_written, torch.arange(64, device="cuda") + 1)
+        for case, slices in {
+            "all but the first": [slice(1, None)],
+            "the first too": [slice(1, None), 0],
+            "every other": [slice(None, None, 2)],
+            "odd and even": [slice(None, None, 2), slice(1, None, 2)],
+            "all that is read": [slice(64)],
+        }.items():
+            x = torch.empty(70, device="cuda")
+            for part in slices:
+                x[part] = data(70)[part]
+            launch(case, x)
         hinted[(1,)](data(80), data(), torch.tensor([16], device="cuda"), "true hint")
         hinted[(1,)](data(80), data(), torch.tensor([3], device="cuda"), "false hint")
         triton.set_allocator(lambda size, alignment, stream: torch.empty(size, dtype=torch.int8, device="cuda"))
@@ -118,6 +129,11 @@ def inputs(tmp_path_factory):
         ("filled after empty", True, "agrees"),
         ("written half", True, "agrees"),
         ("unwritten half", None, "as torch.empty left it"),
+        ("all but the first", None, "as torch.empty left it"),
+        ("the first too", True, "agrees"),
+        ("every other", None, "as torch.empty left it"),
+        ("odd and even", True, "agrees"),
+        ("all that is read", True, "agrees"),
         ("aligned rows", True, "agrees"),
         ("unaligned rows", None, "no multiple of 16 bytes"),
         ("true hint", True, "agrees"),

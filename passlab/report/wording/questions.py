@@ -32,7 +32,7 @@ _UNREAD = {
     Unread.NOT_KEPT: "the values of {}, which are too many to keep or not integers",
     Unread.AS_ANOTHER_TYPE: "{}, read as another type",
     Unread.MADE_UP: "the values of {}, which were not computed",
-    Unread.NEVER_WRITTEN: "the values of {}, which are as torch.empty left them",
+    Unread.NEVER_WRITTEN: "the values of {}, some of which are as torch.empty left them",
     Unread.OUTSIDE: "what lies outside {}",
 }
 _UNSEARCHED = {

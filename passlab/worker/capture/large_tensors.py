@@ -64,7 +64,10 @@ class SkipLargeOps(TorchDispatchMode):
             if name in _UNINITIALISED:
                 result.untyped_storage().fill_(0)
         for output in marks.tensors_in((result, args[0] if name.startswith("_foreach") else None)):
-            marks.set_unwritten(output, name in _UNINITIALISED)
+            if name in _UNINITIALISED:
+                marks.set_unwritten(output, True)
+            else:
+                marks.note_written(output, self.max_elements)
         self.on_result(func, args, inputs, result, skipped and name not in _ZEROS)
         return result
 

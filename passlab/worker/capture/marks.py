@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 import torch
-from torch.utils._python_dispatch import _disable_current_modes
 
+from passlab.worker.capture.holes import left_by, overlap
 from passlab.worker.capture.provenance import Provenance, merged
 
 # The storages whose address the script has taken, by their `id`. A kernel can reach them without being given them.
@@ -36,14 +36,7 @@ def provenance(tensors: Iterable[Any]) -> Provenance:
 
 
 def _has_a_hole(tensor: Any) -> bool:
-    if not (edges := holes(tensor)):
-        return False
-    with torch._C.DisableTorchFunction(), _disable_current_modes():
-        width = tensor.element_size()
-        is_hole = torch.zeros(tensor.untyped_storage().nbytes() // width, dtype=torch.bool, device="cpu")
-        for start, end in zip(edges[::2], edges[1::2]):
-            is_hole[start // width : end // width] = True
-        return bool(is_hole.as_strided(tensor.shape, tensor.stride(), tensor.storage_offset()).any())
+    return bool(holes(tensor)) and overlap(holes(tensor), tensor)
 
 
 def set_provenance(tensor: Any, new: Provenance) -> None:
@@ -104,6 +97,14 @@ def holes(tensor: Any) -> tuple[int, ...]:
 def set_unwritten(tensor: Any, unwritten: bool, holes: tuple[int, ...] = ()) -> None:
     if (storage := _storage(tensor)) is not None:
         storage.passlab_unwritten, storage.passlab_holes = unwritten, holes
+
+
+def note_written(view: Any, max_elements: int) -> None:
+    """The rest of its storage stays unwritten, unless that is too large to follow."""
+    if (is_unwritten(view) or holes(view)) and view.numel():
+        size = _storage(view).nbytes()
+        is_followed = size <= max_elements * view.element_size() and not is_whole(view)
+        set_unwritten(view, False, left_by(holes(view) or (0, size), view) if is_followed else ())
 
 
 def expose(tensor: Any) -> None:
