@@ -88,6 +88,8 @@ def inputs(tmp_path_factory):
             for part in slices:
                 x[part] = data(70)[part]
             launch(case, x)
+        launch("summed with a gap", half_written.view(2, 64).sum(0))
+        launch("copied and cut", half_written.double().float()[:64])
         hinted[(1,)](data(80), data(), torch.tensor([16], device="cuda"), "true hint")
         hinted[(1,)](data(80), data(), torch.tensor([3], device="cuda"), "false hint")
         triton.set_allocator(lambda size, alignment, stream: torch.empty(size, dtype=torch.int8, device="cuda"))
@@ -134,6 +136,8 @@ def inputs(tmp_path_factory):
         ("every other", None, "as torch.empty left it"),
         ("odd and even", True, "agrees"),
         ("all that is read", True, "agrees"),
+        ("summed with a gap", None, "as torch.empty left it"),
+        ("copied and cut", True, "agrees"),
         ("aligned rows", True, "agrees"),
         ("unaligned rows", None, "no multiple of 16 bytes"),
         ("true hint", True, "agrees"),
@@ -332,6 +336,8 @@ def test_a_check_that_passes_on_unwritten_zeros_is_undecided(tmp_path):
         x = data()
         out = launch(0, x, out=torch.empty(128, device="cuda"))
         assert torch.allclose(out[:64], 3 * x)
+        assert torch.allclose(out.double()[:64], 3 * x.double())
+        out.mul_(1)
         assert torch.allclose(out, torch.cat([3 * x, torch.zeros_like(x)]))
     """
     script = write(tmp_path, body, KERNEL_FOR_EACH_CASE)

@@ -1,43 +1,91 @@
-"""What stays unwritten of a storage, against a flag for each of its elements."""
+"""What capture takes for unwritten, against the elements that change when memory really holds rubbish."""
 
+import contextlib
 import random
 
+import pytest
 import torch
 
-from passlab.worker.capture import holes
+from passlab.worker.capture import marks
+from passlab.worker.capture.large_tensors import SkipLargeOps
 
-SHAPE = (5, 6, 7)
-
-
-def random_view(rng):
-    order = rng.sample(range(3), 3)
-    slices = tuple(slice(rng.randrange(side), rng.choice([None, side - 1]), rng.choice([1, 1, 2])) for side in SHAPE)
-    slices = tuple(rng.choice([each, slice(None)]) for each in slices)
-    return lambda tensor: tensor.view(SHAPE)[slices].permute(order)
+SIDE = 6
+DATA = torch.arange(1.0, SIDE * SIDE + 1).view(SIDE, SIDE)
 
 
-def flags_of(edges, size):
-    flags = torch.zeros(size, dtype=torch.bool)
-    for start, end in zip(edges[::2], edges[1::2]):
-        flags[start // 4 : end // 4] = True
-    return flags
+def following(max_elements=1 << 20):
+    return SkipLargeOps(max_elements, contextlib.nullcontext, lambda *_: None)
 
 
-def test_holes_are_the_elements_that_no_view_wrote():
-    rng, tensor = random.Random(0), torch.empty(210)
-    for _ in range(100):
-        edges, unwritten = (0, 840), torch.ones(210, dtype=torch.bool)
-        for _ in range(4):
-            write, read = random_view(rng), random_view(rng)
-            if edges and write(tensor).numel():
-                edges = holes.left_by(edges, write(tensor))
-                write(unwritten).fill_(False)
-                assert flags_of(edges, 210).equal(unwritten)
-                assert holes.overlap(edges, read(tensor)) == read(unwritten).any()
+def random_step(dice):
+    part = tuple(slice(dice.randrange(SIDE - 1), None, dice.choice([1, 2])) for _ in range(2))
+    rows, mask = torch.tensor(dice.sample(range(SIDE), 3)), dice.randrange(36) < DATA
+
+    def writing(write):
+        return lambda x: (write(x), x)[1]
+
+    return dice.choice(
+        [
+            writing(lambda x: x[part].copy_(DATA[part])),
+            writing(lambda x: x.t()[part].fill_(2)),
+            writing(lambda x: x.__setitem__(rows, DATA[:3])),
+            writing(lambda x: x.__setitem__(mask, 1.0)),
+            writing(lambda x: x.__setitem__(rows, x[:3].clone())),
+            writing(lambda x: torch.add(DATA[part], 1, out=x[part])),
+            writing(lambda x: x[part].mul_(0)),
+            writing(lambda x: x.index_add_(0, rows, DATA[:3])),
+            writing(lambda x: torch._foreach_add_([x], 1)),
+            lambda x: x.t().contiguous(),
+            lambda x: x.tril(),
+            lambda x: x.double().float(),
+            lambda x: torch.where(mask, x, DATA),
+            lambda x: x.cumsum(1),
+            lambda x: x.sum(0) + DATA,
+            lambda x: torch.addmm(x, DATA, DATA, beta=0),
+        ]
+    )
 
 
-def test_beyond_the_first_few_no_written_element_is_taken_for_a_hole():
-    tensor = torch.empty(4000)
-    edges = holes.left_by((0, 16000), tensor[::2])
-    assert edges[:4] == (4, 8, 12, 16) and not flags_of(edges, 4000)[::2].any()
-    assert holes.left_by(edges, tensor[1::2]) == ()
+def unwritten(tensor):
+    return torch.tensor([[marks.has_a_hole(element) for element in row] for row in tensor])
+
+
+def test_the_holes_are_the_elements_that_rubbish_reaches():
+    dice, mixed = random.Random(0), 0
+    for _ in range(60):
+        with following():
+            followed = torch.empty(SIDE, SIDE)
+        rubbish = torch.full((SIDE, SIDE), torch.nan)
+        for step in [random_step(dice) for _ in range(5)]:
+            with following():
+                followed = step(followed)
+            rubbish = step(rubbish)
+            assert unwritten(followed).equal(rubbish.isnan())
+            mixed += 0 < rubbish.isnan().sum() < SIDE * SIDE
+    assert mixed > 50
+
+
+@pytest.mark.parametrize(
+    "step, parts",
+    [
+        (lambda x: x.int() // 16, (8, 16)),
+        (lambda x: x > 0, (2, 4)),
+        (lambda x: DATA[0][x], (0, 16)),
+        (lambda x: x.bool().nonzero().new_ones(3), ()),
+        (lambda x: x.resize_(6), (16, 32, 32, 48)),
+        (lambda x: x.random_(5), ()),
+    ],
+)
+def test_integers_carry_their_holes_too(step, parts):
+    with following():
+        x = torch.empty(4, dtype=torch.int64)
+        x[:2] = 1
+        assert marks.unwritten_parts(step(x)) == parts
+
+
+def test_a_large_tensor_is_followed_only_while_all_of_it_is_unwritten():
+    with following(max_elements=8):
+        x = torch.empty(100)
+        assert marks.unwritten_parts(x[:4] + 1) == (0, 16)
+        x[0] = 1
+        assert marks.unwritten_parts(x) == ()

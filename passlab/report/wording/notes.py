@@ -46,8 +46,8 @@ _CHECKS = {
     ),
     CheckOutcome.COMPARISON_IS_FALSE: "the script's comparison at {} is false on the reference's results",
     CheckOutcome.PASSES_ON_UNWRITTEN: (
-        "the script's own check at {} is undecided: it passes, but reads part of a torch.empty tensor that no kernel "
-        "wrote, which is zero here and may be anything on a GPU"
+        "the script's own check at {} is undecided: it passes, but depends on part of a torch.empty tensor that "
+        "nothing wrote, which is zero here and may be anything on a GPU"
     ),
     CheckOutcome.FAILS: (
         "the script's own check at {} fails on the reference too, before any pass: "

@@ -17,13 +17,13 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_map
 
 from passlab.worker.capture import marks
+from passlab.worker.capture.fillings import UNINITIALISED, Operation
 
 _MAP_NORESERVE = 0x4000
 _PRODUCTS = {"mm", "bmm", "addmm", "baddbmm", "addbmm", "convolution", "_int_mm", "_scaled_mm"}
 _GROWING = {"repeat", "index", "index_select", "embedding", "constant_pad_nd", "new_zeros", "new_ones", "new_full"}
-_UNINITIALISED = {"empty", "empty_like", "empty_strided", "empty_permuted", "new_empty", "new_empty_strided"}
 _SIZED_BY_NUMBERS = {"arange", "eye", "linspace", "logspace", "randperm"}
-_ZEROS = _UNINITIALISED | {"zeros", "zeros_like", "new_zeros"}
+_ZEROS = UNINITIALISED | {"zeros", "zeros_like", "new_zeros"}
 # Multiply-adds that a matrix product may cost for each element that an operation may touch.
 _PRODUCT_ALLOWANCE = 16
 
@@ -51,7 +51,9 @@ class SkipLargeOps(TorchDispatchMode):
         inputs = list(marks.tensors_in((args, kwargs)))
         if str(kwargs.get("device")) == "meta" or any(tensor.is_meta for tensor in inputs):
             return func(*args, **kwargs)
-        result = _spared(func, args, kwargs) if self._costly(name, func, args, inputs) else None
+        is_costly = self._costly(name, func, args, inputs)
+        operation = Operation(func, args, kwargs, self.max_elements, is_costly)
+        result = _spared(func, args, kwargs) if is_costly else None
         skipped = result is not None
         if result is None:
             try:
@@ -61,13 +63,9 @@ class SkipLargeOps(TorchDispatchMode):
                 if result is None:
                     raise
                 skipped = True
-            if name in _UNINITIALISED:
+            if name in UNINITIALISED:
                 result.untyped_storage().fill_(0)
-        for output in marks.tensors_in((result, args[0] if name.startswith("_foreach") else None)):
-            if name in _UNINITIALISED:
-                marks.set_unwritten(output, True)
-            else:
-                marks.note_written(output, self.max_elements)
+        operation.mark(result)
         self.on_result(func, args, inputs, result, skipped and name not in _ZEROS)
         return result
 
@@ -80,7 +78,7 @@ class SkipLargeOps(TorchDispatchMode):
             return left.numel() * max(right.shape[-2:]) > _PRODUCT_ALLOWANCE * self.max_elements
         if torch.Tag.pointwise in func.tags:
             return _broadcast_size(inputs) > self.max_elements
-        if inputs and name not in _GROWING and name not in _UNINITIALISED:
+        if inputs and name not in _GROWING and name not in UNINITIALISED:
             return False
         numbers = [abs(arg) for arg in args if isinstance(arg, (int, float)) and name in _SIZED_BY_NUMBERS]
         lists = [arg for arg in args if isinstance(arg, (list, tuple)) and all(isinstance(n, int) for n in arg)]

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import dataclasses
 import weakref
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 import torch
 
-from passlab.worker.capture.holes import left_by, overlap
+from passlab.worker.capture.holes import Holes
 from passlab.worker.capture.provenance import Provenance, merged
 
 # The storages whose address the script has taken, by their `id`. A kernel can reach them without being given them.
@@ -31,12 +32,13 @@ def _storage(tensor: Any) -> Any:
 
 
 def provenance(tensors: Iterable[Any]) -> Provenance:
-    marks = ((getattr(_storage(tensor), "passlab_provenance", None), tensor) for tensor in tensors)
-    return merged(mark | Provenance(unwritten=_has_a_hole(tensor)) for mark, tensor in marks if mark)
+    tensors = list(tensors)
+    found = merged(filter(None, map(_own_provenance, tensors)))
+    return dataclasses.replace(found, unwritten=any(map(has_a_hole, tensors))) if found else found
 
 
-def _has_a_hole(tensor: Any) -> bool:
-    return bool(holes(tensor)) and overlap(holes(tensor), tensor)
+def _own_provenance(tensor: Any) -> Provenance | None:
+    return getattr(_storage(tensor), "passlab_provenance", None)
 
 
 def set_provenance(tensor: Any, new: Provenance) -> None:
@@ -85,26 +87,32 @@ def set_pinned(tensor: Any) -> None:
         storage.passlab_pinned = True
 
 
-def is_unwritten(tensor: Any) -> bool:
-    """Whether nothing at all has been written since `torch.empty`."""
-    return getattr(_storage(tensor), "passlab_unwritten", False)
+def holes(tensor: Any) -> Holes | None:
+    """Those of its storage. They are lost if that is resized behind torch's operations."""
+    storage = _storage(tensor)
+    found: Holes | None = getattr(storage, "passlab_holes", None)
+    return found if found and found.size == storage.nbytes() else None
 
 
-def holes(tensor: Any) -> tuple[int, ...]:
-    return getattr(_storage(tensor), "passlab_holes", ())
+def has_a_hole(tensor: Any) -> bool:
+    """Not if a kernel that was not computed may have filled it: the tensor is then made up in any case."""
+    if (found := holes(tensor)) is None:
+        return False
+    may_be_filled = found.is_whole and (own := _own_provenance(tensor)) and own.made_up
+    return not may_be_filled and found.overlap(tensor)
 
 
-def set_unwritten(tensor: Any, unwritten: bool, holes: tuple[int, ...] = ()) -> None:
+def unwritten_parts(tensor: Any) -> tuple[int, ...]:
+    return found.edges() if (found := holes(tensor)) else ()
+
+
+def set_holes(tensor: Any, new: Holes | None) -> None:
     if (storage := _storage(tensor)) is not None:
-        storage.passlab_unwritten, storage.passlab_holes = unwritten, holes
+        storage.passlab_holes = new
 
 
-def note_written(view: Any, max_elements: int) -> None:
-    """The rest of its storage stays unwritten, unless that is too large to follow."""
-    if (is_unwritten(view) or holes(view)) and view.numel():
-        size = _storage(view).nbytes()
-        is_followed = size <= max_elements * view.element_size() and not is_whole(view)
-        set_unwritten(view, False, left_by(holes(view) or (0, size), view) if is_followed else ())
+def set_unwritten(tensor: Any, edges: tuple[int, ...]) -> None:
+    set_holes(tensor, Holes(_storage(tensor).nbytes(), edges) if edges else None)
 
 
 def expose(tensor: Any) -> None:
@@ -115,4 +123,4 @@ def expose(tensor: Any) -> None:
 def add_provenance_to_exposed(new: Provenance) -> None:
     for storage in list(exposed.values()):
         storage.passlab_provenance = getattr(storage, "passlab_provenance", Provenance()) | new
-        storage.passlab_unwritten, storage.passlab_holes = False, ()
+        storage.passlab_holes = None

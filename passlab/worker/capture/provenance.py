@@ -17,7 +17,7 @@ class Provenance:
     reworked: bool = False  # torch has computed with it since, so that rounding may have grown by any factor.
     # Where it is the outcome of comparing an output with something: whether those differ by more than rounding.
     differs: bool | None = None
-    unwritten: bool = False  # Part of it is from what kernels left unwritten of a `torch.empty` tensor.
+    unwritten: bool = False  # Part of it is, or is computed from, what was left unwritten of a `torch.empty` tensor.
 
     def __bool__(self) -> bool:
         return bool(self.origins)

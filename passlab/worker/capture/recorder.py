@@ -234,9 +234,9 @@ class Recorder:
         from passlab.worker.capture import marks
 
         origins = tuple(sorted(marks.provenance([tensor]).origins))
-        return dataclasses.replace(
-            buffer, origins=origins, unwritten=marks.is_unwritten(tensor), holes=marks.holes(tensor)
-        )
+        holes = marks.unwritten_parts(tensor)
+        is_whole = holes == (0, buffer.size)
+        return dataclasses.replace(buffer, origins=origins, unwritten=is_whole, holes=() if is_whole else holes)
 
     def on_host(self, call: Call, describer: arguments.Describer) -> tuple[str, ...]:
         """A script for Triton's interpreter has its tensors there by right. An empty one is a null pointer."""
@@ -274,7 +274,7 @@ class Recorder:
             origins = earlier.origins | {f"{prefix}{key}:{names[at]}"}
             rounding = max(answer.rounding[number], read.rounding, earlier.rounding)
             marks.set_provenance(describer.owners[at], Provenance(origins, rounding))
-            marks.set_unwritten(describer.owners[at], False, answer.holes.get(number, ()))
+            marks.set_unwritten(describer.owners[at], answer.holes.get(number, ()))
         if not answer.complete:  # Programs that were not evaluated may write to other buffers, too.
             for name in call.tensors.keys() & (self.written(key).arguments if self.job.fill else call.tensors):
                 marks.add_provenance(

@@ -1,0 +1,114 @@
+"""Carries unwritten memory through one of torch's operations.
+
+The operation is tried on copies of its inputs, with their holes filled in different ways. The elements of its outputs
+that differ are unwritten in turn. So `tril` or a mask drops a hole, and a sum or a product with zero keeps it.
+"""
+
+from __future__ import annotations
+
+import functools
+from typing import Any
+
+import torch
+from torch.utils._pytree import tree_map_only
+
+from passlab.worker.capture import marks
+from passlab.worker.capture.holes import Holes
+
+UNINITIALISED = {"empty", "empty_like", "empty_strided", "empty_permuted", "new_empty", "new_empty_strided"}
+_OVERWRITING = {"zero_", "fill_", "copy_"}
+_FILLINGS = (0x00, 0xFF, 0x7B)  # In each byte: zero; NaN or -1; and a large positive number.
+
+
+class Operation:
+    """Made before the operation runs, since that may change its inputs."""
+
+    def __init__(self, func: Any, args: Any, kwargs: dict[str, Any], max_elements: int, is_costly: bool) -> None:
+        self.func, self.args, self.kwargs, self.max_elements = func, args, kwargs, max_elements
+        self.name: str = func.overloadpacket.__name__
+        self.size_before = args[0].untyped_storage().nbytes() if self.name.startswith("resize_") else None
+        self.holes_before = () if self.size_before is None else marks.unwritten_parts(args[0])
+        self.indices = args[1] if self._replaces_at_indices() else None
+        self.is_random = torch.Tag.nondeterministic_seeded in func.tags
+        self.only_reshapes = torch.Tag.inplace_view in func.tags
+        read = () if is_costly or self.only_reshapes else self._inputs_that_are_read()
+        self.with_holes = [each for each in read if marks.has_a_hole(each)]
+        if self.with_holes and self.indices is not None:
+            self.indices, self.with_holes = None, [*self.with_holes, *filter(marks.has_a_hole, args[:1])]
+        self.differing = self._differing() if self.with_holes else None
+
+    def mark(self, result: Any) -> None:
+        if self.name in UNINITIALISED:
+            marks.set_unwritten(result, (0, result.untyped_storage().nbytes()))
+        elif self.size_before is not None:
+            self._mark_growth(result, self.size_before)
+        elif not self.only_reshapes:
+            for at, output in enumerate(self._outputs(self.args, result)):
+                self._mark_output(output, self.differing[at] if self.differing else bool(self.with_holes))
+
+    def _replaces_at_indices(self) -> bool:
+        return self.name == "index_put_" and not any((*self.args[3:], *self.kwargs.values()))
+
+    def _inputs_that_are_read(self) -> list[Any]:
+        only_writes = self.name in _OVERWRITING or (self.is_random and self.name.endswith("_"))
+        only_measures = self.name.endswith("_like") or self.name.startswith("new_")
+        args = self.args[1:] if only_writes or only_measures or self.indices is not None else self.args
+        outs = {each.name for each in self.func._schema.arguments if each.is_out} if self.kwargs else ()
+        return list(marks.tensors_in((args, [value for name, value in self.kwargs.items() if name not in outs])))
+
+    def _outputs(self, args: Any, result: Any) -> list[Any]:
+        returns_nothing = self.name.startswith("_foreach") and self.name.endswith("_")
+        return list(marks.tensors_in(args[0] if returns_nothing else result))
+
+    def _differing(self) -> list[Any] | None:
+        """A flag for each element of each output; or None, where all may differ."""
+        sets_a_size = torch.Tag.dynamic_output_shape in self.func.tags and not all(
+            each.is_floating_point() for each in self.with_holes
+        )
+        if self.is_random or sets_a_size:
+            return None
+        try:
+            first, *others = map(self._outputs_with, _FILLINGS)
+            if any(ours.shape != theirs.shape for other in others for ours, theirs in zip(first, other, strict=True)):
+                return None
+            return [
+                functools.reduce(torch.logical_or, (_bytes(ours) != _bytes(other[at]) for other in others)).any(-1)
+                for at, ours in enumerate(first)
+            ]
+        except (RuntimeError, IndexError, ValueError):  # As where a filling makes an index that is out of range.
+            return None
+
+    def _outputs_with(self, filling: int) -> list[Any]:
+        def filled(tensor: Any) -> Any:
+            copy = tensor.clone(memory_format=torch.contiguous_format)
+            if any(tensor is each for each in self.with_holes) and (holes := marks.holes(tensor)):
+                byte = min(filling, 1) if tensor.dtype is torch.bool else filling
+                _bytes(copy).masked_fill_(torch.tensor(True) if holes.is_whole else holes.flags_of(tensor), byte)
+            return copy
+
+        args, kwargs = tree_map_only(torch.Tensor, filled, (self.args, self.kwargs))
+        return self._outputs(args, self.func(*args, **kwargs))
+
+    def _mark_output(self, output: Any, unwritten: Any) -> None:
+        is_clean = not (unwritten if isinstance(unwritten, bool) else unwritten.any())
+        holes = marks.holes(output)
+        if (is_clean and holes is None) or output.numel() == 0 or output.layout is not torch.strided:
+            return
+        size, is_whole = output.untyped_storage().nbytes(), self.indices is None and marks.is_whole(output)
+        if size > self.max_elements * output.element_size() or (is_clean and is_whole):
+            marks.set_unwritten(output, ())
+        else:
+            holes = holes or Holes(size, ())
+            marks.set_holes(output, holes)
+            holes.set(output, unwritten, self.indices)
+
+    def _mark_growth(self, tensor: Any, size_before: int) -> None:
+        storage = tensor.untyped_storage()
+        if size_before < storage.nbytes() <= self.max_elements * tensor.element_size():
+            storage[size_before:].fill_(0)
+            marks.set_unwritten(tensor, (*self.holes_before, size_before, storage.nbytes()))
+
+
+def _bytes(tensor: Any) -> Any:
+    """With one more axis, for the bytes of an element. It is a view if the tensor is contiguous."""
+    return tensor.resolve_conj().contiguous().view(-1).view(torch.uint8).view(*tensor.shape, tensor.element_size())
