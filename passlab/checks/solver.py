@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import threading
+import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -16,7 +17,7 @@ from passlab.model.errors import Cancelled
 _EFFORT = 2_000_000  # z3's own unit of work.
 _EFFORT_PER_STEP = 10
 _STEPS_PER_TERM = 25
-_MOST_MILLISECONDS = 10_000  # Parts of z3's non-linear arithmetic do not count their work.
+_MOST_SECONDS = 10  # Parts of z3's non-linear arithmetic do not count their work.
 _MOST_RUNS = 1024  # Of a table with more runs of equal values, the solver is told only where it guessed wrong,
 _MOST_CORRECTIONS = 24  # and so many times.
 
@@ -43,12 +44,12 @@ def find_point(terms: list[Term], budget: Budget, confirms: Callable[[Point], bo
     # A context is not safe for threads, even where Python frees its objects. So each question has its own.
     context = z3.Context()
     solver = z3.SimpleSolver(ctx=context)
-    solver.set("timeout", _MOST_MILLISECONDS)
     solver.set("ctrl_c", False)  # Older releases of z3 leave a dangling SIGINT handler if two threads solve at once.
     encoder = _Encoder(solver, budget)
-    for term in terms:
-        encoder.add(term)
-    solver.add(encoder.holds(terms[-1]))
+    with _limited(budget, context):  # z3 simplifies each assertion at once, and counts no work for that.
+        for term in terms:
+            encoder.add(term)
+        solver.add(encoder.holds(terms[-1]))
     for _ in range(_MOST_CORRECTIONS):
         if not _is_satisfiable(solver, budget):
             return None
@@ -70,7 +71,7 @@ def _is_satisfiable(solver: Any, budget: Budget) -> bool:
 
     before, effort = work_done(), min(_EFFORT, (budget.left + 1) * _EFFORT_PER_STEP)
     solver.set("rlimit", effort)
-    with _interrupted_when(budget.stopped, solver.ctx):
+    with _limited(budget, solver.ctx):
         answer = solver.check()
     if answer == z3.unknown:
         budget.spend(effort // _EFFORT_PER_STEP)
@@ -80,23 +81,33 @@ def _is_satisfiable(solver: Any, budget: Budget) -> bool:
 
 
 @contextlib.contextmanager
-def _interrupted_when(stopped: Callable[[], bool], context: Any) -> Iterator[None]:
-    done = threading.Event()
+def _limited(budget: Budget, context: Any) -> Iterator[None]:
+    """Interrupts z3 when the command is stopped, or its time is up."""
+    import z3
+
+    done, interrupted, deadline = threading.Event(), threading.Event(), time.monotonic() + _MOST_SECONDS
 
     def watch() -> None:
         while not done.wait(0.1):
-            if stopped():
+            if budget.stopped() or time.monotonic() > deadline:
+                interrupted.set()
                 context.interrupt()
 
     watcher = threading.Thread(target=watch, daemon=True)
     watcher.start()
     try:
         yield
+    except z3.Z3Exception:
+        if not interrupted.is_set():
+            raise
     finally:
         done.set()
         watcher.join()
-    if stopped():
+    if budget.stopped():
         raise Cancelled
+    if interrupted.is_set():
+        budget.spend(min(_EFFORT // _EFFORT_PER_STEP, budget.left))
+        raise TooHard
 
 
 class _Encoder:

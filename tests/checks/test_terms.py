@@ -101,16 +101,37 @@ def test_the_making_of_terms_has_a_budget():
             total = terms.make("add", total, 1)
 
 
-def test_a_hard_question_ends_when_the_command_does():
-    stopped = threading.Event()
-    terms = Terms(Budget(stopped.is_set))
+def hard_to_solve(terms):
     x, y, z = (terms.leaf("variable", ("x", at), 1, 1 << 40) for at in range(3))
     a, b, c = (terms.make("mul", each, terms.make("mul", each, each)) for each in (x, y, z))
+    return terms.make("eq", terms.make("add", a, b), c)
+
+
+def hard_to_state(terms):
+    value = terms.leaf("variable", ("x", 0), 1, 100)
+    for _ in range(40):
+        value = terms.make("add", terms.make("max", value, terms.make("mul", value, value)), 1)
+    return terms.make("eq", terms.make("mod", value, 7), 3)
+
+
+@pytest.mark.parametrize("question", [hard_to_solve, hard_to_state])
+def test_a_hard_question_ends_when_the_command_does(question):
+    stopped = threading.Event()
+    terms = Terms(Budget(stopped.is_set))
+    condition = question(terms)
     threading.Timer(0.2, stopped.set).start()
     started = time.monotonic()
     with pytest.raises(Cancelled):
-        solver.find_point(cone([terms.make("eq", terms.make("add", a, b), c)]), terms.budget, lambda point: True)
+        solver.find_point(cone([condition]), terms.budget, lambda point: True)
     assert time.monotonic() - started < 3
+
+
+@pytest.mark.parametrize("question", [hard_to_solve, hard_to_state])
+def test_a_hard_question_ends_when_its_time_is_up(question, monkeypatch):
+    monkeypatch.setattr(solver, "_MOST_SECONDS", 0.2)
+    terms = Terms()
+    with pytest.raises(solver.TooHard):
+        solver.find_point(cone([question(terms)]), terms.budget, lambda point: True)
 
 
 @pytest.mark.parametrize("seed", range(12))
