@@ -18,6 +18,7 @@ _EFFORT = 2_000_000  # z3's own unit of work.
 _EFFORT_PER_STEP = 10
 _STEPS_PER_TERM = 25
 _MOST_SECONDS = 10  # Parts of z3's non-linear arithmetic do not count their work.
+_HIGHEST_DEGREE = 8  # Of a polynomial. Repeated squaring leads z3 to numbers so long that it cannot be interrupted.
 _MOST_RUNS = 1024  # Of a table with more runs of equal values, the solver is told only where it guessed wrong,
 _MOST_CORRECTIONS = 24  # and so many times.
 
@@ -118,6 +119,7 @@ class _Encoder:
 
         self.z3, self.solver, self.budget = z3, solver, budget
         self.found: dict[Term, Any] = {}
+        self.degrees: dict[Term, int] = {}
         self.functions: dict[tuple[str, Any], Any] = {}
         self.vague_lookups: list[Term] = []  # In tables that are too large to spell out.
 
@@ -130,8 +132,12 @@ class _Encoder:
         return meaning if isinstance(meaning, self.z3.BoolRef) else meaning != 0
 
     def add(self, term: Term) -> None:
+        degrees = [self.degrees[each] for each in term.args]
+        self.degrees[term] = sum(degrees) if term.op == "mul" else max(degrees, default=1)
         if term.value is not None:
-            self.found[term] = self.z3.IntVal(term.value, self.solver.ctx)
+            self.found[term], self.degrees[term] = self.z3.IntVal(term.value, self.solver.ctx), 0
+        elif self.degrees[term] > _HIGHEST_DEGREE:
+            self.found[term], self.degrees[term] = self.bounded(self.uninterpreted(term), term), 1
         elif not term.args:
             self.found[term] = self.bounded(self.z3.FreshInt(ctx=self.solver.ctx), term)
         elif term.op in ("and", "or", "xor") and all(contains((0, 1), each.exact) for each in term.args):

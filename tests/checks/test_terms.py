@@ -107,18 +107,10 @@ def hard_to_solve(terms):
     return terms.make("eq", terms.make("add", a, b), c)
 
 
-def hard_to_state(terms):
-    value = terms.leaf("variable", ("x", 0), 1, 100)
-    for _ in range(40):
-        value = terms.make("add", terms.make("max", value, terms.make("mul", value, value)), 1)
-    return terms.make("eq", terms.make("mod", value, 7), 3)
-
-
-@pytest.mark.parametrize("question", [hard_to_solve, hard_to_state])
-def test_a_hard_question_ends_when_the_command_does(question):
+def test_a_hard_question_ends_when_the_command_does():
     stopped = threading.Event()
     terms = Terms(Budget(stopped.is_set))
-    condition = question(terms)
+    condition = hard_to_solve(terms)
     threading.Timer(0.2, stopped.set).start()
     started = time.monotonic()
     with pytest.raises(Cancelled):
@@ -126,12 +118,11 @@ def test_a_hard_question_ends_when_the_command_does(question):
     assert time.monotonic() - started < 3
 
 
-@pytest.mark.parametrize("question", [hard_to_solve, hard_to_state])
-def test_a_hard_question_ends_when_its_time_is_up(question, monkeypatch):
+def test_a_hard_question_ends_when_its_time_is_up(monkeypatch):
     monkeypatch.setattr(solver, "_MOST_SECONDS", 0.2)
     terms = Terms()
     with pytest.raises(solver.TooHard):
-        solver.find_point(cone([question(terms)]), terms.budget, lambda point: True)
+        solver.find_point(cone([hard_to_solve(terms)]), terms.budget, lambda point: True)
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -149,3 +140,12 @@ def test_a_table_too_large_to_spell_out_is_searched_as_if_it_were(seed):
         assert hit.point[at] < end and values[hit.point[at]] > threshold
     else:
         assert hit is None
+
+
+def test_repeated_squaring_is_not_multiplied_out():
+    terms = Terms()
+    value = terms.leaf("variable", ("x", 0), -5, 100)
+    for _ in range(20):
+        value = terms.make("add", terms.make("max", value, terms.make("mul", value, value)), 1)
+    with pytest.raises(solver.NotConfirmed):
+        solver.find_point(cone([terms.make("eq", terms.make("mod", value, 7), 3)]), terms.budget, lambda point: False)
