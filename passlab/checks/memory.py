@@ -61,7 +61,7 @@ class Memory:
         buffer = invocation.call.buffers[tensor.buffer]
         if SKIPPED in buffer.origins:
             return Unkept(TensorValues(name, Unread.MADE_UP))
-        if buffer.unwritten_parts:
+        if buffer.unwritten or buffer.holes:
             return Unkept(TensorValues(name, Unread.NEVER_WRITTEN))
         if not buffer.blob or not (tensor.dtype == "bool" or tensor.dtype.startswith(("int", "uint"))):
             return Unkept(TensorValues(name, Unread.NOT_KEPT))

@@ -91,7 +91,7 @@ def _restored(result: Result, symptom: Symptom | None) -> Result:
 def _check_call(call: Call, blobs: Blobs) -> None:
     if len(call.grid) != 3 or any(not 0 <= tensor.buffer < len(call.buffers) for tensor in call.tensors.values()):
         raise ValueError("a launch record contradicts itself")
-    if any(buffer.blob and blobs.path(buffer.blob).stat().st_size != buffer.size for buffer in call.buffers):
+    if any(blobs.path(blob).stat().st_size != buffer.size for buffer in call.buffers for blob in buffer.blobs):
         raise ValueError("an input has the wrong size")
 
 
@@ -103,4 +103,4 @@ def blob_names(results: Sequence[Result]) -> Iterator[str]:
     for result in results:
         if result.binary:
             yield from result.binary.blobs
-    yield from (buffer.blob for call in _calls(results) for buffer in call.buffers if buffer.blob)
+    yield from (blob for call in _calls(results) for buffer in call.buffers for blob in buffer.blobs)

@@ -16,7 +16,6 @@ from passlab.model.target import Target
 
 SKIPPED = "skipped"  # The origin of what was too costly to compute on the CPU, or left to a refused launch.
 COMPUTED = "="  # Starts the origin of what the reference evaluator has filled in.
-MOST_HOLES = 256  # That are kept track of in one buffer.
 
 
 def is_computed(origin: str) -> bool:
@@ -44,11 +43,11 @@ class Buffer:
     # Where its contents may come from, if not from real computation: SKIPPED, or "<launch key>:<parameter>".
     origins: tuple[str, ...] = ()
     unwritten: bool = False  # It is as `torch.empty` made it: zeros here, and anything on a GPU.
-    holes: tuple[int, ...] = ()  # Or only parts are, which were left out: the offsets where each starts and ends.
+    holes: str | None = None  # Or only parts are: a blob with a byte for each of its own, which is 1 in those.
 
     @property
-    def unwritten_parts(self) -> tuple[int, ...]:
-        return (0, self.size) if self.unwritten else self.holes
+    def blobs(self) -> tuple[str, ...]:
+        return tuple(filter(None, (self.blob, self.holes)))
 
     @property
     def is_made_up(self) -> bool:

@@ -157,7 +157,7 @@ class Outputs:
     complete: bool = False  # Every program of the grid was evaluated.
     read: tuple[int, ...] = ()  # The buffers that the results depend on.
     reads_unwritten: bool = False
-    holes: dict[str, tuple[int, ...]] = field(default_factory=dict)  # What is left unwritten; see `Buffer.holes`.
+    holes: dict[str, str] = field(default_factory=dict)  # What is left unwritten; see `Buffer.holes`.
     rejected: bool = False  # By the front end.
     replaced: tuple[int, ...] = ()  # Those that were written whole.
     # The relative tolerance of each; 1 where an op leaves it open.

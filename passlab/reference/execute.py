@@ -12,6 +12,7 @@ import numpy as np
 
 from passlab.ir.tree import Op, kernel_of
 from passlab.ir.types import shaped
+from passlab.model import launch
 from passlab.model.doubts import UnforeseenIr, Unmodelled
 from passlab.model.launch import Call, Launch
 from passlab.reference import (  # noqa: F401  (They fill the table of ops.)
@@ -28,7 +29,7 @@ from passlab.reference import (  # noqa: F401  (They fill the table of ops.)
 from passlab.reference.arguments import bind
 from passlab.reference.machine import Machine
 from passlab.reference.memory import Buffer, Memory, Retry
-from passlab.reference.numbers import Undecidable
+from passlab.reference.numbers import Array, Undecidable
 from passlab.reference.precision import Precision
 
 WORK = 1 << 30  # Elements to compute for one call, a few seconds; a larger grid is sampled.
@@ -68,7 +69,7 @@ def execute(
     deadline = time.monotonic() + task.seconds
     while True:
         buffers = [
-            Buffer(names.get(at, "?"), task.read(each.blob or ""), watched[at], each.unwritten_parts)
+            Buffer(names.get(at, "?"), task.read(each.blob or ""), watched[at], _holes(task, each))
             for at, each in enumerate(task.call.buffers)
         ]
         noise = None if noise_seed is None else np.random.default_rng(noise_seed)
@@ -109,3 +110,9 @@ def _run(machine: Machine, task: Task, programs: Sequence[int] | None, work: int
         return range(total)
     run(sample := sorted(random.Random(0).sample(middle, affordable)))
     return [*ends, *sample]
+
+
+def _holes(task: Task, buffer: launch.Buffer) -> Array | None:
+    if buffer.holes:
+        return np.frombuffer(task.read(buffer.holes), bool)
+    return np.broadcast_to(True, buffer.size) if buffer.unwritten else None

@@ -10,7 +10,6 @@ import numpy as np
 
 from passlab.ir.tree import Op
 from passlab.model.doubts import MixedWidths, OutOfBounds, Race, Unaligned, Unmodelled
-from passlab.model.launch import MOST_HOLES
 from passlab.reference.inexact import Numbers, bare, inexact, precision_of, slack_of
 from passlab.reference.numbers import Array, Undecidable
 from passlab.reference.precision import EXACT
@@ -48,12 +47,12 @@ class Reads:
 
 
 class Buffer:
-    def __init__(self, name: str, data: bytes, note_readers: bool, holes: Sequence[int] = ()) -> None:
+    def __init__(self, name: str, data: bytes, note_readers: bool, holes: Array | None = None) -> None:
         self.name, self.note_readers = name, note_readers
         self.data: Array = np.frombuffer(data, np.uint8)
         self._before = data
         self.reads = Reads()
-        self._holes = np.array(holes, np.int64)  # Where each part that has never been written starts and ends.
+        self._holes = holes  # For each byte, whether it has never been written.
         self.read_a_hole = False
         self.updates_the_old = False  # An atomic's outcome depends on what a cell held before the call.
         self.unit = 0  # The bytes that each entry of `writer` and `reader` stands for.
@@ -105,21 +104,20 @@ class Buffer:
         return np.repeat((self.writer != _NOBODY) & (with_atomics | (self.writer != _ATOMIC)), self.unit)
 
     def note_use(self, index: Array, width: int) -> None:
-        if not self._holes.size or self.read_a_hole:
+        if self._holes is None or self.read_a_hole:
             return
-        is_hole = np.searchsorted(self._holes, index * width, "right") % 2 == 1
+        is_hole = self._holes[index * width] | self._holes[(index + 1) * width - 1]
         if self.writer is not None:
             is_hole &= self.writer.take(index * width // self.unit, mode="clip") == _NOBODY
         self.read_a_hole = bool(is_hole.any())
 
-    def holes_left(self) -> tuple[int, ...]:
-        """Of a buffer that was written. Only the first few are kept."""
-        assert self.writer is not None
-        is_hole = np.zeros(len(self.writer), bool)
-        for start, end in self._holes.reshape(-1, 2) // self.unit:
-            is_hole[start:end] = self.writer[start:end] == _NOBODY
-        edges = np.flatnonzero(np.diff(is_hole, prepend=False, append=False))
-        return tuple((edges[: 2 * MOST_HOLES] * self.unit).tolist())
+    def holes_left(self) -> bytes | None:
+        """Of a buffer that was written: a flag for each byte, if any is still unwritten."""
+        if self._holes is None or (written := self.written(with_atomics=True)) is None:
+            return None
+        left = self._holes.copy()
+        left[: len(written)] &= ~written
+        return left.tobytes() if left.any() else None
 
     def race(self) -> Undecidable:
         return Undecidable(Race(self.name))

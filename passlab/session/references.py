@@ -108,4 +108,4 @@ class References:
 
 
 def _inputs(call: Call) -> object:
-    return call.grid, call.arguments, [(buffer.blob, buffer.unwritten_parts) for buffer in call.buffers]
+    return call.grid, call.arguments, [(buffer.blobs, buffer.unwritten) for buffer in call.buffers]

@@ -169,12 +169,13 @@ def _outputs(session: Session, launch: Launch) -> Outputs:
         return Outputs()
     buffers = reference.buffers
     changed = [at for at, buffer in enumerate(buffers) if buffer.writer is not None]
+    holes = {at: buffers[at].holes_left() for at in changed if not reference.sampled}
     return Outputs(
         {str(at): lab.blobs.put(reference.contents(at)) for at in changed},
         complete=not reference.sampled,
         read=tuple(at for at, buffer in enumerate(buffers) if buffer.is_input),
         reads_unwritten=reference.unwritten_input is not None,
-        holes={str(at): buffers[at].holes_left() for at in changed if not reference.sampled},
+        holes={str(at): lab.blobs.put(flags) for at, flags in holes.items() if flags},
         replaced=tuple(at for at in changed if np.all(buffers[at].written(with_atomics=False))),
         rounding={str(at): 1.0 if reference.precision_of(at).liberty else reference.tolerance_of(at) for at in changed},
     )

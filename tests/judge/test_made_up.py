@@ -88,6 +88,9 @@ def inputs(tmp_path_factory):
             for part in slices:
                 x[part] = data(70)[part]
             launch(case, x)
+        padded = torch.empty(1000, 4, device="cuda")
+        padded[:, :3] = data(1000, 3)
+        launch("the last of many gaps", padded.view(-1)[-64:])
         launch("summed with a gap", half_written.view(2, 64).sum(0))
         launch("copied and cut", half_written.double().float()[:64])
         hinted[(1,)](data(80), data(), torch.tensor([16], device="cuda"), "true hint")
@@ -136,6 +139,7 @@ def inputs(tmp_path_factory):
         ("every other", None, "as torch.empty left it"),
         ("odd and even", True, "agrees"),
         ("all that is read", True, "agrees"),
+        ("the last of many gaps", None, "as torch.empty left it"),
         ("summed with a gap", None, "as torch.empty left it"),
         ("copied and cut", True, "agrees"),
         ("aligned rows", True, "agrees"),

@@ -47,7 +47,7 @@ def random_step(dice):
 
 
 def unwritten(tensor):
-    return torch.tensor([[marks.has_a_hole(element) for element in row] for row in tensor])
+    return torch.tensor([unwritten(each).tolist() for each in tensor] if tensor.dim() else marks.has_a_hole(tensor))
 
 
 def test_the_holes_are_the_elements_that_rubbish_reaches():
@@ -66,26 +66,29 @@ def test_the_holes_are_the_elements_that_rubbish_reaches():
 
 
 @pytest.mark.parametrize(
-    "step, parts",
+    "step, flags",
     [
-        (lambda x: x.int() // 16, (8, 16)),
-        (lambda x: x > 0, (2, 4)),
-        (lambda x: DATA[0][x], (0, 16)),
-        (lambda x: x.bool().nonzero().new_ones(3), ()),
-        (lambda x: x.resize_(6), (16, 32, 32, 48)),
-        (lambda x: x.random_(5), ()),
+        (lambda x: x.int() // 16, [0, 0, 1, 1]),
+        (lambda x: x > 0, [0, 0, 1, 1]),
+        (lambda x: DATA[0][x], [1, 1, 1, 1]),
+        (lambda x: x.new_ones(3), [0, 0, 0]),
+        (lambda x: x.resize_(6), [0, 0, 1, 1, 1, 1]),
+        (lambda x: x.new_ones(1).resize_(3), [0, 1, 1]),
+        (lambda x: x.new_ones(0).resize_(2), [1, 1]),
+        (lambda x: x.random_(5), [0, 0, 0, 0]),
     ],
 )
-def test_integers_carry_their_holes_too(step, parts):
+def test_integers_carry_their_holes_too(step, flags):
     with following():
         x = torch.empty(4, dtype=torch.int64)
         x[:2] = 1
-        assert marks.unwritten_parts(step(x)) == parts
+        result = step(x)
+    assert unwritten(result).tolist() == flags
 
 
 def test_a_large_tensor_is_followed_only_while_all_of_it_is_unwritten():
     with following(max_elements=8):
         x = torch.empty(100)
-        assert marks.unwritten_parts(x[:4] + 1) == (0, 16)
+        assert marks.has_a_hole(x[:4] + 1)
         x[0] = 1
-        assert marks.unwritten_parts(x) == ()
+        assert not marks.has_a_hole(x)

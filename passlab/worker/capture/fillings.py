@@ -26,8 +26,7 @@ class Operation:
     def __init__(self, func: Any, args: Any, kwargs: dict[str, Any], max_elements: int, is_costly: bool) -> None:
         self.func, self.args, self.kwargs, self.max_elements = func, args, kwargs, max_elements
         self.name: str = func.overloadpacket.__name__
-        self.size_before = args[0].untyped_storage().nbytes() if self.name.startswith("resize_") else None
-        self.holes_before = () if self.size_before is None else marks.unwritten_parts(args[0])
+        self.before_resizing = self._holes_of(args[0]) if self.name.startswith("resize_") else None
         self.indices = args[1] if self._replaces_at_indices() else None
         self.is_random = torch.Tag.nondeterministic_seeded in func.tags
         self.only_reshapes = torch.Tag.inplace_view in func.tags
@@ -39,9 +38,9 @@ class Operation:
 
     def mark(self, result: Any) -> None:
         if self.name in UNINITIALISED:
-            marks.set_unwritten(result, (0, result.untyped_storage().nbytes()))
-        elif self.size_before is not None:
-            self._mark_growth(result, self.size_before)
+            marks.set_holes(result, Holes(result.untyped_storage().nbytes()))
+        elif self.before_resizing:
+            self._mark_growth(result, self.before_resizing)
         elif not self.only_reshapes:
             for at, output in enumerate(self._outputs(self.args, result)):
                 self._mark_output(output, self.differing[at] if self.differing else bool(self.with_holes))
@@ -83,7 +82,7 @@ class Operation:
             copy = tensor.clone(memory_format=torch.contiguous_format)
             if any(tensor is each for each in self.with_holes) and (holes := marks.holes(tensor)):
                 byte = min(filling, 1) if tensor.dtype is torch.bool else filling
-                _bytes(copy).masked_fill_(torch.tensor(True) if holes.is_whole else holes.flags_of(tensor), byte)
+                _bytes(copy).masked_fill_(holes.flags_of(tensor), byte)
             return copy
 
         args, kwargs = tree_map_only(torch.Tensor, filled, (self.args, self.kwargs))
@@ -91,22 +90,27 @@ class Operation:
 
     def _mark_output(self, output: Any, unwritten: Any) -> None:
         is_clean = not (unwritten if isinstance(unwritten, bool) else unwritten.any())
-        holes = marks.holes(output)
-        if (is_clean and holes is None) or output.numel() == 0 or output.layout is not torch.strided:
+        if (is_clean and not marks.holes(output)) or output.numel() == 0 or output.layout is not torch.strided:
             return
-        size, is_whole = output.untyped_storage().nbytes(), self.indices is None and marks.is_whole(output)
-        if size > self.max_elements * output.element_size() or (is_clean and is_whole):
-            marks.set_unwritten(output, ())
-        else:
-            holes = holes or Holes(size, ())
-            marks.set_holes(output, holes)
+        is_filled = is_clean and self.indices is None and marks.is_whole(output)
+        holes = None if is_filled else self._holes_of(output)
+        marks.set_holes(output, holes)
+        if holes:
             holes.set(output, unwritten, self.indices)
 
-    def _mark_growth(self, tensor: Any, size_before: int) -> None:
+    def _mark_growth(self, tensor: Any, before: Holes) -> None:
         storage = tensor.untyped_storage()
-        if size_before < storage.nbytes() <= self.max_elements * tensor.element_size():
-            storage[size_before:].fill_(0)
-            marks.set_unwritten(tensor, (*self.holes_before, size_before, storage.nbytes()))
+        if storage.nbytes() > before.size and self._is_followed(tensor):
+            storage[before.size :].fill_(0)
+            marks.set_holes(tensor, before.grown_to(storage.nbytes()))
+
+    def _holes_of(self, tensor: Any) -> Holes | None:
+        """Ready for a part to change. None if the storage is too large for that."""
+        size = tensor.untyped_storage().nbytes()
+        return (marks.holes(tensor) or Holes(size, bytes(size) or None)) if self._is_followed(tensor) else None
+
+    def _is_followed(self, tensor: Any) -> bool:
+        return bool(tensor.untyped_storage().nbytes() <= self.max_elements * tensor.element_size())
 
 
 def _bytes(tensor: Any) -> Any:

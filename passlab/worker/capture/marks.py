@@ -102,17 +102,9 @@ def has_a_hole(tensor: Any) -> bool:
     return not may_be_filled and found.overlap(tensor)
 
 
-def unwritten_parts(tensor: Any) -> tuple[int, ...]:
-    return found.edges() if (found := holes(tensor)) else ()
-
-
 def set_holes(tensor: Any, new: Holes | None) -> None:
     if (storage := _storage(tensor)) is not None:
         storage.passlab_holes = new
-
-
-def set_unwritten(tensor: Any, edges: tuple[int, ...]) -> None:
-    set_holes(tensor, Holes(_storage(tensor).nbytes(), edges) if edges else None)
 
 
 def expose(tensor: Any) -> None:

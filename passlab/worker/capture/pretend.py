@@ -56,7 +56,7 @@ class Pretending(TorchFunctionMode):
             return _TENSOR_METHODS[name](*args, **kwargs)
         devices.refuse_as_a_gpu_would(name, args, kwargs)
         if name in _SHARING:
-            marks.set_unwritten(args[0], ())  # The array may write it.
+            marks.set_holes(args[0], None)  # The array may write it.
         if name in _READS and (source := marks.provenance(marks.tensors_in(args))):
             self.checks.note_read(source)
         elif name in _COMPARISONS and (source := marks.provenance(marks.tensors_in((args, kwargs)))):

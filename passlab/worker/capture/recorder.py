@@ -205,7 +205,7 @@ class Recorder:
         kept = range(len(call.buffers)) if has_room and size <= self.job.keep_bytes else self._index_buffers(call)
         buffers = self._buffers(describer, kept)
         made_up = [[origin for origin in buffer.origins if not is_computed(origin)] for buffer in buffers]
-        identity = digest(key, call, [(each.blob, each.unwritten_parts) for each in buffers], made_up)
+        identity = digest(key, call, [(each.blobs, each.unwritten) for each in buffers], made_up)
         if identity in self._calls_seen:
             return
         if len(launch.calls) >= MAX_CALLS and not self.job.checking:
@@ -234,9 +234,10 @@ class Recorder:
         from passlab.worker.capture import marks
 
         origins = tuple(sorted(marks.provenance([tensor]).origins))
-        holes = marks.unwritten_parts(tensor)
-        is_whole = holes == (0, buffer.size)
-        return dataclasses.replace(buffer, origins=origins, unwritten=is_whole, holes=() if is_whole else holes)
+        if holes := marks.holes(tensor):
+            flags = holes.stored(self.blobs) if buffer.blob else None
+            buffer = dataclasses.replace(buffer, unwritten=holes.is_whole, holes=flags)
+        return dataclasses.replace(buffer, origins=origins)
 
     def on_host(self, call: Call, describer: arguments.Describer) -> tuple[str, ...]:
         """A script for Triton's interpreter has its tensors there by right. An empty one is a null pointer."""
@@ -259,6 +260,7 @@ class Recorder:
         if "torch" not in sys.modules:
             return
         from passlab.worker.capture import marks
+        from passlab.worker.capture.holes import Holes
 
         answer = self._ask_for_outputs(key, call, describer) if self.job.fill else Outputs()
         if answer.rejected and self.tuning.config:  # The autotuner skips it, so it writes nothing.
@@ -274,7 +276,8 @@ class Recorder:
             origins = earlier.origins | {f"{prefix}{key}:{names[at]}"}
             rounding = max(answer.rounding[number], read.rounding, earlier.rounding)
             marks.set_provenance(describer.owners[at], Provenance(origins, rounding))
-            marks.set_unwritten(describer.owners[at], answer.holes.get(number, ()))
+            flags = answer.holes.get(number)
+            marks.set_holes(describer.owners[at], Holes(len(data), self.blobs.get(flags)) if flags else None)
         if not answer.complete:  # Programs that were not evaluated may write to other buffers, too.
             for name in call.tensors.keys() & (self.written(key).arguments if self.job.fill else call.tensors):
                 marks.add_provenance(
