@@ -86,6 +86,16 @@ def test_integers_carry_their_holes_too(step, flags):
     assert unwritten(result).tolist() == flags
 
 
+def test_no_filling_is_tried_where_it_would_crash_or_hang():
+    image = DATA[None, None]
+    with following():
+        indices = torch.empty(1, 1, 3, 3, dtype=torch.int64)
+        pooling = [2, 2], [2, 2], [0, 0], [1, 1], False
+        gradient = torch.ops.aten.max_pool2d_with_indices_backward(torch.ones(1, 1, 3, 3), image, *pooling, indices)
+        polynomial = torch.special.legendre_polynomial_p(DATA / 100, torch.empty(()))
+    assert unwritten(gradient).all() and unwritten(polynomial).all()
+
+
 def test_a_large_tensor_is_followed_only_while_all_of_it_is_unwritten():
     with following(max_elements=8):
         x = torch.empty(100)

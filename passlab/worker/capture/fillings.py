@@ -7,6 +7,7 @@ that differ are unwritten in turn. So `tril` or a mask drops a hole, and a sum o
 from __future__ import annotations
 
 import functools
+import re
 from typing import Any
 
 import torch
@@ -17,6 +18,11 @@ from passlab.worker.capture.holes import Holes
 
 UNINITIALISED = {"empty", "empty_like", "empty_strided", "empty_permuted", "new_empty", "new_empty_strided"}
 _OVERWRITING = {"zero_", "fill_", "copy_"}
+# Other operations may take an integer as a size, or as an index that they do not check.
+_TAKES_ANY_INTEGER = re.compile(
+    "(_to_copy|copy|cat|stack|repeat|flip|roll|tri[lu]|constant_pad_nd|masked_fill|floor_divide|cumsum|sum|a?max|a?min|"
+    "any|all|sort|gather|scatter|index|index_(select|put|copy))_?"
+)
 _FILLINGS = (0x00, 0xFF, 0x7B)  # In each byte: zero; NaN or -1; and a large positive number.
 
 
@@ -61,10 +67,10 @@ class Operation:
 
     def _differing(self) -> list[Any] | None:
         """A flag for each element of each output; or None, where all may differ."""
-        sets_a_size = torch.Tag.dynamic_output_shape in self.func.tags and not all(
-            each.is_floating_point() for each in self.with_holes
-        )
-        if self.is_random or sets_a_size:
+        takes_any_integer = torch.Tag.pointwise in self.func.tags or _TAKES_ANY_INTEGER.fullmatch(self.name)
+        if self.is_random or "polynomial" in self.name:  # The latter loop as often as an input says.
+            return None
+        if not (takes_any_integer or all(each.is_floating_point() for each in self.with_holes)):
             return None
         try:
             first, *others = map(self._outputs_with, _FILLINGS)
