@@ -182,6 +182,9 @@ _TENSOR_METHODS: dict[str, Callable[..., Any]] = {
     "get_device": lambda tensor: -1 if marks.on_host(tensor) else 0,
 }
 
+# It is never closed. It keeps the modes alive: torch 2.4 frees one that only its stack holds, when that is set aside.
+_entered = contextlib.ExitStack()
+
 
 def install(device: Device, checks: Checks, max_elements: int) -> None:
     pretend_cuda.install(device, checks.note_pretended, checks.note_graph)
@@ -199,8 +202,8 @@ def install(device: Device, checks: Checks, max_elements: int) -> None:
     _follow_through_pickles()
     assertions.watch_torch(checks)
     torch.manual_seed(0)  # So that each release and architecture is given the same inputs.
-    skip_large_ops().__enter__()
-    enter().__enter__()
+    _entered.enter_context(skip_large_ops())
+    _entered.enter_context(enter())
 
 
 def _follow_into_backward(enter: Callable[[], Pretending]) -> None:
