@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import abc
 import collections
 import contextlib
 import types
@@ -110,7 +111,11 @@ def install(device: Device, on_pretended: Callable[[StandIn], None], on_graph: C
             if hasattr(namespace, name):
                 setattr(namespace, name, _giving(value))
     for name in ("Stream", "ExternalStream", "Event", "CUDAGraph", "device", "device_of", "stream", "graph"):
-        setattr(torch.cuda, name, type(name, (_Idle,), {}))
+        stand_in = type(name, (_Idle,), {})
+        for base in getattr(getattr(torch.cuda, name), "__bases__", ()):
+            if isinstance(base, abc.ABCMeta):  # torch 2.4's compiler checks for these when it is imported.
+                base.register(stand_in)
+        setattr(torch.cuda, name, stand_in)
 
     def elapsed_time(start: _Idle, end: _Idle) -> float:
         on_pretended(StandIn.TIME)
