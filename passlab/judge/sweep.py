@@ -17,6 +17,7 @@ from passlab.model.cell import Cell, CellKey
 from passlab.model.launch import is_computed
 from passlab.model.notes import CheckOutcome, ChecksOnReference, LiveRunCutShort, Note, PartialCapture, ScriptChecks
 from passlab.model.outcome import Result, Sweep
+from passlab.model.status import Status
 from passlab.model.target import Target
 from passlab.session.axes import Axes, fetch_all, for_each_release_and_arch
 from passlab.session.session import Session, Subject, open_session
@@ -95,8 +96,9 @@ class Sweeper:
             self.so_far.note(*(each for each in session.capture.notes if not (on_gpu and isinstance(each, Gap))))
             if not on_gpu:
                 self._note_capture(session)
-                self._note_checks(session, cells)
             self.ladder.climb(session, cells, live=variants if live else ())
+            if not on_gpu:
+                self._note_checks(session, cells)
         if self.options.for_bundle:
             self.lab.map(self._assemble_otherwise, cells)
         if self.runner and self.runner.runs_scripts and not host.torch_has_cuda:
@@ -130,7 +132,7 @@ class Sweeper:
         outcomes += [ChecksOnReference(CheckOutcome.PASSES_ON_UNWRITTEN, place) for place in capture.lucky_checks]
         if not all(map(is_computed, capture.checked_origins)):
             self.so_far.note(ScriptChecks.NOT_COMPUTED)
-        elif capture.checked_origins and not outcomes:
+        elif capture.checked_origins and not outcomes and not any(map(self._would_raise, cells)):
             is_tuned = any(launch.config for launch in capture.launches)
             outcomes.append(
                 ChecksOnReference(CheckOutcome.PASS_WITH_FIRST_CONFIGS if is_tuned else CheckOutcome.PASS, None)
@@ -140,6 +142,12 @@ class Sweeper:
         for outcome in outcomes:
             self.so_far.checks.setdefault(outcome, set()).add(session.empty_cell)
         self.so_far.vouched_for.update(cell.key for cell in cells if cell.launch and capture.vouches_for(cell.launch))
+
+    def _would_raise(self, cell: Cell) -> bool:
+        """On a GPU the script would then not reach its checks. An autotuner goes on to its next config."""
+        result = self.so_far.results.get(cell.key)
+        is_refused = result is not None and result.status in (Status.REJECTED, Status.OUT_OF_RESOURCES)
+        return is_refused and not (cell.launch and cell.launch.config)
 
     def sweep(self, interrupted: bool = False) -> Sweep:
         so_far = self.so_far

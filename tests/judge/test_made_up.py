@@ -348,3 +348,9 @@ def test_a_check_that_passes_on_unwritten_zeros_is_undecided(tmp_path):
     ran = repro(script, "--verify", "--strict")
     (note,) = ran.json["notes"]
     assert ran.status == 2 and f":{len(script.read_text().strip().splitlines())} is undecided: it passes" in note
+
+
+def test_no_check_passes_beyond_a_launch_that_a_gpu_refuses(tmp_path):
+    body = "x = data()\nassert torch.allclose(launch(0, x, torch.arange(64)), 3 * x)"
+    ran = repro(write(tmp_path, body, KERNEL_FOR_EACH_CASE), "--verify")
+    assert (ran.statuses, ran.json["notes"]) == (["rejected"], [])
