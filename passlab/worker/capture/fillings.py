@@ -17,13 +17,18 @@ from passlab.worker.capture import marks
 from passlab.worker.capture.holes import Holes
 
 UNINITIALISED = {"empty", "empty_like", "empty_strided", "empty_permuted", "new_empty", "new_empty_strided"}
-_OVERWRITING = {"zero_", "fill_", "copy_"}
+OVERWRITING = {"zero_", "fill_", "copy_"}
 # Other operations may take an integer as a size, or as an index that they do not check.
 _TAKES_ANY_INTEGER = re.compile(
     "(_to_copy|copy|cat|stack|repeat|flip|roll|tri[lu]|constant_pad_nd|masked_fill|floor_divide|cumsum|sum|a?max|a?min|"
     "any|all|sort|gather|scatter|index|index_(select|put|copy))_?"
 )
 _FILLINGS = (0x00, 0xFF, 0x7B)  # In each byte: zero; NaN or -1; and a large positive number.
+
+
+def takes_only_a_shape(name: str) -> bool:
+    """Whether the operation reads no value of its first tensor, and makes a new one."""
+    return name.endswith("_like") or name.startswith("new_")
 
 
 class Operation:
@@ -55,9 +60,8 @@ class Operation:
         return self.name == "index_put_" and not any((*self.args[3:], *self.kwargs.values()))
 
     def _inputs_that_are_read(self) -> list[Any]:
-        only_writes = self.name in _OVERWRITING or (self.is_random and self.name.endswith("_"))
-        only_measures = self.name.endswith("_like") or self.name.startswith("new_")
-        args = self.args[1:] if only_writes or only_measures or self.indices is not None else self.args
+        only_writes = self.name in OVERWRITING or (self.is_random and self.name.endswith("_"))
+        args = self.args[1:] if only_writes or takes_only_a_shape(self.name) or self.indices is not None else self.args
         outs = {each.name for each in self.func._schema.arguments if each.is_out} if self.kwargs else ()
         return list(marks.tensors_in((args, [value for name, value in self.kwargs.items() if name not in outs])))
 

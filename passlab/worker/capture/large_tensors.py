@@ -17,7 +17,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_map
 
 from passlab.worker.capture import marks
-from passlab.worker.capture.fillings import UNINITIALISED, Operation
+from passlab.worker.capture.fillings import UNINITIALISED, Operation, takes_only_a_shape
 
 _MAP_NORESERVE = 0x4000
 _PRODUCTS = {"mm", "bmm", "addmm", "baddbmm", "addbmm", "convolution", "_int_mm", "_scaled_mm"}
@@ -83,7 +83,7 @@ class SkipLargeOps(TorchDispatchMode):
         numbers = [abs(arg) for arg in args if isinstance(arg, (int, float)) and name in _SIZED_BY_NUMBERS]
         lists = [arg for arg in args if isinstance(arg, (list, tuple)) and all(isinstance(n, int) for n in arg)]
         made = math.prod(max(n, 1) for n in (lists[0] if lists else numbers)) ** (2 if name == "eye" else 1)
-        given = 1 if name.startswith("new_") or name.endswith("_like") else math.prod(sizes)
+        given = 1 if takes_only_a_shape(name) else math.prod(sizes)
         return made * given > self.max_elements and _result_size(func, args) > self.max_elements
 
 

@@ -10,9 +10,10 @@ import torch
 from passlab.worker.capture import marks
 from passlab.worker.capture.checks import Checks
 from passlab.worker.capture.comparing import compared
+from passlab.worker.capture.fillings import OVERWRITING, takes_only_a_shape
 from passlab.worker.capture.provenance import NOT_COMPUTED, Provenance
 
-_OVERWRITING = {"zero_", "fill_", "copy_", "normal_", "uniform_", "random_", "bernoulli_"}
+_OVERWRITING = OVERWRITING | {"normal_", "uniform_", "random_", "bernoulli_"}
 _MOVING = {"_to_copy", "clone", "copy_", "index", "index_select", "cat", "stack", "_unsafe_view", "masked_select"}
 _COMPARING = {"sub", "rsub", "eq", "ne", "mse_loss"}
 
@@ -21,7 +22,7 @@ def track(checks: Checks, func: Any, args: Any, inputs: list[Any], result: Any, 
     """Called once an operation has its result. `inputs` are all the tensors that it was given."""
     name = func.overloadpacket.__name__
     overwrites = name in _OVERWRITING and marks.is_whole(args[0])
-    if overwrites or name.endswith("_like") or name.startswith("new_"):  # Only the first one's shape matters.
+    if overwrites or takes_only_a_shape(name):
         inputs = inputs[1:]
     source = marks.provenance(inputs)
     if source and (revealed := _revealed(name, func, inputs)):
