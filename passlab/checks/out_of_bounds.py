@@ -21,6 +21,8 @@ def out_of_bounds(kernel: Kernel, accesses: Iterable[Access]) -> Iterator[Violat
     for access in accesses:
         if (name := argument_of(access.address)) is None:
             continue
+        if kernel.call.buffers[kernel.call.tensors[name].buffer].may_be_a_base:
+            continue
         allowed = allocation(kernel, access, name)
         limits = bounds_given(access.happens, access.address)
         if limits is None or contains(allowed, limits):

@@ -44,6 +44,8 @@ class Buffer:
     origins: tuple[str, ...] = ()
     unwritten: bool = False  # It is as `torch.empty` made it: zeros here, and anything on a GPU.
     holes: str | None = None  # Or only parts are: a blob with a byte for each of its own, which is 1 in those.
+    # The script took its address and another tensor's, so an offset that leaves it may be meant to reach that one.
+    may_be_a_base: bool = False
 
     @property
     def blobs(self) -> tuple[str, ...]:

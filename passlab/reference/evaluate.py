@@ -12,7 +12,7 @@ import numpy as np
 
 from passlab.model.difference import OutputTolerance, Tolerance
 from passlab.model.doubts import Liberty, OutOfBounds, Undefined, Unmodelled, Weakness
-from passlab.model.launch import Tensor
+from passlab.model.launch import Call, Tensor
 from passlab.reference.compare import beyond, root_mean_square
 from passlab.reference.execute import WORK, Task, execute
 from passlab.reference.machine import Unbounded
@@ -153,6 +153,8 @@ def evaluate(task: Task, programs: Sequence[int] | None = None, work: int = WORK
     try:
         first = execute(task, programs, work)
     except Undecidable as error:
+        if isinstance(error.doubt, OutOfBounds) and _may_be_a_base(task.call, error.doubt.argument):
+            raise Undecidable(Unmodelled.ADDRESS_FROM_MEMORY, error.location) from None
         if isinstance(error.doubt, OutOfBounds) and not _strays_with_other_junk(task, programs, work, error):
             raise Undecidable(Undefined.VALUE, error.location) from None
         raise
@@ -167,6 +169,10 @@ def evaluate(task: Task, programs: Sequence[int] | None = None, work: int = WORK
         if not all(_same_but_for_rounding(evaluation, second.buffers, each) for each in task.call.tensors.values()):
             raise Undecidable(Undefined.VALUE)
     return evaluation
+
+
+def _may_be_a_base(call: Call, argument: str) -> bool:
+    return argument in call.tensors and call.buffers[call.tensors[argument].buffer].may_be_a_base
 
 
 def _same_but_for_rounding(first: Evaluation, second: Sequence[Buffer], tensor: Tensor) -> bool:

@@ -108,4 +108,8 @@ class References:
 
 
 def _inputs(call: Call) -> object:
-    return call.grid, call.arguments, [(buffer.blobs, buffer.unwritten) for buffer in call.buffers]
+    return (
+        call.grid,
+        call.arguments,
+        [(buffer.blobs, buffer.unwritten, buffer.may_be_a_base) for buffer in call.buffers],
+    )

@@ -109,7 +109,7 @@ class SessionChecker:
             "analysis",
             invocation.ttir,
             invocation.launch.parameters,
-            digest(call.grid, call.arguments, sizes),
+            digest(call.grid, call.arguments, sizes, [each.may_be_a_base for each in call.buffers]),
         )
         # What an origin stands for differs from session to session.
         has_history = any(each.origins for each in call.buffers)

@@ -354,3 +354,25 @@ def test_no_check_passes_beyond_a_launch_that_a_gpu_refuses(tmp_path):
     body = "x = data()\nassert torch.allclose(launch(0, x, torch.arange(64)), 3 * x)"
     ran = repro(write(tmp_path, body, KERNEL_FOR_EACH_CASE), "--verify")
     assert (ran.statuses, ran.json["notes"]) == (["rejected"], [])
+
+
+def test_offsets_between_tensors_and_the_order_of_ties_are_not_held_against_a_kernel(tmp_path):
+    body = """
+        @triton.jit
+        def reach(base, offsets, out):
+            row, i = tl.program_id(0), tl.arange(0, 64)
+            tl.store(out + row * 64 + i, tl.load(base + tl.load(offsets + row) + i))
+
+        keys = torch.randint(0, 4, (4, 256), device="cuda")
+        order = torch.argsort(keys * 256 + torch.arange(256, device="cuda"), 1)
+        assert torch.equal(launch(order), 2 * keys.argsort(1)) and torch.equal(order, torch.sort(keys, dim=1).indices)
+        rows = [torch.randn(64, device="cuda") for _ in range(3)]
+        offsets = torch.tensor([(each.data_ptr() - rows[0].data_ptr()) // 4 for each in rows], device="cuda")
+        reach[(3,)](rows[0], offsets, torch.empty(3, 64, device="cuda"))
+    """
+    script = write(tmp_path, body)
+    ran = repro(script, "--verify", "--strict")
+    assert ran.status == 2
+    assert [(row["verified"], row["kernel_is_wrong"]) for row in ran.rows] == [(True, False), (None, False)]
+    assert "not that of any argument" in ran.rows[1]["reason"]
+    assert passlab("check", script, "--arch", "sm_90").status == 0

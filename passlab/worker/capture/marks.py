@@ -112,6 +112,10 @@ def expose(tensor: Any) -> None:
         exposed[id(storage)] = storage
 
 
+def is_exposed_with_another(tensor: Any) -> bool:
+    return len(exposed) > 1 and id(_storage(tensor)) in exposed
+
+
 def add_provenance_to_exposed(new: Provenance) -> None:
     for storage in list(exposed.values()):
         storage.passlab_provenance = getattr(storage, "passlab_provenance", Provenance()) | new

@@ -63,6 +63,9 @@ class Pretending(TorchFunctionMode):
             return self._compare(func, args, kwargs, source)
         elif name == "data_ptr" and not is_machinery(sys._getframe(1).f_code.co_filename):
             marks.expose(args[0])
+        elif name in ("sort", "argsort") and args and not marks.on_host(args[0]):
+            # CUDA keeps ties in order in all but short rows, whether or not it is asked to. The CPU does not.
+            args, kwargs = args[:1], {**dict(zip(("dim", "descending"), args[1:])), **kwargs, "stable": True}
         elif _AUTOCAST_TO_FLOAT.fullmatch(name) and torch.is_autocast_enabled("cpu") and not kwargs.get("dtype"):
             args = tuple(map(_widened, args))
         result = _run(func, args, kwargs)

@@ -237,7 +237,7 @@ class Recorder:
         if holes := marks.holes(tensor):
             flags = holes.stored(self.blobs) if buffer.blob else None
             buffer = dataclasses.replace(buffer, unwritten=holes.is_whole, holes=flags)
-        return dataclasses.replace(buffer, origins=origins)
+        return dataclasses.replace(buffer, origins=origins, may_be_a_base=marks.is_exposed_with_another(tensor))
 
     def on_host(self, call: Call, describer: arguments.Describer) -> tuple[str, ...]:
         """A script for Triton's interpreter has its tensors there by right. An empty one is a null pointer."""
