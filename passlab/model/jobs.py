@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from passlab.model.compiled import Binary
+from passlab.model.emulation import Emulation
 from passlab.model.flags import OptFlags
 from passlab.model.launch import Call, Parameter
 from passlab.model.obstacles import Fault, Obstacle
@@ -96,6 +97,7 @@ class ReplayJob:
     repeats: int
     hang_seconds: float
     margins: bool = True  # Off under compute-sanitizer, which must see an access just outside a buffer.
+    programs: tuple[int, ...] | None = None  # For the emulator: run only these.
 
 
 @dataclass(frozen=True)
@@ -104,6 +106,7 @@ class Replayed:
     steady: bool = True  # Every run left the same bytes.
     fault: Fault | None = None
     not_run: Obstacle | None = None
+    emulation: Emulation | None = None
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from enum import Enum, auto
 
+from passlab.model.emulation import CannotEmulate, MachineFault, NotModelled
 from passlab.model.launch import Location
 from passlab.model.target import Target
 
@@ -74,6 +75,8 @@ Obstacle = (
     | ParameterCount
     | CannotPass
     | WorkerEnded
+    | NotModelled
+    | CannotEmulate
 )
 
 
@@ -87,7 +90,7 @@ class Hang:
     seconds: float
 
 
-Fault = DeviceError | Hang
+Fault = DeviceError | Hang | MachineFault
 
 
 @dataclass(frozen=True)

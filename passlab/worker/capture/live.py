@@ -12,12 +12,13 @@ from passlab.model.jobs import CaptureJob
 from passlab.model.launch import Buffer, Call
 from passlab.model.messages import GaveUp, LaunchFaulted, Launching, LaunchRan, MoreConfigs
 from passlab.model.obstacles import CannotRun, LaunchRefused, NoBinary
+from passlab.model.passing import CannotLaunch
 from passlab.model.wire import Channel
 from passlab.worker.capture import pretend_cuda
 from passlab.worker.capture.arguments import Describer
 from passlab.worker.capture.recorder import Recorder
 from passlab.worker.gpu.driver import CudaDriver, CudaError
-from passlab.worker.gpu.kernel import CannotLaunch, LoadedKernel
+from passlab.worker.gpu.kernel import LoadedKernel
 
 
 class LiveRecorder(Recorder):

@@ -13,6 +13,7 @@ from ctypes import byref, c_int, c_size_t, c_uint, c_uint64, c_void_p
 from typing import Any
 
 from passlab.model.obstacles import DeviceError, Fault, Hang
+from passlab.model.passing import TensorMap
 from passlab.model.target import Device, Target
 
 _NOT_READY = 600
@@ -147,18 +148,9 @@ class CudaDriver:
                 time.sleep(0.001)
         self._check(code)
 
-    def tensor_map(
-        self,
-        address: int,
-        element_type: int,
-        shape: Sequence[int],
-        byte_strides: Sequence[int],
-        box: Sequence[int],
-        swizzle: int,
-        pad_with_nan: bool,
-        mend_small: bool,
-    ) -> bytes:
-        """Sizes come fastest dimension first, and that dimension has no stride."""
+    def tensor_map(self, given: TensorMap, mend_small: bool) -> bytes:
+        """Its element type must be numbered as the driver does it."""
+        address, element_type, shape, byte_strides, box, swizzle, pad_with_nan = given
         space = ctypes.create_string_buffer(256)
         start = -ctypes.addressof(space) % 128
         sizes = ((c_uint64 * 5)(*shape), (c_uint64 * 5)(*byte_strides), (c_uint * 5)(*box), (c_uint * 5)(*[1] * 5))

@@ -11,9 +11,10 @@ from passlab.model.files import Blobs
 from passlab.model.jobs import Replayed, ReplayJob
 from passlab.model.messages import DeviceFound, Errand
 from passlab.model.obstacles import LaunchRefused
+from passlab.model.passing import CannotLaunch
 from passlab.model.wire import Channel
 from passlab.worker.gpu.driver import CudaDriver, CudaError
-from passlab.worker.gpu.kernel import CannotLaunch, LoadedKernel
+from passlab.worker.gpu.kernel import LoadedKernel
 
 # Zeros on either side of each buffer, so that a read just outside it sees the same in every cell.
 _MARGIN = 4096

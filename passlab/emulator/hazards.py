@@ -1,0 +1,123 @@
+"""Finds out whether a conflict is a hazard, by running its blocks again under other schedules that the ISA allows.
+
+Compiled code is full of harmless conflicts: replicated stores, and loads whose values are thrown away. So a conflict
+counts only if two real executions end differently. That makes an accusation evidence. A clean bill is weaker, since
+only the extreme schedules are tried, and only on a few blocks.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Iterator, Sequence
+from enum import Enum, auto
+from typing import NamedTuple
+
+import numpy as np
+
+from passlab.emulator.batch import Schedule
+from passlab.emulator.launch import Launch, Run
+from passlab.emulator.shadow import Conflict
+from passlab.emulator.stops import GaveUp
+from passlab.model.emulation import Emulation, Hazard, HazardKind
+
+_MOST_CLUSTERS, _NEIGHBOURS, _MOST_PAIRS = 8, 2, 4
+_IN_TURN = [Schedule(warp_order=1), Schedule(warp_order=-1)]
+_LATE_IN_TURN = [dataclasses.replace(each, late=True) for each in _IN_TURN]
+# Those that can turn each kind of conflict round. The junk makes NaN or -1, and then large positive numbers.
+_SCHEDULES = {
+    HazardKind.MISSING_WAIT: [Schedule(late=True)],
+    HazardKind.RACE: _IN_TURN,
+    HazardKind.MISSING_FENCE: [Schedule(stale=True)],
+    HazardKind.UNWRITTEN: [Schedule(junk=0xFF), Schedule(junk=0x5A)],
+}
+
+
+class _Effect(Enum):
+    NONE = auto()
+    UNKNOWN = auto()
+    CHANGES_THE_RESULT = auto()
+
+
+class _Trial(NamedTuple):
+    effect: _Effect
+    suspects: list[Hazard]
+
+
+def weigh_conflicts(launch: Launch, run: Run, buffers: range) -> Emulation:
+    """`buffers` are those that hold results."""
+    conflicts = list(run.suspicions.conflicts.values())
+    unsettled = None
+    for trial in _Trials(launch, buffers, run.suspicions.atomics_take_turns).of(conflicts, run.programs):
+        if trial.effect is _Effect.CHANGES_THE_RESULT:
+            return Emulation(hazard=trial.suspects[0], other_suspects=len(trial.suspects) - 1)
+        if trial.effect is _Effect.UNKNOWN:
+            unsettled = unsettled or trial.suspects[0]
+    return Emulation(harmless=0 if unsettled else len(conflicts), unsettled=unsettled)
+
+
+class _Trials:
+    def __init__(self, launch: Launch, buffers: range, atomics_take_turns: bool) -> None:
+        self.launch, self.buffers, self.atomics_take_turns = launch, buffers, atomics_take_turns
+
+    def of(self, conflicts: Sequence[Conflict], ran: Sequence[int]) -> Iterator[_Trial]:
+        if within := [each for each in conflicts if len(each.programs) == 1]:
+            involved = dict.fromkeys([*(each.programs[0] for each in within), *ran[:_NEIGHBOURS]])
+            yield from self._within_clusters(within, list(involved)[:_MOST_CLUSTERS])
+        between = [each for each in conflicts if len(each.programs) == 2]
+        for pair in list(dict.fromkeys(each.programs for each in between))[:_MOST_PAIRS]:
+            suspects = [each.hazard for each in between if each.programs == pair]
+            in_step = self._run(pair, Schedule())
+            for order in (pair, pair[::-1]):
+                yield _Trial(self._effect(in_step, self._run(order, Schedule(), batch_size=1), True), suspects)
+
+    def _within_clusters(self, conflicts: Sequence[Conflict], programs: Sequence[int]) -> Iterator[_Trial]:
+        """Each cluster runs by itself if they touch each other's memory, so that only its own warps change places."""
+        usual = self._run(programs, Schedule())
+        if usual and any(len(each.programs) > 1 for each in usual.suspicions.conflicts.values()):
+            for program in programs[:_MOST_PAIRS]:
+                yield from self._within_clusters(conflicts, [program])
+            return
+        for kind, schedules in _SCHEDULES.items():
+            if not (suspects := [each.hazard for each in conflicts if each.hazard.kind is kind]):
+                continue
+            has_asynchronous_work = usual is not None and usual.suspicions.has_asynchronous_work
+            more = _LATE_IN_TURN if has_asynchronous_work and kind in (HazardKind.RACE, HazardKind.MISSING_WAIT) else []
+            for schedule in (*schedules, *more):
+                other = self._run(programs, schedule)
+                effect = self._effect(usual, other, reorders=bool(schedule.warp_order))
+                if effect is _Effect.CHANGES_THE_RESULT:
+                    suspects = self._narrowed(suspects, programs, schedule)
+                yield _Trial(effect, suspects)
+
+    def _narrowed(self, suspects: list[Hazard], programs: Sequence[int], schedule: Schedule) -> list[Hazard]:
+        """Those first of which an access read other values under that schedule. It keeps all if none did."""
+        runs = [self._run(programs, each, notes_reads=True) for each in (Schedule(), schedule)]
+        usual, other = (each.suspicions.reads if each else {} for each in runs)
+        changed = {line for line in usual.keys() & other.keys() if usual[line] != other[line]}
+        reading = [each for each in suspects if {each.second.ptx_line, each.first and each.first.ptx_line} & changed]
+        return reading or suspects
+
+    def _run(
+        self, programs: Sequence[int], schedule: Schedule, batch_size: int = 0, notes_reads: bool = False
+    ) -> Run | None:
+        try:
+            return self.launch.run(
+                programs, dataclasses.replace(schedule, notes_reads=notes_reads), batch_size or len(programs)
+            )
+        except GaveUp:
+            return None
+
+    def _effect(self, usual: Run | None, other: Run | None, reorders: bool) -> _Effect:
+        """Atomics may take their turns in any order, so where that counts, a change in the result shows nothing."""
+        if usual is None or other is None:
+            return _Effect.UNKNOWN
+        if usual.fault and other.fault:
+            return _Effect.NONE
+        pairs = [(usual.buffers[at], other.buffers[at]) for at in self.buffers]
+        differing = {ours.name for ours, theirs in pairs if not np.array_equal(ours.data, theirs.data)}
+        if not (differing or usual.fault or other.fault):
+            return _Effect.NONE
+        if self.atomics_take_turns and reorders:
+            return _Effect.UNKNOWN
+        is_rounding = reorders and not (usual.fault or other.fault) and differing <= usual.suspicions.sums_in_any_order
+        return _Effect.UNKNOWN if is_rounding else _Effect.CHANGES_THE_RESULT

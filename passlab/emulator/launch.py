@@ -1,0 +1,117 @@
+"""Runs a grid, batch by batch."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from passlab.emulator.batch import Batch, Geometry, Schedule
+from passlab.emulator.machine import Machine
+from passlab.emulator.memory import Memory, buffer_address
+from passlab.emulator.order import History, Order
+from passlab.emulator.program import Program
+from passlab.emulator.regions import Buffer, SharedMemory
+from passlab.emulator.scheduler import Scheduler
+from passlab.emulator.shadow import THREAD_BITS, Suspicions
+from passlab.emulator.stops import Faulted, GaveUp, MustWatch
+from passlab.model.emulation import CannotEmulate, MachineFault, Trouble
+
+_BATCH_THREADS = 1 << 14  # So that a batch's registers stay in the CPU's cache, and memory does not grow with the grid.
+_BATCH_BYTES = 32 << 20  # Of shared and local memory.
+
+
+@dataclass
+class Launch:
+    program: Program
+    geometry: Geometry
+    shared: int  # Bytes for each block, beyond the kernel's own variables.
+    deadline: float  # A reading of `time.monotonic`.
+    parameters: list[bytes] = field(default_factory=list)
+    _buffers: list[tuple[str, bytes | int]] = field(default_factory=list)
+    _watched: set[int] = field(default_factory=set)
+
+    def __post_init__(self) -> None:
+        for variable in self.program.kernel.variables:
+            self.allocate(variable.name, (variable.initial or b"").ljust(variable.size, b"\0"))
+
+    def allocate(self, name: str, contents: bytes | int) -> int:
+        """Returns its address. A number in the place of `contents` gives so many zeros."""
+        self._buffers.append((name, contents))
+        return buffer_address(len(self._buffers) - 1)
+
+    @property
+    def batch_size(self) -> int:
+        kernel, geometry = self.program.kernel, self.geometry
+        memory = geometry.blocks * (self.shared + kernel.static_shared) + geometry.threads * kernel.local_size
+        return max(min(_BATCH_THREADS // geometry.threads, _BATCH_BYTES // max(memory, 1)), 1)
+
+    def run(
+        self, programs: Sequence[int], schedule: Schedule = Schedule(), batch_size: int = 0, work: float = np.inf
+    ) -> Run:
+        """From fresh buffers. Once `work` is spent, it starts no further batch. Raises GaveUp."""
+        while True:
+            run = Run(self, schedule, self._buffers, self._watched)
+            try:
+                with np.errstate(all="ignore"):
+                    for batch in _batches(programs, batch_size or self.batch_size):
+                        run.run_batch(batch)
+                        if (
+                            run.work > work
+                            or (len(run.programs) + 2 * len(batch)) * self.geometry.threads >> THREAD_BITS
+                        ):
+                            break
+            except MustWatch as restart:
+                self._watched.add(restart.buffer)
+                continue
+            except Faulted as faulted:
+                run.fault = faulted.fault
+            return run
+
+    def parameter_bytes(self) -> bytes:
+        kernel, data = self.program.kernel, bytearray()
+        for variable, value in zip(kernel.parameters, self.parameters, strict=True):
+            data += bytes(kernel.names.symbols[variable.name].address - len(data)) + value
+        return bytes(data)
+
+
+def _batches(programs: Sequence[int], size: int) -> Iterator[Sequence[int]]:
+    return (programs[start : start + size] for start in range(0, len(programs), size))
+
+
+class Run:
+    def __init__(
+        self, launch: Launch, schedule: Schedule, buffers: list[tuple[str, bytes | int]], watched: set[int]
+    ) -> None:
+        self.launch, self.schedule = launch, schedule
+        self.suspicions, self._history = Suspicions(), History()
+        self.buffers = [Buffer(at, name, contents, self.suspicions) for at, (name, contents) in enumerate(buffers)]
+        for number in watched:
+            self.buffers[number].start_watching()
+        self.fault: MachineFault | None = None
+        self.work = 0
+
+    @property
+    def programs(self) -> list[int]:
+        """Those that were begun."""
+        return self._history.programs
+
+    def run_batch(self, programs: Sequence[int]) -> None:
+        launch, kernel, schedule = self.launch, self.launch.program.kernel, self.schedule
+        batch = Batch(launch.geometry, programs, len(self.programs))
+        self._history.programs += programs
+        size = kernel.static_shared + launch.shared
+        shared = SharedMemory(batch, size, schedule.junk, schedule.stale, self.suspicions)
+        constants = {"param": launch.parameter_bytes(), "const": kernel.constants}
+        order = Order(self._history, launch.geometry.warps)
+        memory = Memory(batch, order, self.buffers, shared, constants, kernel.local_size)
+        machine = Machine(batch, memory, schedule, self.suspicions)
+        try:
+            Scheduler(launch.program, machine, launch.deadline).run()
+        except Faulted as faulted:
+            others_could_end_it = machine.polls_global_memory and len(self.programs) < np.prod(launch.geometry.grid)
+            if faulted.fault.trouble is Trouble.DEADLOCK and others_could_end_it:
+                raise GaveUp(CannotEmulate.WAITS_FOR_OTHER_BLOCKS) from None
+            raise
+        self.work += machine.work

@@ -1,0 +1,79 @@
+"""Runs a recorded call of a compiled kernel, passing arguments as Triton's launcher would."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+import math
+import time
+from collections.abc import Sequence
+
+from passlab.emulator import tensor_map
+from passlab.emulator.batch import Geometry
+from passlab.emulator.hazards import weigh_conflicts
+from passlab.emulator.launch import Launch
+from passlab.emulator.program import Program
+from passlab.emulator.stops import GaveUp
+from passlab.model.emulation import CannotEmulate
+from passlab.model.files import Blobs
+from passlab.model.jobs import Replayed, ReplayJob
+from passlab.model.passing import CannotLaunch, TensorMap, pack_arguments
+
+WORK = 1 << 32  # For one call, some seconds; the rest of a larger grid is left out.
+
+
+def emulate(job: ReplayJob, blobs: Blobs, work: float = WORK) -> Replayed:
+    try:
+        return _emulate(job, blobs, work)
+    except (GaveUp, CannotLaunch) as stop:
+        return Replayed(not_run=stop.obstacle)
+    except MemoryError:
+        return Replayed(not_run=CannotEmulate.TOO_MUCH_MEMORY)
+
+
+@functools.lru_cache(2)
+def _program(ptx: str, kernel: str) -> Program:
+    return Program(ptx, kernel)
+
+
+def _emulate(job: ReplayJob, blobs: Blobs, work: float) -> Replayed:
+    binary, call = job.binary, job.call
+    total = math.prod(call.grid) if min(call.grid) > 0 else 0
+    program, geometry = (
+        _program(blobs.text(binary.ptx), binary.name),
+        Geometry(call.grid, binary.cluster, binary.threads),
+    )
+    launch = Launch(program, geometry, binary.shared, time.monotonic() + job.hang_seconds)
+    names = {tensor.buffer: name for name, tensor in reversed(call.tensors.items())}
+    addresses = [
+        launch.allocate(names.get(at, "?"), blobs.get(each.blob or "")) for at, each in enumerate(call.buffers)
+    ]
+    sizes = (each * total * geometry.blocks for each in (binary.scratch, binary.profile_scratch))
+    scratches = [launch.allocate("scratch memory", size) if size else 0 for size in sizes]
+    widths = [each.size for each in program.kernel.parameters]
+    launch.parameters = pack_arguments(binary, job.parameters, call, addresses, scratches, widths, _encode)
+
+    run = launch.run(_from_the_ends(range(total) if job.programs is None else job.programs), work=work)
+    ours = range(len(program.kernel.variables), len(program.kernel.variables) + len(call.buffers))
+    outputs = tuple(
+        blobs.put(run.buffers[at].contents()) if run.buffers[at].was_written else before.blob or ""
+        for at, before in zip(ours, call.buffers)
+    )
+    weighed = weigh_conflicts(launch, run, ours)
+    emulation = dataclasses.replace(
+        weighed,
+        programs=tuple(run.programs) if len(run.programs) < total else None,
+        atomics_take_turns=run.suspicions.atomics_take_turns,
+    )
+    return Replayed(() if run.fault else outputs, fault=run.fault, emulation=emulation)
+
+
+def _from_the_ends(programs: Sequence[int]) -> Sequence[int]:
+    """The first and the last programs are the likeliest to go wrong, so they are not among any that are left out."""
+    return [*programs[:1], *programs[1:][-1:], *programs[1:-1]]
+
+
+def _encode(given: TensorMap) -> bytes:
+    return tensor_map.encode(
+        given.address, given.element, given.shape, given.strides, given.box, given.swizzle, given.pad_with_nan
+    )
