@@ -68,19 +68,20 @@ def repro(
     script_timeout: float | None = None,
     memory: float | None = None,
     verbose: bool = False,
+    emulate: bool = False,
 ) -> ReproReport:
     """Does what `passlab repro` does, and returns what its JSON holds. Each keyword is the flag of that name.
 
     `args` are what follows `--`. A compiler bug is a result; PasslabError means that the job could not be done.
     """
-    _require_booleans(verify=verify, strict=strict, no_run=no_run, patch=patch, verbose=verbose)
+    _require_booleans(verify=verify, strict=strict, no_run=no_run, patch=patch, verbose=verbose, emulate=emulate)
     if strict and bisect:
         raise PasslabError("strict and bisect each set the exit status; give one of them")
     json_file, bad_json = _path("json", json), _path("bisect", bisect)
     policy = Policy(patch, tuple(_several("skip_pass", skip_pass, optional_pass)))
     subject, axes = _load(script, args), _axes(triton, arch, warps, stages, policy)
     files = _path("save_ir", save_ir), _path("bundle", bundle)
-    options = ReproOptions(verify, not no_run, *files, _one("ray", ray, str), _one("jobs", jobs, count))
+    options = ReproOptions(verify, not no_run, *files, _one("ray", ray, str), _one("jobs", jobs, count), emulate)
     repro_recipe.check_options(subject, options, json_file)
     known = read_failures(bad_json) if bad_json else None
     with _lab(jobs, timeout, script_timeout, memory, verbose) as lab:

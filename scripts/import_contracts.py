@@ -18,8 +18,11 @@ class OnlyThese(_Listing):
 
     package = fields.StringField()
     allowed = fields.ListField(subfield=fields.StringField())
+    exempt = fields.ListField(subfield=fields.StringField(), default=[])
 
     def check(self, graph: ImportGraph, verbose: bool) -> ContractCheck:
+        for module in self.exempt:
+            graph.remove_module(module)
         allowed = tuple(f"{name}." for name in (self.package, *self.allowed, *sys.stdlib_module_names))
         reached = graph.find_upstream_modules(self.package, as_package=True)
         strays = sorted(module for module in reached if not f"{module}.".startswith(allowed))

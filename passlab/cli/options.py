@@ -53,6 +53,9 @@ class Parser(argparse.ArgumentParser):
     def add_json(self) -> None:
         self.add_argument("--json", metavar="FILE|-", help="write the results as JSON; - is standard output")
 
+    def add_emulate(self) -> None:
+        self.add_argument("--emulate", action="store_true", help="judge results on the emulator, even with a GPU")
+
     def add_strict(self) -> None:
         explanation = "for CI: exit 1 also if a kernel is itself wrong, and 2 if anything was left undone"
         self.add_argument("--strict", action="store_true", help=explanation)

@@ -19,11 +19,12 @@ def _parser() -> Parser:
     parser.add_json()
     parser.add_argument("--bundle", type=Path, metavar="FILE", help="write binaries and inputs for `passlab run`")
     parser.add_argument("--save-ir", type=Path, metavar="DIR", help="where a failing pass's input goes")
-    parser.add_argument("--no-run", action="store_true", help="only compile, even if there is a GPU")
+    parser.add_argument("--no-run", action="store_true", help="run nothing on a GPU, even if there is one")
     parser.add_argument(
         "--bisect", type=Path, metavar="BAD.json", help="exit for `git bisect run`; see docs/reports.md"
     )
     parser.add_verify()
+    parser.add_emulate()
     parser.add_strict()
     parser.add_patch()
     parser.add_ray()
@@ -58,7 +59,7 @@ def _prepare(options: argparse.Namespace) -> Callable[[], Sweep]:
     """Refuses bad options, and returns the work."""
     subject, axes = subject_of(options), axes_of(options)
     wanted = ReproOptions(
-        options.verify, not options.no_run, options.save_ir, options.bundle, options.ray, options.jobs
+        options.verify, not options.no_run, options.save_ir, options.bundle, options.ray, options.jobs, options.emulate
     )
     check_options(subject, wanted, json_path(options.json))
 

@@ -5,18 +5,23 @@ from pathlib import Path
 from passlab.cli.options import Parser, lab_of
 from passlab.cli.output import claim_json, deliver_sweep
 from passlab.judge.device.gpu import find_runner
-from passlab.workflows.run import run_bundle
+from passlab.workflows.run import emulate_bundle, run_bundle
 
 
 def main(arguments: list[str]) -> int:
     parser = Parser("run", "A bundle holds code that runs on your GPU: run only those you would trust as a script.")
     parser.add_argument("bundle", type=Path, metavar="BUNDLE", help="written by `passlab repro --bundle`")
     parser.add_json()
+    parser.add_emulate()
     parser.add_strict()
     parser.add_limits()
     options = parser.parse_args(arguments)
     claim_json(options.json)
     with lab_of(options) as lab:
-        sweep = run_bundle(lab, options.bundle, find_runner(lab))
+        sweep = (
+            emulate_bundle(lab, options.bundle)
+            if options.emulate
+            else run_bundle(lab, options.bundle, find_runner(lab))
+        )
     status = deliver_sweep(sweep, options.json)
     return sweep.strict_exit_status if options.strict else status

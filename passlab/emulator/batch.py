@@ -65,9 +65,14 @@ class Batch:
         """With the threads' axis split into groups of that size, and their members."""
         return spread(values, self.threads).reshape(len(values), -1, size)
 
+    def groups_of(self, threads: Array, size: int) -> Array:
+        """For each group of that size, whether any of its threads is among them."""
+        if threads.shape[1] == 1:
+            return collapsed(threads).repeat(self.threads // size, 1)
+        return collapsed(np.asarray(self.in_groups(threads, size).any(-1)))
+
     def warps_of(self, threads: Array) -> Array:
-        """For each warp, whether any of its threads is among them."""
-        return collapsed(self.in_groups(threads, WARP).any(-1))
+        return self.groups_of(threads, WARP)
 
     def special_register(self, name: str) -> Array | None:
         kind, _, axis = name.partition(".")

@@ -210,7 +210,7 @@ class Decoder:
 def _register_reader(name: str, bits: int, dtype: DType) -> Reader:
     """A register that was never written reads as zero."""
     size = max(bits // 8, 1)
-    if size < dtype.itemsize or size > 8 or (bits == 1) != (dtype == bool):
+    if size < dtype.itemsize or size > 8 or (bits == 1) != (dtype.kind == "b"):
         raise Unmodelled("with a register of that type")
     whole = UNITS[size]
     zero = np.zeros((1, 1), whole)

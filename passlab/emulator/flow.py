@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import collections
+import itertools
 from collections.abc import Callable, Iterator
 
 from passlab.emulator.linking import Linked
@@ -16,7 +17,7 @@ class Flow:
         self._instructions, self._names = kernel.instructions, kernel.names
         after_branches = (at + 1 for at, each in enumerate(kernel.instructions) if each.opcode in _ENDS_A_BLOCK)
         bounds = sorted({0, *kernel.names.labels.values(), *after_branches})
-        self._blocks = {start: range(start, end) for start, end in zip(bounds, bounds[1:])}
+        self._blocks = {start: range(start, end) for start, end in itertools.pairwise(bounds)}
         self._successors = {start: list(self._successors_of(block)) for start, block in self._blocks.items()}
 
     def _successors_of(self, block: range) -> Iterator[int]:
@@ -75,7 +76,7 @@ class Flow:
         found = collections.defaultdict(list)
         for block in self._blocks.values():
             mentions: collections.Counter[str] = collections.Counter()
-            fresh = set()
+            fresh: set[str] = set()
             for at in block:
                 instruction = self._instructions[at]
                 named = list(names_in((instruction.guard or 0, *instruction.operands)))

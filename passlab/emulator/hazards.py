@@ -51,7 +51,7 @@ def weigh_conflicts(launch: Launch, run: Run, buffers: range) -> Emulation:
         if trial.effect is _Effect.CHANGES_THE_RESULT:
             return Emulation(hazard=trial.suspects[0], other_suspects=len(trial.suspects) - 1)
         if trial.effect is _Effect.UNKNOWN:
-            unsettled = unsettled or trial.suspects[0]
+            unsettled = unsettled or (trial.suspects or [conflicts[0].hazard])[0]
     return Emulation(harmless=0 if unsettled else len(conflicts), unsettled=unsettled)
 
 
@@ -60,9 +60,11 @@ class _Trials:
         self.launch, self.buffers, self.atomics_take_turns = launch, buffers, atomics_take_turns
 
     def of(self, conflicts: Sequence[Conflict], ran: Sequence[int]) -> Iterator[_Trial]:
-        if within := [each for each in conflicts if len(each.programs) == 1]:
-            involved = dict.fromkeys([*(each.programs[0] for each in within), *ran[:_NEIGHBOURS]])
-            yield from self._within_clusters(within, list(involved)[:_MOST_CLUSTERS])
+        if conflicts:  # One between clusters can hide another, at the same place, within a cluster.
+            involved = dict.fromkeys(
+                [*(program for each in conflicts for program in each.programs), *ran[:_NEIGHBOURS]]
+            )
+            yield from self._within_clusters(list(involved)[:_MOST_CLUSTERS])
         between = [each for each in conflicts if len(each.programs) == 2]
         for pair in list(dict.fromkeys(each.programs for each in between))[:_MOST_PAIRS]:
             suspects = [each.hazard for each in between if each.programs == pair]
@@ -70,17 +72,21 @@ class _Trials:
             for order in (pair, pair[::-1]):
                 yield _Trial(self._effect(in_step, self._run(order, Schedule(), batch_size=1), True), suspects)
 
-    def _within_clusters(self, conflicts: Sequence[Conflict], programs: Sequence[int]) -> Iterator[_Trial]:
+    def _within_clusters(self, programs: Sequence[int]) -> Iterator[_Trial]:
         """Each cluster runs by itself if they touch each other's memory, so that only its own warps change places."""
         usual = self._run(programs, Schedule())
-        if usual and any(len(each.programs) > 1 for each in usual.suspicions.conflicts.values()):
-            for program in programs[:_MOST_PAIRS]:
-                yield from self._within_clusters(conflicts, [program])
+        if usual is None:
+            yield _Trial(_Effect.UNKNOWN, [])
+            return
+        conflicts = usual.suspicions.conflicts.values()
+        if any(len(each.programs) > 1 for each in conflicts):
+            for program in programs:
+                yield from self._within_clusters([program])
             return
         for kind, schedules in _SCHEDULES.items():
             if not (suspects := [each.hazard for each in conflicts if each.hazard.kind is kind]):
                 continue
-            has_asynchronous_work = usual is not None and usual.suspicions.has_asynchronous_work
+            has_asynchronous_work = usual.suspicions.has_asynchronous_work
             more = _LATE_IN_TURN if has_asynchronous_work and kind in (HazardKind.RACE, HazardKind.MISSING_WAIT) else []
             for schedule in (*schedules, *more):
                 other = self._run(programs, schedule)

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -19,6 +20,7 @@ from passlab.emulator.stops import Faulted, GaveUp, MustWatch
 from passlab.model.emulation import CannotEmulate, MachineFault, Trouble
 
 _BATCH_THREADS = 1 << 14  # So that a batch's registers stay in the CPU's cache, and memory does not grow with the grid.
+_FIRST_BATCH = 8
 _BATCH_BYTES = 32 << 20  # Of shared and local memory.
 
 
@@ -55,13 +57,10 @@ class Launch:
             run = Run(self, schedule, self._buffers, self._watched)
             try:
                 with np.errstate(all="ignore"):
-                    for batch in _batches(programs, batch_size or self.batch_size):
+                    while batch := programs[
+                        (done := len(run.programs)) : done + self._next_size(run, batch_size, work)
+                    ]:
                         run.run_batch(batch)
-                        if (
-                            run.work > work
-                            or (len(run.programs) + 2 * len(batch)) * self.geometry.threads >> THREAD_BITS
-                        ):
-                            break
             except MustWatch as restart:
                 self._watched.add(restart.buffer)
                 continue
@@ -69,15 +68,19 @@ class Launch:
                 run.fault = faulted.fault
             return run
 
+    def _next_size(self, run: Run, asked: int, work: float) -> int:
+        """A small first batch shows what a program costs."""
+        size, done = asked or self.batch_size, len(run.programs)
+        if done == 0:
+            return size if asked or math.isinf(work) else min(size, _FIRST_BATCH)
+        affordable = (work - run.work) / run.work_of_a_program
+        return int(max(min(size, affordable, (1 << THREAD_BITS) // self.geometry.threads - done), 0))
+
     def parameter_bytes(self) -> bytes:
         kernel, data = self.program.kernel, bytearray()
         for variable, value in zip(kernel.parameters, self.parameters, strict=True):
             data += bytes(kernel.names.symbols[variable.name].address - len(data)) + value
         return bytes(data)
-
-
-def _batches(programs: Sequence[int], size: int) -> Iterator[Sequence[int]]:
-    return (programs[start : start + size] for start in range(0, len(programs), size))
 
 
 class Run:
@@ -90,7 +93,7 @@ class Run:
         for number in watched:
             self.buffers[number].start_watching()
         self.fault: MachineFault | None = None
-        self.work = 0
+        self.work, self.work_of_a_program = 0, 0.0
 
     @property
     def programs(self) -> list[int]:
@@ -110,8 +113,9 @@ class Run:
         try:
             Scheduler(launch.program, machine, launch.deadline).run()
         except Faulted as faulted:
-            others_could_end_it = machine.polls_global_memory and len(self.programs) < np.prod(launch.geometry.grid)
+            others_could_end_it = machine.polls_global_memory and len(self.programs) < math.prod(launch.geometry.grid)
             if faulted.fault.trouble is Trouble.DEADLOCK and others_could_end_it:
                 raise GaveUp(CannotEmulate.WAITS_FOR_OTHER_BLOCKS) from None
             raise
         self.work += machine.work
+        self.work_of_a_program = machine.work / len(programs)

@@ -22,9 +22,9 @@ from passlab.model.passing import CannotLaunch, TensorMap, pack_arguments
 WORK = 1 << 32  # For one call, some seconds; the rest of a larger grid is left out.
 
 
-def emulate(job: ReplayJob, blobs: Blobs, work: float = WORK) -> Replayed:
+def emulate(job: ReplayJob, blobs: Blobs) -> Replayed:
     try:
-        return _emulate(job, blobs, work)
+        return _emulate(job, blobs)
     except (GaveUp, CannotLaunch) as stop:
         return Replayed(not_run=stop.obstacle)
     except MemoryError:
@@ -36,7 +36,7 @@ def _program(ptx: str, kernel: str) -> Program:
     return Program(ptx, kernel)
 
 
-def _emulate(job: ReplayJob, blobs: Blobs, work: float) -> Replayed:
+def _emulate(job: ReplayJob, blobs: Blobs) -> Replayed:
     binary, call = job.binary, job.call
     total = math.prod(call.grid) if min(call.grid) > 0 else 0
     program, geometry = (
@@ -53,18 +53,16 @@ def _emulate(job: ReplayJob, blobs: Blobs, work: float) -> Replayed:
     widths = [each.size for each in program.kernel.parameters]
     launch.parameters = pack_arguments(binary, job.parameters, call, addresses, scratches, widths, _encode)
 
-    run = launch.run(_from_the_ends(range(total) if job.programs is None else job.programs), work=work)
+    run = launch.run(
+        _from_the_ends(range(total) if job.programs is None else job.programs), work=WORK * job.share_of_work
+    )
     ours = range(len(program.kernel.variables), len(program.kernel.variables) + len(call.buffers))
     outputs = tuple(
         blobs.put(run.buffers[at].contents()) if run.buffers[at].was_written else before.blob or ""
         for at, before in zip(ours, call.buffers)
     )
-    weighed = weigh_conflicts(launch, run, ours)
-    emulation = dataclasses.replace(
-        weighed,
-        programs=tuple(run.programs) if len(run.programs) < total else None,
-        atomics_take_turns=run.suspicions.atomics_take_turns,
-    )
+    sample = tuple(run.programs) if len(run.programs) < total else None
+    emulation = dataclasses.replace(weigh_conflicts(launch, run, ours), programs=sample)
     return Replayed(() if run.fault else outputs, fault=run.fault, emulation=emulation)
 
 

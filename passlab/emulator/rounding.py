@@ -88,7 +88,7 @@ def rounded(nearest: Array, rest: Array | None, dtype: DType, mode: str) -> Arra
         return narrowed(nearest if rest is None else to_odd(nearest, rest), dtype, mode)
     if rest is None or mode == "rn":
         return nearest
-    goes_down = {"rm": True, "rp": False, "rz": ~np.signbit(nearest)}[mode]
+    goes_down = ~np.signbit(nearest) if mode == "rz" else mode == "rm"
     must_move = np.where(goes_down, rest < 0, rest > 0)
     return np.where(must_move, np.nextafter(nearest, rest * np.inf), nearest)
 

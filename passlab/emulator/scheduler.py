@@ -95,11 +95,12 @@ class Scheduler:
             self._add(_part_of(strand, staying, strand.pc))
 
     def _execute(self, strand: Strand) -> tuple[Outcome, bool]:
-        """Runs up to a stop, and leaves `pc` after the last instruction tried. The flag is for a group that is split."""
+        """Runs up to a stop, and leaves `pc` after the last instruction tried. The flag is for a split group."""
         machine, program, steps, registers = self.machine, self.program, self.program.steps, strand.registers
         is_alone = not (self._entries or self._direction)
         pc = start = strand.pc
-        whole_groups, outcome, awaits_its_group = 1, None, False
+        whole_groups, awaits_its_group = 1, False
+        outcome: Outcome
         while True:
             if (step := steps[pc]) is None:
                 machine.instruction = program.kernel.instructions[pc]

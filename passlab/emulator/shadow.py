@@ -122,8 +122,8 @@ class Shadow:
         return 0 if self.is_shared else (lanes.row + self.batch.earlier) * self.batch.threads
 
     def _stamps(self, lanes: Lanes) -> Array:
-        when = self.order.history.tick(lanes.instruction) << _TIME_AT | lanes.manner << _MANNER_AT
-        return (when | lanes.agent << THREAD_BITS | (lanes.thread + self._first_thread(lanes)))[:, None]
+        when: int = self.order.history.tick(lanes.instruction) << _TIME_AT | lanes.manner << _MANNER_AT
+        return (when + (lanes.agent << THREAD_BITS) + lanes.thread + self._first_thread(lanes))[:, None]
 
     def _unordered(self, stamps: Array, lanes: Lanes) -> Array:
         clocks, warp = self.order.clocks, lanes.thread // WARP
@@ -182,7 +182,7 @@ class Shadow:
         if kind is HazardKind.RACE and theirs == program and agent >= Queue.COPY * batch.geometry.warps:
             was_awaited = self.order.clocks[row % len(self.order.clocks), :, agent].max() > time
             kind = kind if was_awaited else HazardKind.MISSING_WAIT
-        first = earlier and batch.geometry.site(earlier, theirs, thread)
+        first = batch.geometry.site(earlier, theirs, thread) if earlier else None
         second = batch.geometry.site(lanes.instruction, program, int(lanes.thread[lane]))
         hazard = Hazard(kind, self.place(int(lanes.offset[lane])), first, second)
         self.suspicions.add(hazard, tuple(dict.fromkeys((theirs, program))))

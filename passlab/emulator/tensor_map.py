@@ -1,4 +1,4 @@
-"""Tensor maps, which tell TMA how a tensor lies in memory. The ISA keeps their 128 bytes opaque, so these are passlab's."""
+"""Tensor maps, which tell TMA how a tensor lies in memory. The ISA leaves their bytes open, so these are ours."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The ladder that takes a cell to its result: compile, check the passes, run, blame.
+"""The ladder that takes a cell to its result: compile, check the passes, run or emulate, blame.
 
 A cell climbs for as long as it has a binary, and a rung that finds a fault also looks for its culprit. The first rungs
 need the cell's session. The last needs only results, and takes all of them at once, since binaries are also judged by
@@ -53,7 +53,7 @@ class Ladder:
         if live and cells:
             self._run_script(session, live)  # Before the passes are checked, since it gives the calls their inputs.
         if self.checks_passes(session.subject):
-            self._for_each(cells, functools.partial(self._check_passes, session))
+            self._for_each(cells, functools.partial(self._check_results, session))
 
     def finish(self, vouched_for: Collection[CellKey] = ()) -> WhatRan:
         """Runs each call with every binary that can serve it, and sets the releases' front ends side by side.
@@ -114,6 +114,23 @@ class Ladder:
             for cell in (each for each in filled.cells(variants) if each.key in keys):
                 self.results[cell.key] = dataclasses.replace(self.results[cell.key], cell=cell)
 
+    def _check_results(self, session: Session, cell: Cell) -> None:
+        self._check_passes(session, cell)
+        if self.options.emulate:
+            self.emulate(cell, session)
+
+    def emulate(self, cell: Cell, session: Session | None = None) -> None:
+        """Without a session, as for a bundle, it also checks the passes, and blames neither a pass nor an op."""
+        from passlab.judge.lowering import can_emulate, check_lowering
+        from passlab.judge.passes import check_final_ttgir, is_exact
+
+        result = self.results[cell.key]
+        if session is None and can_emulate(result):
+            result = self.results[cell.key] = check_final_ttgir(self.lab, result)
+        if can_emulate(result) and (not self.options.generated or is_exact(self.lab, result)):
+            self.progress.say(f"emulating {cell.kernel} on {cell}")
+            self.results[cell.key] = check_lowering(self.lab, result)
+
     def _check_passes(self, session: Session, cell: Cell) -> None:
         from passlab.judge.passes import check_passes
 
@@ -137,8 +154,10 @@ def _lacks_inputs(result: Result) -> bool:
 
 def judge_cell(session: Session, cell: Cell, options: JudgeOptions = _BRIEFLY) -> Result:
     """The whole ladder for one cell. It goes past compiling only in a session whose calls have true inputs."""
-    options = dataclasses.replace(options, verify=session.filled, run=session.filled)
-    ladder = Ladder(session.lab, options, find_runner(session.lab) if options.run else None)
+    runner = find_runner(session.lab) if session.filled and not options.emulate else None
+    emulate = session.filled and runner is None
+    options = dataclasses.replace(options, verify=session.filled, run=session.filled, emulate=emulate)
+    ladder = Ladder(session.lab, options, runner)
     ladder.climb(session, [cell])
     ladder.finish()
     return ladder.verdicts()[0]

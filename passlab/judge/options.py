@@ -12,6 +12,7 @@ from passlab.toolchain.cache import failures_folder
 class JudgeOptions:
     verify: bool = False  # Check the passes, even with no device.
     run: bool = False  # Run the binaries, if there is a device.
+    emulate: bool = False  # Run their PTX on the emulator. The caller does so only where it uses no GPU.
     explain: bool = True  # Confirm a guilty pass, save its input, and look for the source line.
     save_to: Path | None = None  # For that input, in place of the cache's folder.
     for_bundle: bool = False  # Give each binary all that a run on another machine needs.

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import functools
+from collections.abc import Callable
 from typing import Any
 
 from passlab.judge.compiling import with_ir
@@ -33,6 +34,8 @@ from passlab.session.references import Comparison, References
 from passlab.session.session import Session
 from passlab.toolchain.lab import Lab
 
+Blame = Callable[[Result, Evaluation, Comparison], Result]
+
 
 def check_passes(session: Session, result: Result, options: JudgeOptions) -> Result:
     """Judges each call, and keeps the worst. It also gives the binary the IR that a run is judged by."""
@@ -52,9 +55,17 @@ def check_passes(session: Session, result: Result, options: JudgeOptions) -> Res
     if options.generated and not is_exact(session.lab, result):
         return result
     passes = [step for step in steps if step.name]
+    return check_final_ttgir(
+        session.lab, result, functools.partial(_blame, session, passes, options) if passes else None
+    )
+
+
+def check_final_ttgir(lab: Lab, result: Result, blame: Blame | None = None) -> Result:
+    """Of a binary that has its IR. With no way to `blame`, a wrong one names no pass."""
+    assert result.cell.launch
     judged = []
-    for call in launch.calls:
-        judged.append(_check_call(session, result, call, passes, options))
+    for call in result.cell.launch.calls:
+        judged.append(_check_call(lab, result, call, blame))
         if judged[-1].verified is False:
             break
     return min(judged, key=_worst_first)
@@ -86,8 +97,8 @@ def _worst_first(result: Result) -> int:
     return says_nothing if is_weak(result.reason) else {False: wrong, None: undecided, True: right}[result.verified]
 
 
-def _check_call(session: Session, result: Result, call: Call, passes: list[Step], options: JudgeOptions) -> Result:
-    references, binary, launch = References.of(session.lab), result.binary, result.cell.launch
+def _check_call(lab: Lab, result: Result, call: Call, blame: Blame | None) -> Result:
+    references, binary, launch = References.of(lab), result.binary, result.cell.launch
     assert binary and binary.reference and binary.ttgir and launch
     try:
         reference = references.reference(binary.reference, launch, call)
@@ -95,7 +106,7 @@ def _check_call(session: Session, result: Result, call: Call, passes: list[Step]
         return _without_reference(result, call, error)
     final = references.compare_ir(reference, binary.ttgir)
     if _is_wrong(final):
-        return _blame(session, result, reference, final, passes, options)
+        return blame(result, reference, final) if blame else _convict(result, reference, final, None, None)
     if final.doubt:
         return dataclasses.replace(result, reason=UndecidedAfterPasses(final.doubt))
     compare = functools.partial(references.compare_ir, ir=binary.ttgir)
@@ -123,14 +134,12 @@ def _is_wrong(comparison: Comparison) -> bool:
 
 def _blame(
     session: Session,
+    passes: list[Step],
+    options: JudgeOptions,
     result: Result,
     reference: Evaluation,
     final: Comparison,
-    passes: list[Step],
-    options: JudgeOptions,
 ) -> Result:
-    if not passes:
-        return _convict(result, reference, final, None, None)
     suspects, shown = _bisect(session, result.cell, reference, final, passes)
     first, last = passes[suspects[0]], passes[suspects[-1]]
     wrong = _convict(result, reference, shown, str(first), str(last))

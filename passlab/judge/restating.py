@@ -84,6 +84,14 @@ def before_running(stored: Result) -> Result:
     return dataclasses.replace(unsaved, ran=False, route=None, checked_through=depth)
 
 
+def before_emulating(stored: Result) -> Result:
+    """The same for `run --emulate`. A bundle keeps only a cell's last reason, so the passes' is worked out again."""
+    kept = before_running(stored)
+    if kept.step or not kept.binary or not (kept.status is Status.OK or kept.checked_through is Depth.PTX):
+        return kept
+    return Result(kept.cell, Status.OK, diagnoses=kept.diagnoses, binary=kept.binary)
+
+
 def as_seen_on_gpu(result: Result, hit: Hit) -> Result:
     """For `fuzz`: a program that passes here, with no GPU, keeps the failure that it had on one."""
     return dataclasses.replace(

@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 from enum import Enum, auto
 
+from passlab.model.launch import Location
+
 
 class Undefined(Enum):
     """The kernel has no one right answer on these inputs."""
@@ -111,6 +113,11 @@ class RaggedStore:
 
 
 @dataclass(frozen=True)
+class FalseTensorHint:
+    location: Location | None
+
+
+@dataclass(frozen=True)
 class UnknownOp:
     name: str
 
@@ -142,6 +149,7 @@ Doubt = (
     | SensitiveToRounding
     | Permitted
     | RaggedStore
+    | FalseTensorHint
     | UnknownOp
     | UnknownType
     | UnreadableIr

@@ -46,6 +46,14 @@ class Hazard:
         return self.place is not None and self.place.memory == "global"
 
 
+class Owner(Enum):
+    """Whose fault something is."""
+
+    KERNEL = auto()
+    COMPILER = auto()
+    EITHER = auto()
+
+
 class Trouble(Enum):
     """What ends a kernel on the emulator."""
 
@@ -94,4 +102,3 @@ class Emulation:
     other_suspects: int = 0  # Further pairs of instructions that may be the cause in its place.
     harmless: int = 0  # Pairs of instructions whose accesses nothing orders, and that changed nothing in other orders.
     unsettled: Hazard | None = None  # Such a pair, where other orders could not tell.
-    atomics_take_turns: bool = False  # Threads meet at an atomic and use what it returns, so right runs may differ.

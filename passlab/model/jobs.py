@@ -97,7 +97,14 @@ class ReplayJob:
     repeats: int
     hang_seconds: float
     margins: bool = True  # Off under compute-sanitizer, which must see an access just outside a buffer.
-    programs: tuple[int, ...] | None = None  # For the emulator: run only these.
+    programs: tuple[int, ...] | None = None  # For the emulator: run only these,
+    share_of_work: float = 1.0  # and spend only this much of what a call may take, before it leaves programs out.
+
+
+@dataclass(frozen=True)
+class EmulateJob:
+    replay: ReplayJob
+    memory_bytes: int
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from enum import Enum, auto
 from passlab.model.capture import Capture
 from passlab.model.compiled import Binary, Diagnosis, Step
 from passlab.model.findings import Expression
-from passlab.model.jobs import CaptureJob, CompileJob, ExtractJob, OptJob, Replayed, ReplayJob, Script
+from passlab.model.jobs import CaptureJob, CompileJob, EmulateJob, ExtractJob, OptJob, Replayed, ReplayJob, Script
 from passlab.model.launch import Call, Launch, Location
 from passlab.model.obstacles import Fault, Obstacle
 from passlab.model.program import Fact, Program
@@ -50,7 +50,17 @@ class Errand(Enum):
 
 
 Task = (
-    Prepare | HoldRelease | KnowsArch | FindPtxas | Errand | CaptureJob | CompileJob | ExtractJob | OptJob | ReplayJob
+    Prepare
+    | HoldRelease
+    | KnowsArch
+    | FindPtxas
+    | Errand
+    | CaptureJob
+    | CompileJob
+    | ExtractJob
+    | OptJob
+    | ReplayJob
+    | EmulateJob
 )
 
 

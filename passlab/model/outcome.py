@@ -7,11 +7,13 @@ from dataclasses import dataclass
 from passlab.model.cell import Cell
 from passlab.model.compiled import Binary, Diagnosis, Step
 from passlab.model.difference import WrongElements
+from passlab.model.emulation import Hazard
+from passlab.model.guilty_op import GuiltyOp
 from passlab.model.launch import Location
 from passlab.model.notes import Note
 from passlab.model.problems import CheckFails, Problem
-from passlab.model.reasons import AgreesOnPoorInputs, Reason, Unjudged, script_check_passes
-from passlab.model.signature import CHECK_FAILS, QUOTED, Signature, signature, symptom_of
+from passlab.model.reasons import AgreesOnPoorInputs, PtxUndecided, Reason, Unjudged, script_check_passes
+from passlab.model.signature import CHECK_FAILS, EMULATED_FAULT, HAZARD, QUOTED, Signature, signature, symptom_of
 from passlab.model.status import Depth, Status
 from passlab.model.worded import Symptom
 
@@ -39,6 +41,8 @@ class Result:
     checked_through: Depth | None = None
     kernel_is_wrong: bool = False  # Before any pass: it leaves its tensors, or is launched wrongly.
     skipped: bool = False  # It is too large for the GPU, and the autotuner would choose another config.
+    hazard: Hazard | None = None
+    op: GuiltyOp | None = None
 
     @property
     def is_fault(self) -> bool:
@@ -71,6 +75,8 @@ class Result:
             return False
         if failure.checked_through is None:  # It showed in compiling.
             return True
+        if failure.symptom and failure.symptom.kind in (HAZARD, EMULATED_FAULT) and self.ran:  # A GPU may hide those.
+            return False
         if failure.status is Status.GPU_FAULT and self.ran:  # A fault would have shown, whatever the results are.
             return True
         if failure.symptom == CHECK_FAILS and not script_check_passes(self.reason):
@@ -111,7 +117,8 @@ class Sweep:
             return 1
         rejected = any(result.status is Status.REJECTED for result in self.results)
         unverified = any(result.status is Status.OK and not result.verified for result in self.results)
-        undecided = self.judged and (unverified or self.check_undecided)
+        stopped_short = any(isinstance(result.reason, PtxUndecided) for result in self.results)
+        undecided = self.judged and (unverified or stopped_short or self.check_undecided)
         return 2 if self.partial or rejected or undecided else self.exit_status
 
 

@@ -10,7 +10,8 @@ from passlab.model.cell import Cell, Release
 from passlab.model.compiled import Alternative
 from passlab.model.defects import KnownDefect
 from passlab.model.difference import Mismatch
-from passlab.model.doubts import OutOfBounds
+from passlab.model.doubts import Doubt, FalseTensorHint, OutOfBounds
+from passlab.model.emulation import Hazard, Owner
 from passlab.model.launch import Location
 from passlab.model.obstacles import Fault
 from passlab.model.target import Target
@@ -198,6 +199,23 @@ class Faulted:
     fault: Fault
     access: str | None
     call: Location | None
+    cause: Doubt | None = None  # The kernel's own mistake, if the reference has found one.
+
+
+@dataclass(frozen=True)
+class Hazardous:
+    hazard: Hazard
+    owner: Owner
+    other_suspects: int
+
+
+@dataclass(frozen=True)
+class WrongPtx:
+    """On the emulator."""
+
+    mismatch: Mismatch
+    passes_are_right: bool
+    false_hint: FalseTensorHint | None
 
 
 @dataclass(frozen=True)
@@ -260,5 +278,5 @@ Rejection = NoLaunch | ScriptStopped | CannotTry | UnknownArch | IrIsForArch | I
 Refusal = NotNvidia | GridTooLarge | TooManyToCooperate | UnevenCluster | HostPointer | NoAllocator | CudaRefuses
 Excess = TooMuchSharedMemory | TooManyThreads | TooManyRegisters | TooMuchTensorMemory
 WrongPasses = PassChangesResult | PassRangeChangesResult | KnownMiscompile | StrayAccess | FrontEndsDisagree
-WrongRun = Faulted | StaleHandle | WrongBinary | Unsteady | Outvoted | Tied | CheckFails
+WrongRun = Faulted | Hazardous | WrongPtx | StaleHandle | WrongBinary | Unsteady | Outvoted | Tied | CheckFails
 Problem = Rejection | Refusal | CompileProblem | Excess | WrongPasses | WrongRun | Worded

@@ -7,6 +7,7 @@ from enum import Enum, auto
 
 from passlab.model.difference import Tolerance
 from passlab.model.doubts import Doubt
+from passlab.model.emulation import Hazard, MachineFault
 from passlab.model.launch import StandInUsed
 from passlab.model.obstacles import Fault, Obstacle
 from passlab.model.status import Depth
@@ -34,6 +35,7 @@ class Judged(Enum):
     CHECK_PASSED = auto()
     BY_ANOTHER_FRONT_END = auto()
     STRAYS_AFTER_PASSES = auto()
+    ON_EMULATOR = auto()
 
 
 @dataclass(frozen=True)
@@ -125,7 +127,28 @@ class FaultsOnlyApart:
 
 @dataclass(frozen=True)
 class UncomputedInputs:
-    fault: Fault | None  # None where cells differed instead.
+    fault: Fault | None  # None where cells differed instead, or there is a hazard.
+    hazard: Hazard | None = None
+
+
+@dataclass(frozen=True)
+class PtxAgrees:
+    """With the reference, on the emulator."""
+
+    tolerance: Tolerance
+    varied: bool
+    harmless_conflicts: int
+
+
+PtxDoubt = Obstacle | Doubt | Hazard | MachineFault | UncomputedInputs
+
+
+@dataclass(frozen=True)
+class PtxUndecided:
+    """The emulator could not decide, so what was found before it stands."""
+
+    earlier: PassesAgree | ReferenceUndecided | UndecidedAfterPasses
+    why: PtxDoubt
 
 
 @dataclass(frozen=True)
@@ -149,6 +172,8 @@ Reason = (
     | FaultsOnlyApart
     | UncomputedInputs
     | FewIntegersDiffer
+    | PtxAgrees
+    | PtxUndecided
     | Worded
 )
 

@@ -6,6 +6,7 @@ import re
 from typing import NamedTuple
 
 from passlab.model import problems
+from passlab.model.emulation import MachineFault
 from passlab.model.obstacles import DeviceError
 from passlab.model.problems import Problem, Suspect, Unexplained
 from passlab.model.status import Status
@@ -13,6 +14,7 @@ from passlab.model.worded import Symptom, Worded
 
 QUOTED, PASS_CRASHED, ENDED_SILENTLY = "quoted", "pass_crashed", "ended_silently"
 KNOWN_MISCOMPILE, STALE_HANDLE = "known_miscompile", "stale_handle"
+HAZARD, EMULATED_FAULT = "hazard", "emulated_fault"
 CHECK_FAILS = Symptom("check_fails")
 _SUSPECTS = {
     Suspect.GUILTY_PASS: "pass",
@@ -46,6 +48,13 @@ def symptom_of(problem: Problem) -> Symptom:
             return symptom or Symptom(QUOTED, text)
         case problems.Quoted(text) | problems.Faulted(fault=DeviceError(text)):
             return Symptom(QUOTED, text)
+        case problems.Faulted(fault=MachineFault(trouble)):
+            return Symptom(EMULATED_FAULT, trouble.name.lower())
+        case problems.Hazardous(hazard):
+            return Symptom(HAZARD, hazard.kind.value)
+        case problems.WrongPtx(_, passes_are_right, false_hint):
+            suspect = Suspect.LOWERING if passes_are_right else Suspect.PASSES_OR_LOWERING
+            return Symptom("false_hint" if false_hint else _SUSPECTS[suspect])
         case problems.Faulted():
             return Symptom("hang")
         case problems.NoLaunch():

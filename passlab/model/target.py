@@ -114,6 +114,11 @@ def parse_arch(text: str) -> Target:
     return Target.sm(int(match[1]))
 
 
+def is_emulated(arch: Target) -> bool:
+    """The cards between Ampere and Hopper have no instructions of their own that Triton uses."""
+    return arch.backend == "cuda" and SM_80 <= arch <= SM_90
+
+
 def route(code: Target, device: Target) -> str | None:
     """How code runs on a device: `native`, through its `ptx`, or not at all."""
     if code == device:

@@ -123,6 +123,8 @@ def _scaled_dot(machine: Machine, op: Op, *operands: Numbers) -> Numbers:
     groups, sides = op.segments(), []
     if len(groups) != 5 or "false" in (op.get("lhs_k_pack"), op.get("rhs_k_pack")):
         raise Undecidable(Unmodelled.SCALED_DOT)
+    takes_f16 = any(shaped(data.type).element == "f16" for (data,) in groups[:2])
+    halves = ("bf16", "f16") if takes_f16 else ("bf16",)
     for name, (data,), scales in zip("ab", groups[:2], groups[3:]):
         tile = whole(machine.certain(machine.values[data]), data)
         tile = tile if name == "a" else tile.swapaxes(-1, -2)
@@ -132,7 +134,7 @@ def _scaled_dot(machine: Machine, op: Op, *operands: Numbers) -> Numbers:
                 raise Undecidable(Unmodelled.SCALE_NOT_POWER_OF_TWO)
             exponents = whole(machine.certain(machine.values[scale]), scale).astype(np.uint8).astype(np.int32) - 127
             tile = np.ldexp(tile, np.repeat(exponents, tile.shape[-1] // exponents.shape[-1], -1))
-        if not all(np.array_equal(rounded(tile, half), tile) for half in ("bf16", "f16")):
+        if not all(np.array_equal(rounded(tile, half), tile) for half in halves):
             raise Undecidable(Unmodelled.SCALED_DOT_ROUNDS)
         sides.append(tile if name == "a" else tile.swapaxes(-1, -2))
     return dot(machine, op, sides[0], sides[1], machine.values[groups[2][0]], inputs="bf16")

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from passlab.model.difference import OutputTolerance, Tolerance
-from passlab.model.doubts import Liberty, OutOfBounds, Undefined, Unmodelled, Weakness
+from passlab.model.doubts import FalseTensorHint, Liberty, OutOfBounds, Undefined, Unmodelled, Weakness
 from passlab.model.launch import Call, Tensor
 from passlab.reference.compare import beyond, root_mean_square
 from passlab.reference.execute import WORK, Task, execute
@@ -41,6 +41,7 @@ class Evaluation:
     buffers: Sequence[Buffer]
     programs: Sequence[int]  # Those that were run.
     steering: Precision = EXACT  # Of the inexact values that chose a branch or an address.
+    false_hint: FalseTensorHint | None = None
 
     @property
     def sampled(self) -> bool:
@@ -158,7 +159,7 @@ def evaluate(task: Task, programs: Sequence[int] | None = None, work: int = WORK
         if isinstance(error.doubt, OutOfBounds) and not _strays_with_other_junk(task, programs, work, error):
             raise Undecidable(Undefined.VALUE, error.location) from None
         raise
-    evaluation = Evaluation(task, first.buffers, first.programs, first.steering)
+    evaluation = Evaluation(task, first.buffers, first.programs, first.steering, first.false_hint)
     if first.used_junk:
         try:
             second = execute(task, first.programs, junk=_JUNK)

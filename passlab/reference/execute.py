@@ -13,7 +13,7 @@ import numpy as np
 from passlab.ir.tree import Op, kernel_of
 from passlab.ir.types import shaped
 from passlab.model import launch
-from passlab.model.doubts import UnforeseenIr, Unmodelled
+from passlab.model.doubts import FalseTensorHint, UnforeseenIr, Unmodelled
 from passlab.model.launch import Call, Launch
 from passlab.reference import (  # noqa: F401  (They fill the table of ops.)
     atomic_ops,
@@ -52,6 +52,7 @@ class Execution:
     programs: Sequence[int]
     steering: Precision
     used_junk: bool
+    false_hint: FalseTensorHint | None
 
 
 def execute(
@@ -77,7 +78,7 @@ def execute(
         try:
             with np.errstate(all="ignore"):
                 ran = _run(machine, task, programs, work)
-            return Execution(buffers, ran, machine.steering, machine.used_junk)
+            return Execution(buffers, ran, machine.steering, machine.used_junk, machine.false_hint)
         except Retry:
             watched = [buffer.note_readers for buffer in buffers]
         except (ValueError, TypeError, IndexError, KeyError, AttributeError, RecursionError, MemoryError) as error:

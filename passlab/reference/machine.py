@@ -19,8 +19,9 @@ import numpy as np
 
 from passlab.ir.tree import Block, Op, Value, functions, users
 from passlab.ir.types import is_float, shaped
-from passlab.model.doubts import Undefined, UnknownOp, Unmodelled
+from passlab.model.doubts import FalseTensorHint, Undefined, UnknownOp, Unmodelled
 from passlab.model.launch import users_line
+from passlab.reference.hints import HINTS, breaks_a_hint
 from passlab.reference.inexact import Inexact, Numbers, bare, inexact, moved, precision_of, slack_of, where
 from passlab.reference.memory import Memory
 from passlab.reference.numbers import Array, Undecidable, rounded, working_dtype
@@ -100,6 +101,7 @@ class Machine:
     junk: int = 0  # What undefined values are taken to be. If results change with it, they are undefined too.
     noise: np.random.Generator | None = None  # With it, each op's slack is spent at once, on moving its result.
     used_junk: bool = False
+    false_hint: FalseTensorHint | None = None
     work: int = 0  # Elements computed, as a measure of time that is the same on every machine.
     who: Array = field(default_factory=lambda: np.zeros(1, np.int32))  # The batch's program numbers.
     active: Array | None = None  # None for all.
@@ -212,6 +214,8 @@ class Machine:
             result = handler(self, op, *[self.values[each] for each in op.operands])
             if op.has("tt.divisibility"):
                 self._check_multiple(op, bare(result))
+            if self.false_hint is None and any(map(op.has, HINTS)):
+                self._check_tensor_hints(op, bare(result))
         except Undecidable as error:
             error.location = error.location or users_line(op.locations)
             raise
@@ -227,6 +231,13 @@ class Machine:
             multiple = max(int(re.findall(r"\d+", op.get("tt.divisibility"))[0]), 1)
             if self.among_active(values.astype(np.int64) % multiple != 0).any():
                 raise Undecidable(Undefined.HINT_IS_FALSE)
+
+    def _check_tensor_hints(self, op: Op, values: Any) -> None:
+        if not isinstance(values, np.ndarray) or not self.is_needed(op):
+            return
+        is_per_program = self.active is not None and len(values) == len(self.active)
+        if breaks_a_hint(op, values[self.active] if is_per_program else values):
+            self.false_hint = FalseTensorHint(users_line(op.locations))
 
     def run_function(self, function: Op, arguments: Sequence[Any]) -> list[Any]:
         """Each program waits at a block; the earliest block that has any runs next."""

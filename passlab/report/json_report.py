@@ -48,6 +48,9 @@ def location_json(location: Location | None) -> dict[str, Any] | None:
 
 def result_json(row: CellReport) -> dict[str, Any]:
     fields = {name.removesuffix("_"): value for name, value in dataclasses.asdict(row).items()}
+    if row.hazard:
+        for access, written in zip(row.hazard.accesses, fields["hazard"]["accesses"]):
+            written["location"] = location_json(access.location)
     return {**fields, "location": location_json(row.location)}
 
 

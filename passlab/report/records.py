@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from passlab.model.emulation import Hazard
 from passlab.model.launch import Location
 from passlab.model.outcome import Result, Sweep
 from passlab.model.worded import Symptom
@@ -11,6 +12,24 @@ from passlab.report.explanation import explain
 from passlab.report.wording.notes import note_words
 from passlab.report.wording.problems import message_of
 from passlab.report.wording.reasons import reason_words
+
+
+@dataclass(frozen=True, kw_only=True)
+class AccessReport:
+    instruction: str
+    ptx_line: int
+    location: Location | None
+    block: tuple[int, ...]
+    thread: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class HazardReport:
+    kind: str
+    memory: str
+    argument: str | None
+    offset: int | None
+    accesses: tuple[AccessReport, ...]  # In the order in which they ran. A read of unwritten memory has only one.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,6 +66,8 @@ class CellReport:
     symptom: Symptom | None
     kernel_is_wrong: bool = False
     skipped: bool = False
+    hazard: HazardReport | None = None
+    op: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -92,6 +113,19 @@ def cell_report(result: Result) -> CellReport:
         symptom=result.symptom,
         kernel_is_wrong=result.kernel_is_wrong,
         skipped=result.skipped,
+        hazard=_hazard_report(result.hazard) if result.hazard else None,
+        op=result.op.name if result.op else None,
+    )
+
+
+def _hazard_report(hazard: Hazard) -> HazardReport:
+    place = hazard.place
+    return HazardReport(
+        kind=hazard.kind.value,
+        memory=place.memory if place else "registers",
+        argument=place.name if place else None,
+        offset=place.offset if place else None,
+        accesses=tuple(AccessReport(**vars(site)) for site in (hazard.first, hazard.second) if site),
     )
 
 

@@ -141,8 +141,8 @@ def _running(sweep: Sweep) -> list[str]:
     if not any(result.binary for result in sweep.results):
         return []
     if not sweep.gpu and not any(map(meaning.judging_was_tried, sweep.results)):
-        return ["Binaries were not run on a GPU, so wrong results and GPU faults would not show; --verify finds some."]
-    legend = "In the matrix, `pass` was verified on the GPU, and `verified` only as far as its TTGIR."
+        return ["Binaries were not run on a GPU, so wrong results and GPU faults would not show; --verify finds most."]
+    legend = "In the matrix, `pass` was verified on the GPU, and `verified` only as far as its reason says."
     lines = [legend if sweep.gpu else "Binaries were not run on a GPU."]
     for arch in sorted({result.cell.arch for result in sweep.results if result.ran}):
         through_ptx = any(result.route == "ptx" for result in sweep.results if result.cell.arch == arch)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import collections
 import functools
 import threading
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from passlab.ir.parser import parse
@@ -67,6 +68,10 @@ class References:
         if isinstance(found, Undecidable):
             raise found
         return found
+
+    def on_programs(self, reference: Evaluation, programs: Sequence[int]) -> Evaluation:
+        """The same call, with fewer of its programs. Raises Undecidable."""
+        return evaluate(reference.task, sorted(programs))
 
     def compare_ir(self, reference: Evaluation, ir: str, launch: Launch | None = None) -> Comparison:
         """Runs `ir` on the reference's call. IR of another release needs that release's `launch`."""

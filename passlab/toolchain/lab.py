@@ -276,7 +276,7 @@ class Lab:
 
         return self.once(("host", toolchain, torch), make, lasting=True)
 
-    def gpu_worker(self, task: Errand) -> Process:
+    def device_worker(self, task: Errand) -> Process:
         worker = self._root(None, torch=False).fork(task)
         self._until_closed.callback(worker.close)
         return worker
@@ -297,7 +297,7 @@ class Lab:
         return self.once("gpu", search, lasting=True)
 
     def ask_driver(self) -> GpuSearch:
-        with self.gpu_worker(Errand.DESCRIBE_DEVICE) as process:
+        with self.device_worker(Errand.DESCRIBE_DEVICE) as process:
             try:
                 return GpuSearch(expect(DeviceFound, process.receive(time.monotonic() + 60)).device)
             except Ended as ended:

@@ -20,7 +20,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from passlab.model.errors import PasslabError, disk_full
-from passlab.model.jobs import CaptureJob, CompileJob, ExtractJob, OptJob, ReplayJob
+from passlab.model.jobs import CaptureJob, CompileJob, EmulateJob, ExtractJob, OptJob, ReplayJob
 from passlab.model.messages import (
     Errand,
     FindPtxas,
@@ -51,6 +51,7 @@ _HANDLERS: dict[object, str] = {
     ExtractJob: "capture.extract:extract",
     OptJob: "compile.opt:run_passes",
     ReplayJob: "gpu.replay:replay_call",
+    EmulateJob: "emulate:emulate_call",
     Errand.LIST_PASSES: "compile.opt:list_passes",
     Errand.DESCRIBE_DEVICE: "gpu.replay:describe_device",
     Errand.SERVE: "server:serve_tasks",

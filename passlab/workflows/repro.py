@@ -47,12 +47,13 @@ class ReproOptions:
     bundle: Path | None = None
     ray: str | None = None
     ray_jobs: int | None = None  # At a time, if not as many as the cluster has cores.
+    emulate: bool = False  # Judge results on the emulator, even where there is a GPU.
 
 
 def check_options(subject: Subject, options: ReproOptions, json: Path | None) -> None:
     """Refuses, before any work, what cannot be done or written."""
-    if options.verify:
-        require_inputs(subject, "--verify")
+    if options.verify or options.emulate:
+        require_inputs(subject, "--emulate" if options.emulate else "--verify")
     if json:
         claim_json(json)
     if options.save_ir:
@@ -65,9 +66,10 @@ def check_options(subject: Subject, options: ReproOptions, json: Path | None) ->
 
 
 def repro(lab: Lab, subject: Subject, axes: Axes, options: ReproOptions) -> Sweep:
-    compares_releases = options.ray is not None and options.verify and len(axes.toolchains) > 1  # Here, not on nodes.
+    verify, run = options.verify or options.emulate, options.run and not options.emulate
+    compares_releases = options.ray is not None and verify and len(axes.toolchains) > 1  # Here, not on nodes.
     for_bundle = bool(options.bundle) or compares_releases
-    judging = JudgeOptions(options.verify, options.run, save_to=options.save_ir, for_bundle=for_bundle)
+    judging = JudgeOptions(verify, run, save_to=options.save_ir, for_bundle=for_bundle)
     if options.ray is None:
         sweep = sweep_cells(lab, subject, axes, judging)
     else:
@@ -86,7 +88,7 @@ def sweep_cells(
 ) -> Sweep:
     """Ctrl-C ends it early, with the results so far."""
     runner = find_runner(lab) if options.run and subject.can_run else None
-    sweeper = Sweeper(lab, subject, axes, options, runner)
+    sweeper = Sweeper(lab, subject, axes, dataclasses.replace(options, emulate=options.verify and not runner), runner)
     if options.run and subject.can_run and (trouble := lab.gpu_trouble()):
         sweeper.so_far.note(NoUsableGpu(trouble))
     try:

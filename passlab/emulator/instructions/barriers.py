@@ -167,7 +167,7 @@ def _proxy_fence(d: Decoder) -> Run:
     def run(strand: Strand) -> None:
         machine = strand.machine
         if covers_shared:
-            blocks = machine.batch.in_groups(strand.active, machine.batch.geometry.block_threads).any(-1)
-            machine.memory.shared.fence(collapsed(blocks), machine.order.history.tick())
+            blocks = machine.batch.groups_of(strand.active, machine.batch.geometry.block_threads)
+            machine.memory.shared.fence(blocks, machine.order.history.tick())
 
     return run

@@ -95,7 +95,7 @@ def _permute_bytes(d: Decoder) -> Run:
     def permute(a: Array, b: Array, selector: Array) -> Array:
         if mode:
             selector = np.array(_BYTE_ORDERS[mode], np.uint32)[selector & 3]
-        both, result = packed([a, b]), np.uint32(0) * selector
+        both, result = packed([a, b]), np.zeros_like(selector)
         for position in range(4):
             choice = selector >> 4 * position
             byte = _right(both, (choice & 7) * 8).astype(np.uint32) & 0xFF

@@ -116,8 +116,8 @@ def _multiply(d: Decoder) -> Run:
     writers = [d.writer(each) for each in d.vector()]
     a, b, c = ([d.holder(each, word) for each in d.vector()] for _ in range(3))
     sizes = (height * width, result), (height * depth, left), (width * depth, right), (height * width, added)
-    for registers, (elements, kind) in zip((writers, a, b, c), sizes):
-        if len(registers) * WARP * int(word[1:]) != elements * 8 * ELEMENTS[kind].itemsize:
+    for count, (elements, kind) in zip((len(writers), len(a), len(b), len(c)), sizes):
+        if count * WARP * int(word[1:]) != elements * 8 * ELEMENTS[kind].itemsize:
             raise Unmodelled
 
     def run(strand: Strand) -> None:

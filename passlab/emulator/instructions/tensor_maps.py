@@ -20,7 +20,8 @@ _STRIDES_IN_BYTES_SINCE = (8, 6)  # Earlier assemblers take them in units of 16 
 def _replace(d: Decoder) -> Run:
     d.need("b1024")
     name, space, read_address = d.one_of(FIELDS.names or ()), d.space(), d.address()
-    field, offset = (FIELDS.fields or {})[name][:2]
+    assert FIELDS.fields
+    field, offset = FIELDS.fields[name][:2]
     size, position = field.base.itemsize, d.number() if field.shape else 0
     if position * size >= field.itemsize:
         raise Unmodelled("of that dimension")

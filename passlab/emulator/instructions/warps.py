@@ -175,5 +175,4 @@ def _meet(d: Decoder) -> Run:
 def require_whole_warps(strand: Strand) -> None:
     """For an instruction that is `.aligned`."""
     if strand.guard is not None and strand.active.shape[1] > 1:
-        by_warp = _by_warp(strand, strand.active)
-        strand.machine.require(_flat(by_warp.all(-1, keepdims=True)), strand.active, Trouble.PART_OF_A_WARP)
+        strand.machine.require(_ballot(strand, strand.active) == _ALL, strand.active, Trouble.PART_OF_A_WARP)

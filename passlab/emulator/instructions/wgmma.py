@@ -138,7 +138,7 @@ class _Product:
         machine, batch = strand.machine, strand.machine.batch
         if batch.geometry.block_threads % WARPGROUP:
             raise Unmodelled("in a block that is not whole warpgroups")
-        warps, groups = batch.warps_of(strand.active), collapsed(batch.in_groups(strand.active, WARPGROUP).any(-1))
+        warps, groups = batch.warps_of(strand.active), batch.groups_of(strand.active, WARPGROUP)
         machine.order.meet(warps, groups.shape[1])
         before = [each(strand) for each in self.holders]
         a = (
@@ -158,11 +158,11 @@ class _Product:
 
     def _compute(self, machine: Machine, a: Part | Array, b: Part, before: Sequence[Value], adds: Array) -> Array:
         rhs = self.b.matrix(machine, b).swapaxes(2, 3)
-        lhs = (
-            self.a.matrix(machine, a)
-            if self.a and isinstance(a, Part)
-            else np.asarray(a).reshape(len(a), -1, _HEIGHT, rhs.shape[2])
-        )
+        if isinstance(a, Part):
+            assert self.a
+            lhs = self.a.matrix(machine, a)
+        else:
+            lhs = a.reshape(len(a), -1, _HEIGHT, rhs.shape[2])
         product = (lhs if self.sign == 1 else -lhs) @ rhs
         addend = fragments.addend(machine, before, 16, self.width, self.result) if adds.any() else None
         if addend is not None and not adds.all():

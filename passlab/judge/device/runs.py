@@ -89,7 +89,8 @@ class _Runs:
     def admit(self, result: Result) -> bool:
         """Whether a cell is to run. One with wrong TTGIR is, since the device has the last word."""
         binary, launch, device = result.binary, result.cell.launch, self.runner.device
-        if result.status not in (Status.OK, Status.WRONG_RESULT) or not binary or not launch:
+        is_open = result.status in (Status.OK, Status.WRONG_RESULT) or result.checked_through is Depth.PTX
+        if not is_open or not binary or not launch:
             return False
         obstacle: Obstacle
         if route(result.cell.arch, device.arch) is None:
@@ -198,6 +199,8 @@ class _Runs:
             unsure = [each for each in unsure if not is_weak(each.reason)]
         if result.status in (Status.GPU_FAULT, Status.REJECTED) or (result.kernel_is_wrong and not wrong):
             return
+        if result.hazard:  # The emulator has shown it, and a GPU may hide it.
+            return
         if wrong:
             blame = {"guilty": wrong[0].guilty, "message": wrong[0].problem, "error": wrong[0].error}
             self._judge(key, False, Judged.WRONG_ON_DEVICE, status=Status.WRONG_RESULT, **blame)
@@ -245,7 +248,7 @@ class _Runs:
         return bool(agrees) and all(agrees)
 
     def _convict_of_fault(self, key: CellKey, fault: Fault, call: Call) -> None:
-        if self.results[key].status is Status.GPU_FAULT:
+        if self.results[key].status is Status.GPU_FAULT and self.results[key].checked_through is not Depth.PTX:
             return
         can_be_located = self.options.explain and not isinstance(fault, Hang)
         access = self.replayer.locate_fault(self.results[key], call) if can_be_located else None

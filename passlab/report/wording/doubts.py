@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from passlab.model import doubts
 from passlab.model.doubts import Doubt, Liberty, Undefined, Unmodelled, Weak
+from passlab.report.words import at_line
 
 _PLAIN_DOUBTS = {
     Undefined.VALUE: "its result depends on something undefined, such as a division by zero or an unspecified order",
@@ -51,6 +52,8 @@ def doubt_words(doubt: Doubt) -> str:
             return f"all that it reads of {argument} is {value}, which is too weak to show a fault; use random inputs"
         case doubts.ZeroFactor(argument):
             return f"it multiplies by {argument}, which is all zero and would hide a fault; use random inputs"
+        case doubts.FalseTensorHint(location):
+            return f"a tl.multiple_of, max_contiguous or max_constancy{at_line(location)} is false for this call"
         case doubts.OutOfBounds(access, argument, element, size):
             return f"a {access} reaches element {element} of {argument}'s storage, which has {size}"
         case doubts.Unaligned(access, argument):

@@ -4,10 +4,15 @@ from __future__ import annotations
 
 from passlab.model import obstacles
 from passlab.model.doubts import Unmodelled
+from passlab.model.emulation import CannotEmulate, MachineFault, NotModelled
 from passlab.model.obstacles import CannotRun, Fault, Hang, Obstacle
 from passlab.report.wording.doubts import doubt_words
+from passlab.report.wording.emulation import machine_fault_words
 
 _PLAIN = {
+    CannotEmulate.TOO_SLOW: "the emulator ran out of time (--timeout raises the limit)",
+    CannotEmulate.TOO_MUCH_MEMORY: "the emulator ran out of memory (--memory raises the limit)",
+    CannotEmulate.WAITS_FOR_OTHER_BLOCKS: "its blocks wait for others that the emulator does not run beside them",
     CannotRun.TOO_MUCH_SHARED_MEMORY: "it needs more shared memory than this GPU has",
     CannotRun.NEVER_CALLED: "the kernel is compiled but never launched with arguments",
     CannotRun.FOLLOWS_ADDRESSES: "the kernel reads addresses from memory, so it cannot run outside its script",
@@ -20,7 +25,7 @@ _PLAIN = {
 
 def obstacle_words(obstacle: Obstacle) -> str:
     match obstacle:
-        case CannotRun():
+        case CannotRun() | CannotEmulate():
             return _PLAIN[obstacle]
         case obstacles.WrongDevice(device, code):
             return f"this GPU is {device} and cannot run {code} code"
@@ -36,9 +41,13 @@ def obstacle_words(obstacle: Obstacle) -> str:
             return f"the binary takes {taken} parameters and passlab has {given}"
         case obstacles.CannotPass(argument):
             return f"passlab cannot pass the argument {argument}"
+        case NotModelled(name):
+            return f"the emulator does not model {name}"
         case obstacles.WorkerEnded(ending):
-            return f"the GPU worker ended with {ending}"
+            return f"the worker that ran it ended with {ending}"
 
 
 def fault_words(fault: Fault) -> str:
+    if isinstance(fault, MachineFault):
+        return machine_fault_words(fault)
     return f"the kernel hangs: still running after {fault.seconds:g} s" if isinstance(fault, Hang) else fault.error

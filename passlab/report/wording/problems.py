@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from passlab.model import problems
 from passlab.model.difference import Mismatch
+from passlab.model.emulation import HazardKind, Owner
 from passlab.model.launch import Scalar
 from passlab.model.outcome import Result
 from passlab.model.problems import NoLaunch, Problem, Suspect, Unexplained
@@ -11,9 +12,10 @@ from passlab.model.violations import Specialization, StaleArgument
 from passlab.model.worded import Worded
 from passlab.report.wording.defects import defect_words
 from passlab.report.wording.doubts import doubt_words
+from passlab.report.wording.emulation import hazard_words
 from passlab.report.wording.obstacles import fault_words
 from passlab.report.wording.stops import exception_words, stop_words
-from passlab.report.words import at_line, listing
+from passlab.report.words import at_line, counted, listing
 
 _PLAIN = {
     NoLaunch.IN_SCRIPT: "the script launches no Triton kernel",
@@ -40,6 +42,11 @@ _SPECIALISED = {
     Specialization.CONSTANT: "{constant}",
     Specialization.RANGE: "of type {type}",
     Specialization.DIVISIBILITY: "a multiple of 16",
+}
+_OWNERS = {
+    Owner.KERNEL: "It is the kernel's own",
+    Owner.COMPILER: "The compiler brought it in",
+    Owner.EITHER: "It may be the kernel's own or the compiler's",
 }
 _CHECK_WIDTH = 200
 
@@ -106,6 +113,10 @@ def problem_words(problem: Problem) -> str:
             return f"known miscompile, found in the IR and not by running: {defect_words(defect)}"
         case problems.Faulted():
             return _faulted(problem)
+        case problems.Hazardous():
+            return _hazardous(problem)
+        case problems.WrongPtx():
+            return _wrong_ptx(problem)
         case problems.WrongBinary():
             return _wrong_binary(problem)
         case problems.Unsteady():
@@ -140,7 +151,26 @@ def _stale(stale: StaleArgument) -> str:
 def _faulted(faulted: problems.Faulted) -> str:
     access = f" ({faulted.access})" if faulted.access else ""
     call = f", in the call{at_line(faulted.call)}" if faulted.call else ""
-    return fault_words(faulted.fault) + access + call
+    cause = f"; the kernel's own mistake may be the cause: {doubt_words(faulted.cause)}" if faulted.cause else ""
+    return fault_words(faulted.fault) + access + call + cause
+
+
+def _hazardous(found: problems.Hazardous) -> str:
+    hazard = found.hazard
+    others = f" (or one of {counted(found.other_suspects, 'other such pair')})" if found.other_suspects else ""
+    shown = "other leftovers there give" if hazard.kind is HazardKind.UNWRITTEN else "another order gives"
+    mended = "; ptxas often adds such a wait itself" if hazard.place is None else ""
+    return f"{hazard_words(hazard)}{others}; on the emulator, {shown} another result{mended}. {_OWNERS[found.owner]}"
+
+
+def _wrong_ptx(wrong: problems.WrongPtx) -> str:
+    if wrong.false_hint:
+        whose = f"the PTX is wrong on the emulator, and {doubt_words(wrong.false_hint)}"
+    elif wrong.passes_are_right:
+        whose = "the lowering to PTX is wrong: the final TTGIR is right, and the PTX is wrong on the emulator"
+    else:
+        whose = "the passes or the lowering are wrong, not ptxas: the PTX is wrong on the emulator"
+    return f"{whose}: {_mismatch(wrong.mismatch)}"
 
 
 def _wrong_binary(wrong: problems.WrongBinary) -> str:

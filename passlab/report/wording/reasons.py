@@ -5,13 +5,17 @@ from __future__ import annotations
 from passlab.model import reasons
 from passlab.model.difference import Tolerance
 from passlab.model.doubts import Doubt
+from passlab.model.emulation import Hazard, MachineFault
 from passlab.model.launch import StandInUsed
+from passlab.model.obstacles import Obstacle
 from passlab.model.reasons import Judged, Reason, Unjudged
 from passlab.model.worded import Worded
 from passlab.report.wording.doubts import doubt_words
+from passlab.report.wording.emulation import hazard_words
 from passlab.report.wording.obstacles import fault_words, obstacle_words
 from passlab.report.wording.stand_ins import stand_in_words
 from passlab.report.wording.tolerances import tolerance_words
+from passlab.report.words import counted
 
 _PLAIN = {
     Unjudged.NOT_ASKED: "not run",
@@ -29,6 +33,7 @@ _PLAIN = {
     Judged.WRONG_ON_DEVICE: "judged on the GPU",
     Judged.BY_ANOTHER_FRONT_END: "the reference's result differs between the releases",
     Judged.STRAYS_AFTER_PASSES: "the IR after the passes was evaluated",
+    Judged.ON_EMULATOR: "its PTX was run on the emulator",
     Judged.CHECK_FAILED: "checked",
     Judged.CHECK_PASSED: "the script's own check passes",
 }
@@ -73,11 +78,28 @@ def reason_words(reason: Reason) -> str:
             return f"agrees {within} with {others} other {binaries}{_and_check(check_passes)}"
         case reasons.FaultsOnlyApart(fault):
             return f"ran in the script, but not apart from it: {fault_words(fault)}"
-        case reasons.UncomputedInputs(fault):
-            what = fault_words(fault) if fault else "cells differ"
+        case reasons.PtxAgrees(tolerance, varied, harmless):
+            conflicts = f"; {counted(harmless, 'pair')} of accesses that nothing orders changed nothing in other orders"
+            agrees = f"the PTX agrees with the reference on the emulator {_within(tolerance, varied)}"
+            return f"{agrees}{conflicts if harmless else ''}; ptxas was not checked"
+        case reasons.PtxUndecided(earlier, why):
+            return f"{reason_words(earlier)}; the PTX is undecided: {_ptx_doubt(why)}"
+        case reasons.UncomputedInputs(fault, hazard):
+            what = fault_words(fault) if fault else hazard_words(hazard) if hazard else "cells differ"
             return f"{what}, but on inputs that were never computed, so it is not judged"
         case reasons.FewIntegersDiffer(argument):
             return f"a few integers of {argument} differ between cells, as rounding can explain"
+
+
+def _ptx_doubt(why: reasons.PtxDoubt) -> str:
+    match why:
+        case Hazard():
+            return f"the emulator met {hazard_words(why)}, and cannot tell whether that can make a right result wrong"
+        case MachineFault():
+            return f"the emulator met {fault_words(why)}, which may follow from an undefined value"
+        case reasons.UncomputedInputs():
+            return reason_words(why)
+    return obstacle_words(why) if isinstance(why, Obstacle) else doubt_words(why)
 
 
 def _within(tolerance: Tolerance, varied: bool) -> str:

@@ -1,0 +1,210 @@
+"""The third rung, where there is no GPU: the PTX, run on the emulator, must compute what the front end's IR does.
+
+A fault or a hazard counts even where the reference has no answer, if the call's inputs are true. ptxas is never judged.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+from typing import Any
+
+from passlab.judge.device.emulator import EmulatorRunner
+from passlab.judge.inputs import Agreement, is_weak, made_up_input, weigh_agreement
+from passlab.judge.ownership import owner_of_fault, owner_of_hazard
+from passlab.model.compiled import LOWERING_PASS
+from passlab.model.doubts import Doubt, OutOfBounds, Unmodelled
+from passlab.model.emulation import Emulation, HazardKind, MachineFault, Owner
+from passlab.model.jobs import Replayed, ReplayJob
+from passlab.model.launch import Call
+from passlab.model.obstacles import CannotRun
+from passlab.model.outcome import Result
+from passlab.model.problems import Faulted, Hazardous, Problem, WrongPtx
+from passlab.model.reasons import (
+    Judged,
+    PassesAgree,
+    PtxAgrees,
+    PtxDoubt,
+    PtxUndecided,
+    Reason,
+    ReferenceUndecided,
+    UncomputedInputs,
+    UndecidedAfterPasses,
+)
+from passlab.model.status import Depth, Status
+from passlab.model.target import is_emulated
+from passlab.reference.evaluate import Evaluation
+from passlab.reference.numbers import Undecidable
+from passlab.reference.traits import read_traits
+from passlab.session.references import Comparison, References
+from passlab.toolchain.lab import Lab
+
+_FULL_CALLS = 4  # A launch with more calls shares out the work of so many.
+
+
+def can_emulate(result: Result) -> bool:
+    binary, launch = result.binary, result.cell.launch
+    is_ready = result.status is Status.OK and binary and binary.reference and launch and launch.calls
+    return bool(is_ready) and is_emulated(result.cell.arch)
+
+
+def check_lowering(lab: Lab, result: Result) -> Result:
+    """Judges each call, and keeps the worst. `result` is what the second rung made of the cell."""
+    assert result.cell.launch
+    judged = []
+    for call in result.cell.launch.calls:
+        judged.append(CallOnEmulator(lab, result, call).judge())
+        if judged[-1].status is not Status.OK:
+            return judged[-1]
+    return min(judged, key=_worst_first)
+
+
+def _worst_first(result: Result) -> tuple[bool, bool, bool]:
+    """A call on weak inputs says nothing either way, so it counts only where there is no other."""
+    return is_weak(result.reason), bool(result.verified), result.checked_through is Depth.PTX
+
+
+class CallOnEmulator:
+    def __init__(self, lab: Lab, result: Result, call: Call) -> None:
+        assert result.binary and result.binary.reference and result.cell.launch
+        self.lab, self.result, self.call, self.references = lab, result, call, References.of(lab)
+        self.binary, self.ir, self.launch = result.binary, result.binary.reference, result.cell.launch
+        self.reference: Evaluation | None = None
+        self.doubt: Doubt | None = None  # Why there is no reference.
+        try:
+            self.reference = self.references.reference(self.ir, self.launch, call)
+        except Undecidable as error:
+            self.doubt = error.doubt
+
+    def run(self, call: Call, reference: Evaluation | None) -> Replayed:
+        limits = self.lab.limits
+        job = ReplayJob(
+            self.binary,
+            self.result.cell.arch,
+            self.launch.parameters,
+            call,
+            repeats=1,
+            hang_seconds=limits.run_seconds or limits.compile_seconds,
+            programs=tuple(reference.programs) if reference and reference.sampled else None,
+            share_of_work=min(1.0, _FULL_CALLS / len(self.launch.calls)),
+        )
+        return EmulatorRunner.of(self.lab).run(job)
+
+    def judge(self) -> Result:
+        follows_addresses = self.binary.ttir and read_traits(self.lab.blobs.text(self.binary.ttir)).follows_addresses
+        if self.reference is None and (follows_addresses or self.doubt is Unmodelled.ADDRESS_FROM_MEMORY):
+            return self._undecided(CannotRun.FOLLOWS_ADDRESSES)
+        if not self.call.has_data:
+            return self._undecided(CannotRun.INPUTS_NOT_KEPT)
+        run = self.run(self.call, self.reference)
+        if run.not_run:
+            return self._undecided(run.not_run)
+        emulation = run.emulation
+        assert emulation
+        if emulation.hazard and not (run.fault and isinstance(self.doubt, OutOfBounds)):
+            return self._with_hazard(emulation)
+        if isinstance(run.fault, MachineFault):
+            return self._with_fault(run.fault)
+        if emulation.unsettled:
+            return self._undecided(emulation.unsettled)
+        return self._with_outputs(self.reference, run) if self.reference else self._undecided(self.doubt)
+
+    # What is known of the call, apart from its run.
+
+    @property
+    def has_true_inputs(self) -> bool:
+        """What the reference followed is sound, whatever it was given; but a race of the kernel's needs real data."""
+        if self.reference:
+            read = [at for at, buffer in enumerate(self.reference.buffers) if buffer.is_input]
+            return not (made_up_input(self.call, read) or self.reference.unwritten_input)
+        return not made_up_input(self.call, range(len(self.call.buffers)))
+
+    @property
+    def passes_are_right(self) -> bool:
+        ttgir = self.binary.ttgir
+        return bool(self.reference and ttgir and self.references.compare_ir(self.reference, ttgir).right)
+
+    @property
+    def is_gluon(self) -> bool:
+        return "ttg.num-warps" in self.lab.blobs.text(self.ir)
+
+    # The verdicts.
+
+    def _with_hazard(self, emulation: Emulation) -> Result:
+        hazard = emulation.hazard
+        assert hazard
+        owner = owner_of_hazard(hazard, self.reference, self.doubt, self.is_gluon, self.launch.num_ctas > 1)
+        if owner is None or (owner is not Owner.COMPILER and not self.has_true_inputs):
+            return self._undecided(hazard if owner is None else UncomputedInputs(fault=None, hazard=hazard))
+        # The passes place waits and fences, and the lowering places barriers.
+        is_lowerings = hazard.kind in (HazardKind.RACE, HazardKind.UNWRITTEN)
+        problem = Hazardous(hazard, owner, emulation.other_suspects)
+        return self._convict(
+            Status.WRONG_RESULT, problem, owner, is_lowerings, hazard=hazard, location=hazard.second.location
+        )
+
+    def _with_fault(self, fault: MachineFault) -> Result:
+        owner = owner_of_fault(fault, self.reference, self.doubt, self.is_gluon)
+        if owner is None or self.call.after or (owner is not Owner.COMPILER and not self.has_true_inputs):
+            return self._undecided(fault if owner is None else UncomputedInputs(fault))
+        hint = self.reference.false_hint if self.reference else None
+        cause = self.doubt if owner is Owner.KERNEL and not isinstance(self.doubt, Unmodelled) else None
+        problem = Faulted(fault, None, self.call.location, hint or cause)
+        location = fault.site.location or self.result.location
+        return self._convict(Status.GPU_FAULT, problem, owner, self.passes_are_right, location=location, verified=None)
+
+    def _with_outputs(self, whole: Evaluation, run: Replayed) -> Result:
+        assert run.emulation
+        comparison = self._compare(whole, run)
+        if comparison.doubt:
+            return self._undecided(comparison.doubt)
+        if mismatch := comparison.mismatch:
+            hint, is_lowerings = whole.false_hint, self.passes_are_right
+            problem, owner = WrongPtx(mismatch, is_lowerings, hint), Owner.KERNEL if hint else Owner.COMPILER
+            place = hint.location if hint else None
+            return self._convict(
+                Status.WRONG_RESULT, problem, owner, is_lowerings, error=mismatch.elements, location=place
+            )
+
+        def compare_on(other: Evaluation) -> Comparison | None:
+            again = self.run(other.task.call, other)
+            return self._compare(other, again) if again.outputs else None
+
+        worth = weigh_agreement(self.references, self.ir, self.launch, self.call, compare_on, Depth.PTX)
+        if not isinstance(worth, Agreement):
+            return self._restated(None, None, worth)
+        ran = run.emulation.programs
+        tolerance = dataclasses.replace(worth.tolerance, programs_run=len(ran)) if ran else worth.tolerance
+        return self._restated(True, Depth.PTX, PtxAgrees(tolerance, worth.varied, run.emulation.harmless))
+
+    def _compare(self, reference: Evaluation, run: Replayed) -> Comparison:
+        assert run.emulation
+        try:
+            if run.emulation.programs is not None and len(run.emulation.programs) < len(reference.programs):
+                reference = self.references.on_programs(reference, run.emulation.programs)
+        except Undecidable as error:
+            return Comparison(doubt=error.doubt)
+        return self.references.compare_run(reference, run.outputs, self.binary.ttgir)
+
+    def _convict(self, status: Status, problem: Problem, owner: Owner, is_lowerings: bool, **more: Any) -> Result:
+        return dataclasses.replace(
+            self._restated(False, Depth.PTX, Judged.ON_EMULATOR),
+            status=status,
+            message=problem,
+            guilty=LOWERING_PASS if owner is Owner.COMPILER and is_lowerings else None,
+            kernel_is_wrong=owner is Owner.KERNEL,
+            **more,
+        )
+
+    def _restated(self, verified: bool | None, depth: Depth | None, reason: Reason) -> Result:
+        return dataclasses.replace(self.result, verified=verified, checked_through=depth, reason=reason, location=None)
+
+    def _undecided(self, why: PtxDoubt | None) -> Result:
+        """What the second rung found stands."""
+        earlier = self.result.reason
+        if why is None or not isinstance(earlier, (PassesAgree, ReferenceUndecided, UndecidedAfterPasses)):
+            return self.result
+        if not isinstance(earlier, PassesAgree) and why == earlier.doubt:
+            return self.result
+        if why in (CannotRun.FOLLOWS_ADDRESSES, CannotRun.INPUTS_NOT_KEPT) and not self.result.verified:
+            return self.result
+        return dataclasses.replace(self.result, reason=PtxUndecided(earlier, why))

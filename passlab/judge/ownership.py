@@ -1,0 +1,65 @@
+"""Whose fault it is that the emulator met a hazard or a fault. None means that it may show nothing of a real run.
+
+The evidence is the reference: a kernel that it evaluates stays in its tensors, keeps its promises, and has no race
+between programs. It does not see the threads of one program, nor the waits that a Gluon kernel writes for itself.
+"""
+
+from __future__ import annotations
+
+from passlab.model.doubts import Doubt, OutOfBounds, Race, Unaligned, Undefined, Unmodelled
+from passlab.model.emulation import Hazard, HazardKind, MachineFault, Owner, Trouble
+from passlab.reference.evaluate import Evaluation
+
+_BROKEN_PROMISES = (
+    Undefined.ASSERTION_FAILS,
+    Undefined.ASSUMPTION_IS_FALSE,
+    Undefined.HINT_IS_FALSE,
+    Undefined.DESCRIPTOR_NOT_ALIGNED,
+)
+_OF_ADDRESSES = (Trouble.MISALIGNED, Trouble.STRAY)
+
+
+def owner_of_hazard(
+    hazard: Hazard, reference: Evaluation | None, doubt: Doubt | None, is_gluon: bool, has_clusters: bool
+) -> Owner | None:
+    if hazard.is_in_global_memory:
+        return _of_global_hazard(hazard, reference, doubt)
+    if isinstance(doubt, (Undefined, OutOfBounds)) and not is_gluon:  # A gather beyond its tile reads what is there.
+        return None
+    if is_gluon and hazard.kind is HazardKind.MISSING_WAIT:
+        return Owner.KERNEL
+    if is_gluon and (reference is None or has_clusters or hazard.kind is HazardKind.MISSING_FENCE):
+        return Owner.EITHER
+    return Owner.EITHER if doubt is Unmodelled.INLINE_ASSEMBLY else Owner.COMPILER
+
+
+def _of_global_hazard(hazard: Hazard, reference: Evaluation | None, doubt: Doubt | None) -> Owner:
+    """Triton orders no accesses to global memory. But a wrong lowering can make accesses that the kernel does not."""
+    assert hazard.first and hazard.place
+    if isinstance(doubt, Race):
+        return Owner.KERNEL
+    evaluated = (
+        next((each for each in reference.buffers if each.name == hazard.place.name), None) if reference else None
+    )
+    is_one_store = (
+        hazard.first.location == hazard.second.location and hazard.first.instruction == hazard.second.instruction
+    )
+    if is_one_store or hazard.kind is not HazardKind.RACE or evaluated is None or evaluated.writer is None:
+        return Owner.EITHER
+    return Owner.KERNEL if hazard.first.block == hazard.second.block else Owner.EITHER
+
+
+def owner_of_fault(
+    fault: MachineFault, reference: Evaluation | None, doubt: Doubt | None, is_gluon: bool
+) -> Owner | None:
+    if isinstance(doubt, (OutOfBounds, Unaligned)) or doubt in _BROKEN_PROMISES:
+        return Owner.KERNEL
+    if isinstance(doubt, Undefined):  # Undefined values are zeros here, and may be anything on a GPU.
+        return None
+    if reference is None:
+        return Owner.EITHER
+    if reference.false_hint and fault.trouble in _OF_ADDRESSES:
+        return Owner.KERNEL
+    # The reference leaves out what only synchronises, and the checks for overflow that `debug=True` turns on.
+    is_unseen = fault.trouble is Trouble.ASSERTION or (is_gluon and fault.trouble not in _OF_ADDRESSES)
+    return Owner.EITHER if is_unseen else Owner.COMPILER
