@@ -15,7 +15,7 @@ import numpy as np
 
 from passlab.emulator.machine import Machine, Value, settled
 from passlab.emulator.rounding import E4M3, E5M2, narrowed, widened
-from passlab.emulator.values import DTYPES, UNITS, Array, DType, bits_of, spread
+from passlab.emulator.values import DTYPES, UNITS, Array, DType, bits_of, split, spread
 
 ELEMENTS = {name: DTYPES[name] for name in ("f16", "bf16", "f32", "f64", "s8", "u8", "s32")}
 ELEMENTS |= {"tf32": DTYPES["f32"], "e4m3": E4M3, "e5m2": E5M2}
@@ -85,6 +85,27 @@ class Fragment:
 
     def bits(self) -> Array:
         return self.whole.registers[self.index]
+
+
+class HalfOfFragment:
+    """LLVM takes a pair of f16 apart and puts it together again, which ptxas undoes. So neither is a read."""
+
+    __slots__ = ("fragment", "index")
+
+    def __init__(self, fragment: Fragment, index: int) -> None:
+        self.fragment, self.index = fragment, index
+
+    def view(self, dtype: DType, /) -> Array:
+        return split(self.fragment.view(UNITS[4]), dtype)[..., self.index]
+
+    def bits(self) -> Array:
+        return split(self.fragment.bits(), UNITS[2])[..., self.index]
+
+
+def rejoined(low: object, high: object) -> Fragment | None:
+    if not (isinstance(low, HalfOfFragment) and isinstance(high, HalfOfFragment)):
+        return None
+    return low.fragment if low.fragment is high.fragment and (low.index, high.index) == (0, 1) else None
 
 
 def as_accumulator(values: Sequence[Value]) -> Accumulator | None:

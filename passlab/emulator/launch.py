@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -17,6 +17,8 @@ from passlab.emulator.regions import Buffer, SharedMemory
 from passlab.emulator.scheduler import Scheduler
 from passlab.emulator.shadow import THREAD_BITS, Suspicions
 from passlab.emulator.stops import Faulted, GaveUp, MustWatch
+from passlab.emulator.taps import Taps
+from passlab.emulator.values import Array
 from passlab.model.emulation import CannotEmulate, MachineFault, Trouble
 
 _BATCH_THREADS = 1 << 14  # So that a batch's registers stay in the CPU's cache, and memory does not grow with the grid.
@@ -31,6 +33,7 @@ class Launch:
     shared: int  # Bytes for each block, beyond the kernel's own variables.
     deadline: float  # A reading of `time.monotonic`.
     parameters: list[bytes] = field(default_factory=list)
+    feeds: Mapping[int, Array] | None = None  # For a kernel with taps.
     _buffers: list[tuple[str, bytes | int]] = field(default_factory=list)
     _watched: set[int] = field(default_factory=set)
 
@@ -93,6 +96,7 @@ class Run:
         for number in watched:
             self.buffers[number].start_watching()
         self.fault: MachineFault | None = None
+        self.taps = None if launch.feeds is None else Taps(launch.geometry.threads, launch.feeds)
         self.work, self.work_of_a_program = 0, 0.0
 
     @property
@@ -110,6 +114,7 @@ class Run:
         order = Order(self._history, launch.geometry.warps)
         memory = Memory(batch, order, self.buffers, shared, constants, kernel.local_size)
         machine = Machine(batch, memory, schedule, self.suspicions)
+        machine.taps = self.taps
         try:
             Scheduler(launch.program, machine, launch.deadline).run()
         except Faulted as faulted:

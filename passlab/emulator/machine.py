@@ -12,6 +12,7 @@ from passlab.emulator.memory import Memory
 from passlab.emulator.regions import Access, Part
 from passlab.emulator.shadow import Manner, Suspicions
 from passlab.emulator.stops import Faulted
+from passlab.emulator.taps import Taps
 from passlab.emulator.values import EVERYONE, Array, DType, bits_of, first_of, split
 from passlab.model.emulation import MachineFault, Site, Trouble
 from passlab.ptx.syntax import Instruction
@@ -37,6 +38,7 @@ class Machine:
         self.batch, self.memory, self.order = batch, memory, memory.order
         self.schedule, self.suspicions = schedule, suspicions
         self.instruction: Instruction
+        self.taps: Taps | None = None
         self.exited: Array = ~EVERYONE
         self.work = 0  # About one for each value that was computed.
         self.changes = 0  # Counts what could end a spin loop.

@@ -17,6 +17,7 @@ from passlab.emulator.order import Order
 from passlab.emulator.regions import Access, Buffer, Part, Region, SharedMemory, padded
 from passlab.emulator.stops import Faulted
 from passlab.emulator.values import Array, at, collapsed, first_of
+from passlab.emulator.visits import Visits
 from passlab.model.emulation import MachineFault, Place, Trouble
 
 WINDOW_BITS, RANK_AT, SHARED_START = 40, 24, 1024
@@ -47,6 +48,7 @@ class Memory:
         local_size: int,
     ) -> None:
         self.batch, self.order, self.buffers, self.shared = batch, order, buffers, shared
+        self.visits = Visits(batch, order)
         self._constants, self._local_size = constants, local_size
         self._regions = {
             space: Region(np.frombuffer(data.ljust(padded(len(data)), b"\0"), np.uint8)[None])
@@ -109,6 +111,8 @@ class Memory:
             rank = np.clip(address >> RANK_AT, 0, geometry.blocks - 1) if space == "cluster" else own
             offset = self._checked(access, address - (rank << RANK_AT) - SHARED_START, active, whole)
             offset = offset + rank * shared.stride
+            if space == "cluster" and (too_late := self.visits.note(access, rank, active)).any():
+                self.fault(Trouble.BLOCK_HAS_EXITED, access, too_late)
         return Part(shared, access, offset, active, self.batch, self.order)
 
     def _checked(self, access: Access, offset: Array, active: Array, whole: Place) -> Array:

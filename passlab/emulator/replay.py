@@ -14,7 +14,8 @@ from passlab.emulator.hazards import weigh_conflicts
 from passlab.emulator.launch import Launch
 from passlab.emulator.program import Program
 from passlab.emulator.stops import GaveUp
-from passlab.model.emulation import CannotEmulate
+from passlab.emulator.taps import packed, unpacked
+from passlab.model.emulation import CannotEmulate, Emulation
 from passlab.model.files import Blobs
 from passlab.model.jobs import Replayed, ReplayJob
 from passlab.model.passing import CannotLaunch, TensorMap, pack_arguments
@@ -53,6 +54,8 @@ def _emulate(job: ReplayJob, blobs: Blobs) -> Replayed:
     widths = [each.size for each in program.kernel.parameters]
     launch.parameters = pack_arguments(binary, job.parameters, call, addresses, scratches, widths, _encode)
 
+    launch.feeds = None if job.feeds is None else unpacked(blobs.get(job.feeds))
+
     run = launch.run(
         _from_the_ends(range(total) if job.programs is None else job.programs), work=WORK * job.share_of_work
     )
@@ -62,7 +65,8 @@ def _emulate(job: ReplayJob, blobs: Blobs) -> Replayed:
         for at, before in zip(ours, call.buffers)
     )
     sample = tuple(run.programs) if len(run.programs) < total else None
-    emulation = dataclasses.replace(weigh_conflicts(launch, run, ours), programs=sample)
+    emulation = Emulation(tapped=blobs.put(packed(run.taps.seen()))) if run.taps else weigh_conflicts(launch, run, ours)
+    emulation = dataclasses.replace(emulation, programs=sample)
     return Replayed(() if run.fault else outputs, fault=run.fault, emulation=emulation)
 
 

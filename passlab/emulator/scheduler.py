@@ -48,6 +48,7 @@ class Scheduler:
                     raise GaveUp(CannotEmulate.TOO_SLOW)
                 self._take_turn(self._next())
             machine.order.finish_all()
+            machine.memory.visits.suspect(machine.instruction, machine.suspicions)
         except Unmodelled as error:
             raise GaveUp(NotModelled(f"{machine.instruction.name} {error}".strip())) from None
         machine.work += self._executed * (_WORK_OF_A_STEP + machine.batch.rows * machine.batch.threads)
@@ -83,6 +84,7 @@ class Scheduler:
                 staying = staying & ~threads
             case Exit(threads):
                 self.machine.exited = collapsed(self.machine.exited | threads)
+                self.machine.memory.visits.note_exits(self.machine.exited)
                 self.machine.changes += 1
                 staying = staying & ~threads
             case Jump(targets):

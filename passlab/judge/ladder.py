@@ -129,7 +129,7 @@ class Ladder:
             result = self.results[cell.key] = check_final_ttgir(self.lab, result)
         if can_emulate(result) and (not self.options.generated or is_exact(self.lab, result)):
             self.progress.say(f"emulating {cell.kernel} on {cell}")
-            self.results[cell.key] = check_lowering(self.lab, result)
+            self.results[cell.key] = check_lowering(self.lab, result, session if self.options.explain else None)
 
     def _check_passes(self, session: Session, cell: Cell) -> None:
         from passlab.judge.passes import check_passes

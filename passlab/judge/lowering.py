@@ -10,6 +10,7 @@ from typing import Any
 
 from passlab.judge.device.emulator import EmulatorRunner
 from passlab.judge.inputs import Agreement, is_weak, made_up_input, weigh_agreement
+from passlab.judge.ops.blame import blame_op
 from passlab.judge.ownership import owner_of_fault, owner_of_hazard
 from passlab.model.compiled import LOWERING_PASS
 from passlab.model.doubts import Doubt, OutOfBounds, Unmodelled
@@ -36,6 +37,7 @@ from passlab.reference.evaluate import Evaluation
 from passlab.reference.numbers import Undecidable
 from passlab.reference.traits import read_traits
 from passlab.session.references import Comparison, References
+from passlab.session.session import Session
 from passlab.toolchain.lab import Lab
 
 _FULL_CALLS = 4  # A launch with more calls shares out the work of so many.
@@ -47,15 +49,27 @@ def can_emulate(result: Result) -> bool:
     return bool(is_ready) and is_emulated(result.cell.arch)
 
 
-def check_lowering(lab: Lab, result: Result) -> Result:
-    """Judges each call, and keeps the worst. `result` is what the second rung made of the cell."""
+def check_lowering(lab: Lab, result: Result, session: Session | None = None) -> Result:
+    """Judges each call, and keeps the worst. `result` is what the second rung made of the cell.
+
+    With the cell's `session`, it looks for the op whose lowering is wrong.
+    """
     assert result.cell.launch
     judged = []
     for call in result.cell.launch.calls:
-        judged.append(CallOnEmulator(lab, result, call).judge())
-        if judged[-1].status is not Status.OK:
-            return judged[-1]
+        emulated = CallOnEmulator(lab, result, call)
+        judged.append(last := emulated.judge())
+        if last.status is not Status.OK:
+            return with_guilty_op(session, last, emulated.reference) if session and emulated.reference else last
     return min(judged, key=_worst_first)
+
+
+def with_guilty_op(session: Session, result: Result, reference: Evaluation) -> Result:
+    if result.guilty != LOWERING_PASS:
+        return result
+    session.lab.progress.say(f"looking for the guilty op of {result.cell.kernel} on {result.cell}")
+    op = blame_op(session, result, reference)
+    return dataclasses.replace(result, op=op, location=op.location or result.location) if op else result
 
 
 def _worst_first(result: Result) -> tuple[bool, bool, bool]:
@@ -183,7 +197,7 @@ class CallOnEmulator:
                 reference = self.references.on_programs(reference, run.emulation.programs)
         except Undecidable as error:
             return Comparison(doubt=error.doubt)
-        return self.references.compare_run(reference, run.outputs, self.binary.ttgir)
+        return self.references.compare_emulation(reference, run.outputs, self.binary.ttgir)
 
     def _convict(self, status: Status, problem: Problem, owner: Owner, is_lowerings: bool, **more: Any) -> Result:
         return dataclasses.replace(

@@ -102,3 +102,4 @@ class Emulation:
     other_suspects: int = 0  # Further pairs of instructions that may be the cause in its place.
     harmless: int = 0  # Pairs of instructions whose accesses nothing orders, and that changed nothing in other orders.
     unsettled: Hazard | None = None  # Such a pair, where other orders could not tell.
+    tapped: str | None = None  # A blob of what its taps saw.

@@ -99,6 +99,7 @@ class ReplayJob:
     margins: bool = True  # Off under compute-sanitizer, which must see an access just outside a buffer.
     programs: tuple[int, ...] | None = None  # For the emulator: run only these,
     share_of_work: float = 1.0  # and spend only this much of what a call may take, before it leaves programs out.
+    feeds: str | None = None  # For PTX with taps, a blob of what they put in. Hazards are then not looked for.
 
 
 @dataclass(frozen=True)

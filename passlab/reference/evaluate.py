@@ -22,9 +22,9 @@ from passlab.reference.precision import EXACT, Precision
 from passlab.reference.slack import distance
 from passlab.reference.weakness import weakness_of
 
-__all__ = ["Evaluation", "Task", "evaluate"]
+__all__ = ["OTHER_JUNK", "Evaluation", "Task", "evaluate"]
 
-_JUNK = 3
+OTHER_JUNK = 3
 _NOISE_SEEDS = range(3)
 _LARGE_SHARE = 0.25
 
@@ -42,6 +42,7 @@ class Evaluation:
     programs: Sequence[int]  # Those that were run.
     steering: Precision = EXACT  # Of the inexact values that chose a branch or an address.
     false_hint: FalseTensorHint | None = None
+    others_may_have_run: bool = True  # In what it is compared with, if it is a sample.
 
     @property
     def sampled(self) -> bool:
@@ -162,7 +163,7 @@ def evaluate(task: Task, programs: Sequence[int] | None = None, work: int = WORK
     evaluation = Evaluation(task, first.buffers, first.programs, first.steering, first.false_hint)
     if first.used_junk:
         try:
-            second = execute(task, first.programs, junk=_JUNK)
+            second = execute(task, first.programs, junk=OTHER_JUNK)
         except Undecidable as error:
             if isinstance(error.doubt, OutOfBounds):  # It did not stray with the first junk.
                 raise Undecidable(Undefined.VALUE, error.location) from None
@@ -188,7 +189,7 @@ def _same_but_for_rounding(first: Evaluation, second: Sequence[Buffer], tensor: 
 def _strays_with_other_junk(task: Task, programs: Sequence[int] | None, work: int, stray: Undecidable) -> bool:
     """An address or a mask that comes from an undefined value does not show that a GPU makes the access."""
     try:
-        execute(task, programs, work, junk=_JUNK)
+        execute(task, programs, work, junk=OTHER_JUNK)
     except Undecidable as error:
         return isinstance(error.doubt, OutOfBounds) and error.location == stray.location
     return False

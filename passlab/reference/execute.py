@@ -27,7 +27,7 @@ from passlab.reference import (  # noqa: F401  (They fill the table of ops.)
     tensor_ops,
 )
 from passlab.reference.arguments import bind
-from passlab.reference.machine import Machine
+from passlab.reference.machine import Machine, Watcher
 from passlab.reference.memory import Buffer, Memory, Retry
 from passlab.reference.numbers import Array, Undecidable
 from passlab.reference.precision import Precision
@@ -63,8 +63,9 @@ def execute(
     junk: int = 0,
     keeps_slack: bool = False,
     noise_seed: int | None = None,
+    new_watcher: Callable[[], Watcher] | None = None,
 ) -> Execution:
-    """Raises Undecidable; and if it keeps slack, Unbounded."""
+    """Raises Undecidable; and if it keeps slack, Unbounded. It may start again, and then asks for a new watcher."""
     names = {tensor.buffer: name for name, tensor in reversed(task.call.tensors.items())}
     watched = [False] * len(task.call.buffers)
     deadline = time.monotonic() + task.seconds
@@ -75,6 +76,7 @@ def execute(
         ]
         noise = None if noise_seed is None else np.random.default_rng(noise_seed)
         machine = Machine(task.module, task.call.grid, Memory(buffers, keeps_slack), deadline, keeps_slack, junk, noise)
+        machine.watcher = new_watcher() if new_watcher else None
         try:
             with np.errstate(all="ignore"):
                 ran = _run(machine, task, programs, work)

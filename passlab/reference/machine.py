@@ -30,6 +30,7 @@ from passlab.reference.slack import Compute, Rule
 
 Handler = Callable[..., Any]  # Given the machine, the op and its operands; gives the result, or a list of several.
 OPS: dict[str, Handler] = {}
+Watcher = Callable[["Machine", Op], None]  # Told of each op once it has its results.
 _PURE = (
     "arith.",
     "math.",
@@ -100,6 +101,7 @@ class Machine:
     keeps_slack: bool = False
     junk: int = 0  # What undefined values are taken to be. If results change with it, they are undefined too.
     noise: np.random.Generator | None = None  # With it, each op's slack is spent at once, on moving its result.
+    watcher: Watcher | None = None
     used_junk: bool = False
     false_hint: FalseTensorHint | None = None
     work: int = 0  # Elements computed, as a measure of time that is the same on every machine.
@@ -222,7 +224,9 @@ class Machine:
         results = result if isinstance(result, list) else [result]
         self.values.update(zip(op.results, map(self._disturbed, op.results, results) if self.noise else results))
         self.work += 2000 + getattr(bare(result), "size", 0)
-        if op.name in ("arith.constant", "tt.make_range"):
+        if self.watcher:
+            self.watcher(self, op)
+        if op.name in ("arith.constant", "tt.make_range") and not self.watcher:
             self._constants[op] = result
 
     def _check_multiple(self, op: Op, values: Any) -> None:

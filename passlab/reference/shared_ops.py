@@ -6,7 +6,7 @@ wait or barrier is not seen here; that shows on a GPU.
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -30,6 +30,7 @@ class Shared:
     filled: Array
     slack: Array | None
     precision: Precision = EXACT
+    writers: dict[Op | None, None] = field(default_factory=dict)
 
 
 def _rows(view: Record) -> tuple[Array, Array]:
@@ -37,7 +38,7 @@ def _rows(view: Record) -> tuple[Array, Array]:
     return programs, view.parts[0]
 
 
-def _fetch(machine: Machine, view: Record) -> Numbers:
+def fetch(machine: Machine, view: Record) -> Numbers:
     at, shared = _rows(view), view.fixed
     machine.used_junk |= not shared.filled[at].all()
     return inexact(shared.cells[at], shared.precision, None if shared.slack is None else shared.slack[at])
@@ -47,6 +48,7 @@ def _put(machine: Machine, view: Record, values: Numbers, wanted: Array | None =
     at, chosen = _rows(view), machine.lanes(wanted, view.parts[0])
     shared: Shared = view.fixed
     shared.precision |= precision_of(values)
+    shared.writers[machine.op] = None
     shared.cells[at] = bare(values) if chosen is None else np.where(chosen, bare(values), shared.cells[at])
     if shared.slack is not None and not shared.precision.exact:
         shared.slack[at] = slack_of(values) if chosen is None else np.where(chosen, slack_of(values), shared.slack[at])
@@ -68,7 +70,7 @@ def _allocate(machine: Machine, op: Op, values: Numbers | None = None) -> Record
 
 @handles("ttg.local_load")
 def _local_load(machine: Machine, op: Op, view: Record, token: None = None) -> Numbers:
-    return _fetch(machine, view)
+    return fetch(machine, view)
 
 
 @follows("ttg.local_store")
@@ -115,7 +117,7 @@ def _copy(
 @follows("tt.dot", "ttng.dot_async", "ttng.warp_group_dot")
 def _dot(machine: Machine, op: Op, a: Any, b: Any, c: Numbers, use_c: Numbers | None = None) -> Numbers:
     def tile(operand: Any, value: Value) -> Numbers:
-        return _fetch(machine, operand) if isinstance(operand, Record) else whole(operand, value)
+        return fetch(machine, operand) if isinstance(operand, Record) else whole(operand, value)
 
     if use_c is not None:
         c = where(machine.certain(use_c).reshape(-1, *[1] * (bare(c).ndim - 1)), c, np.zeros(1, bare(c).dtype))
@@ -183,4 +185,4 @@ def _tma_load(machine: Machine, op: Op, descriptor: Record | None, *rest: Any) -
 def _tma_store(machine: Machine, op: Op, descriptor: Record | None, *rest: Any) -> None:
     if descriptor is None or "tensordesc" not in op.operands[0].type:
         raise Undecidable(Unmodelled.TMA_COPY)
-    memory_ops.descriptor_store(machine, op, descriptor, _fetch(machine, rest[-1]), *rest[:-1])
+    memory_ops.descriptor_store(machine, op, descriptor, fetch(machine, rest[-1]), *rest[:-1])

@@ -56,9 +56,10 @@ def _judge(
     def by_element(of_bytes: Array) -> Array:
         return of_bytes[:: expected.itemsize][: expected.size]
 
-    of_bytes = buffer.written(with_atomics=not reference.sampled)
+    is_whole = not (reference.sampled and reference.others_may_have_run)
+    of_bytes = buffer.written(with_atomics=is_whole)
     written = np.zeros(expected.size, bool) if of_bytes is None else by_element(of_bytes)
-    differs = beyond(found, expected, 0.0) & (written | (not reference.sampled))
+    differs = beyond(found, expected, 0.0) & (written | is_whole)
     spilled = differs & (buffer.padding is not None and by_element(buffer.padding))
     doubt = RaggedStore(name) if spilled.any() else None
     if not (differs := differs & ~spilled).any():

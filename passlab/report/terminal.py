@@ -18,6 +18,7 @@ from passlab.report import meaning
 from passlab.report.explanation import explain
 from passlab.report.matrix import Paint, matrix
 from passlab.report.meaning import FailureGroup
+from passlab.report.recovered_map import op_lines
 from passlab.report.wording.notes import note_lines
 from passlab.report.wording.problems import message_of
 from passlab.report.wording.reasons import reason_words
@@ -98,6 +99,8 @@ def _failure(letter: str, group: FailureGroup, everything: Sequence[Result], pai
         lines.append(f"at {place(location)}" + (f": {source}" if source else ""))
     if why := explain(first):
         lines.append(f"why: {why}")
+    if op := next((result.op for result in group.results if result.op), None):
+        lines += op_lines(op)
     if first.confirmed is False:
         lines.append("not confirmed: run alone on its saved input, the pass does not fail this way")
     if first.saved_ir:

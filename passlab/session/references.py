@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import collections
+import dataclasses
 import functools
 import threading
 from collections.abc import Sequence
@@ -101,6 +102,11 @@ class References:
             return Comparison(mismatch)
         except Undecidable as error:
             return Comparison(doubt=error.doubt)
+
+    def compare_emulation(self, reference: Evaluation, outputs: tuple[str, ...], ttgir: str | None) -> Comparison:
+        """Of a run of just the reference's programs."""
+        same = dataclasses.replace(reference, others_may_have_run=False) if reference.sampled else reference
+        return self.compare_run(same, outputs, ttgir)
 
     def _evaluate_like(self, reference: Evaluation, ir: str, launch: Launch | None = None) -> Evaluation:
         return evaluate(self._task(ir, launch or reference.task.launch, reference.task.call), reference.programs)

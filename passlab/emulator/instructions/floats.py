@@ -7,9 +7,10 @@ A NaN of f32 or f64 may have any bits.
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Sequence
 from fractions import Fraction
 
+import ml_dtypes
 import numpy as np
 
 from passlab.emulator.decoding import Decoder, Run, decodes
@@ -31,6 +32,7 @@ Function = Callable[..., Array]
 KINDS = (*FLOATS, *HALF_PAIRS)
 _F32, _F64 = DTYPES["f32"], DTYPES["f64"]
 _ONE = np.ones((1, 1))
+_LINEAR_IN = {"mul": (0,), "div": (0,), "fma": (0, 2), "mad": (0, 2)}
 _APPROXIMATE: dict[str, Function] = {
     "rcp": np.reciprocal,
     "sqrt": np.sqrt,
@@ -57,16 +59,31 @@ def rectified(values: Array) -> Array:
     return np.where(widened(values) <= 0, values.dtype.type(0), values)
 
 
+def _flushing(function: Function, linear_in: Collection[int], operands: Sequence[Array]) -> Array:
+    """A result that rounds to the least normal number only for want of bits is flushed too.
+
+    Doubling the operands that it is `linear_in` gives it those bits.
+    """
+    values = [flushed(each) for each in operands]
+    result = flushed(function(*values))
+    least = float(ml_dtypes.finfo(result.dtype).tiny)
+    if not linear_in or not (is_least := abs(widened(result)) == least).any():
+        return result
+    twice = function(*(each + each if at in linear_in else each for at, each in enumerate(values)))
+    is_tiny = is_least & (abs(widened(twice)) < 2 * least)
+    return np.where(is_tiny, _with_sign(np.zeros_like(result), bits_of(result)), result)
+
+
 def _computes(d: Decoder, kind: str, function: Function, count: int, may_saturate: bool = False) -> Run:
     """`function` is of single values. This adds the modifiers that most instructions have, and pairs."""
     flushes, saturates, rectifies = d.has("ftz"), may_saturate and d.has("sat"), may_saturate and d.has("relu")
-    is_pair, element = kind in HALF_PAIRS, element_of(kind)
+    is_pair, element, linear_in = kind in HALF_PAIRS, element_of(kind), _LINEAR_IN.get(d.instruction.opcode, ())
     if not (flushes or saturates or rectifies or is_pair):
         return d.computes(function, *[kind] * count)
 
     def whole(*operands: Array) -> Array:
         values = [split(each, element) for each in operands] if is_pair else operands
-        result = flushed(function(*map(flushed, values))) if flushes else function(*values)
+        result = _flushing(function, linear_in, values) if flushes else function(*values)
         result = saturated(result) if saturates else rectified(result) if rectifies else result
         return joined(result) if is_pair else result
 

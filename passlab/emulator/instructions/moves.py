@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from passlab.emulator.decoding import SCOPES, Decoder, Reader, Run, decodes
+from passlab.emulator.fragments import Fragment, HalfOfFragment, rejoined
 from passlab.emulator.machine import Strand
 from passlab.emulator.memory import RANK_AT, WINDOW_BITS, window
 from passlab.emulator.regions import WIDEST
@@ -37,19 +38,24 @@ def _move(d: Decoder) -> Run:
         raise Unmodelled("with those vectors")
     readers = [d.reader(each, part if sources[1:] else kind) for each in sources]
     write, read = writers[0], readers[0]
-    if sources[1:]:
-        return lambda strand: write(strand, packed([each(strand) for each in readers]))
-    if targets[1:]:
-
-        def unpack(strand: Strand) -> None:
-            parts = split(read(strand), DTYPES[part])
-            for at, each in enumerate(writers):
-                each(strand, parts[..., at])
-
-        return unpack
     # ptxas only renames a register that is moved, so this is no read of an accumulator that `wgmma` has yet to write.
-    hold = d.holder(sources[0], kind)
-    return lambda strand: write(strand, hold(strand))
+    holders = [d.holder(each, part if sources[1:] else kind) for each in sources]
+    hold, is_of_halves = holders[0], (part, count) == ("b16", 2)
+
+    def pack(strand: Strand) -> None:
+        fragment = rejoined(hold(strand), holders[1](strand)) if is_of_halves else None
+        write(strand, fragment or packed([each(strand) for each in readers]))
+
+    def unpack(strand: Strand) -> None:
+        if is_of_halves and isinstance(fragment := hold(strand), Fragment):
+            for at, each in enumerate(writers):
+                each(strand, HalfOfFragment(fragment, at))
+            return
+        parts = split(read(strand), DTYPES[part])
+        for at, each in enumerate(writers):
+            each(strand, parts[..., at])
+
+    return pack if sources[1:] else unpack if targets[1:] else lambda strand: write(strand, hold(strand))
 
 
 @decodes("cvta")
@@ -165,3 +171,30 @@ def _store(d: Decoder) -> Run:
 
 def packed_operands(strand: Strand, readers: list[Reader]) -> Array:
     return packed([each(strand) for each in readers])
+
+
+@decodes("passlab.tap")
+def _tap(d: Decoder) -> Run:
+    kind = d.one_of(BITS)
+    write, read, number = d.target(), d.source(kind), d.number()
+
+    def run(strand: Strand) -> None:
+        if strand.machine.taps is None:
+            raise Unmodelled
+        write(strand, strand.machine.taps.pass_through(number, read(strand), strand.active))
+
+    return run
+
+
+@decodes("passlab.tap.shared")
+def _tap_memory(d: Decoder) -> Run:
+    _, number = d.target(), d.number()
+
+    def run(strand: Strand) -> None:
+        machine = strand.machine
+        if machine.taps is None:
+            raise Unmodelled
+        by_block = machine.memory.shared.data[0].reshape(machine.batch.geometry.blocks, -1)
+        machine.taps.look_at(number, by_block, strand.active)
+
+    return run

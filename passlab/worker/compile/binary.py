@@ -36,7 +36,8 @@ def usage(cubin: Path) -> Usage:
 def describe_binary(
     arch: Target, metadata: dict[str, Any], made: dict[str, str | None], front: str | None, blobs: Blobs
 ) -> Binary:
-    threads, cubin, ptx = arch.warp_size * metadata["num_warps"], made["cubin"] or "", made["ptx"] or ""
+    """It has no cubin if compiling stopped at the PTX."""
+    threads, cubin, ptx = arch.warp_size * metadata["num_warps"], made.get("cubin") or "", made["ptx"] or ""
     # ptxas keeps to what a block of the declared size can have, unless it is given a limit of its own.
     may_not_fit = threads > threads_that_fit(_MOST_REGISTERS) and (
         ".maxnreg" in blobs.text(ptx) or bool(metadata.get("ptx_options"))
@@ -54,7 +55,7 @@ def describe_binary(
         descriptor_flags=release.descriptor_flags(),
         ttir=front,
         fuses=bool(metadata["enable_fp_fusion"]),
-        registers=usage(blobs.path(cubin)).registers if may_not_fit else None,
+        registers=usage(blobs.path(cubin)).registers if may_not_fit and cubin else None,
         tensor_memory=metadata.get("tmem_size") or 0,
         profile_scratch=metadata.get("profile_scratch_size") or 0,
         dependent_launch=bool(metadata.get("launch_pdl")),

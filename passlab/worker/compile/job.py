@@ -139,9 +139,10 @@ class _Compilation:
             if self.source and stage in self.source.overrides:
                 module = self.override(stage, self.source.overrides[stage])
             made[stage] = self.keep(stage, module)
-            stops_short_of_binary = stage == self.job.last_stage and stage != "cubin"
-            if stops_short_of_binary:
+            if stage == self.job.last_stage and stage not in ("ptx", "cubin"):
                 return None
+            if stage == self.job.last_stage:
+                break
         return describe_binary(self.job.arch, metadata, made, front, self.blobs)
 
     def override(self, stage: str, blob: str) -> Any:
