@@ -33,7 +33,7 @@ def emulate(job: ReplayJob, blobs: Blobs) -> Replayed:
 
 
 @functools.lru_cache(2)
-def _program(ptx: str, kernel: str) -> Program:
+def program_of(ptx: str, kernel: str) -> Program:
     return Program(ptx, kernel)
 
 
@@ -41,7 +41,7 @@ def _emulate(job: ReplayJob, blobs: Blobs) -> Replayed:
     binary, call = job.binary, job.call
     total = math.prod(call.grid) if min(call.grid) > 0 else 0
     program, geometry = (
-        _program(blobs.text(binary.ptx), binary.name),
+        program_of(blobs.text(binary.ptx), binary.name),
         Geometry(call.grid, binary.cluster, binary.threads),
     )
     launch = Launch(program, geometry, binary.shared, time.monotonic() + job.hang_seconds)

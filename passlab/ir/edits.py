@@ -73,6 +73,16 @@ def cut(function: Op, doomed: Collection[Op]) -> None:
     replace_uses(function, {value: add_argument(function, value.type) for value in orphans})
 
 
+def constant(type: str, number: int) -> Op | None:
+    """None for a type that is neither a number nor a tensor of numbers."""
+    kind = shaped(type)
+    if kind.container not in (None, "tensor") or not (is_float(kind.element) or is_integer(kind.element)):
+        return None
+    text = f"{number}.0" if is_float(kind.element) else str(bool(number)).lower() if kind.element == "i1" else number
+    value = f"dense<{text}> : {type}" if kind.container else str(text) if type == "i1" else f"{text} : {type}"
+    return Op.make("arith.constant", [], [type], value=value)
+
+
 def keep_alive(function: Op, value: Value, before: Op) -> None:
     """Stores a number or a tensor of numbers, so that passes do not drop the op that makes it."""
     kind = shaped(value.type)

@@ -46,6 +46,8 @@ class Header:
     num_ctas: int
     run_flags: tuple[str, ...]  # The arguments of triton-opt on its first RUN line.
     foreign_target: str | None = None  # Such as `hip:gfx942`, where it is for no NVIDIA GPU.
+    parameters: int | None = None  # How many the kernel has. None for the generic form.
+    states_a_call: bool = False
 
 
 def read_header(text: str) -> Header:
@@ -56,6 +58,7 @@ def read_header(text: str) -> Header:
         return int(found[1]) if found else None
 
     kernel = re.search(r'(?:tt|llvm)\.func (?:public )?@"?([\w$.]+)|sym_name = "([^"]+)"', code)
+    signature = re.search(r"tt\.func (?:public )?@(.*?)\{\s*$", code, re.M | re.S)
     capability = number(r'target"? = "cuda:(\d+)')
     return Header(
         kernel=kernel and (kernel[1] or kernel[2]),
@@ -64,6 +67,8 @@ def read_header(text: str) -> Header:
         num_ctas=number(r'num-ctas" = (\d+)') or 1,
         run_flags=_run_flags(text),
         foreign_target=_foreign_target(code),
+        parameters=len(re.findall(r"%[\w$.-]+ *:", signature[1])) if signature else None,
+        states_a_call=re.search(r"^// *CALL: *v\d", text, re.M) is not None,
     )
 
 

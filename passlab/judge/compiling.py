@@ -185,8 +185,9 @@ def with_ir(session: Session, result: Result, compiled: Attempt) -> Result:
     """Gives the binary what a run is judged by. `compiled` has kept the front end's IR and the TTGIR, both generic."""
     assert result.binary
     ptxas, made = session.host.ptxas(result.cell.arch), compiled.made
+    ttgir = made.get("ttgir", made["frontend"])
     binary = dataclasses.replace(
-        result.binary, reference=made["frontend"], ttgir=made["ttgir"], ptxas=ptxas.version, ptxas_path=ptxas.path
+        result.binary, reference=made["frontend"], ttgir=ttgir, ptxas=ptxas.version, ptxas_path=ptxas.path
     )
     return dataclasses.replace(result, binary=binary)
 

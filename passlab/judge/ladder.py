@@ -171,7 +171,11 @@ def judge_only_launch(session: Session, options: JudgeOptions = _BRIEFLY) -> Res
 
 
 def judge_counterpart(
-    host: Host, arch: Target, opening: contextlib.AbstractContextManager[Session], like: Cell
+    host: Host,
+    arch: Target,
+    opening: contextlib.AbstractContextManager[Session],
+    like: Cell,
+    options: JudgeOptions = _BRIEFLY,
 ) -> Result:
     """The result of a cell on another release or architecture. What cannot even be tried there is rejected."""
     nothing = Cell(host.release, arch, None)
@@ -180,6 +184,8 @@ def judge_counterpart(
     try:
         with opening as session:
             cell = session.counterpart(like)
-            return judge_cell(session, cell) if cell else Result(nothing, Status.REJECTED, NoLaunch.LIKE_THIS_ONE)
+            return (
+                judge_cell(session, cell, options) if cell else Result(nothing, Status.REJECTED, NoLaunch.LIKE_THIS_ONE)
+            )
     except PasslabError as error:  # The script crashes there, or the release does not bind a pass.
         return Result(nothing, Status.REJECTED, CannotTry(str(error)))

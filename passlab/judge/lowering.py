@@ -139,7 +139,8 @@ class CallOnEmulator:
 
     @property
     def is_gluon(self) -> bool:
-        return "ttg.num-warps" in self.lab.blobs.text(self.ir)
+        """Or any other IR that has its layouts and waits from its author."""
+        return ".num-warps" in self.lab.blobs.text(self.ir)
 
     # The verdicts.
 

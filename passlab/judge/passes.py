@@ -40,16 +40,20 @@ Blame = Callable[[Result, Evaluation, Comparison], Result]
 def check_passes(session: Session, result: Result, options: JudgeOptions) -> Result:
     """Judges each call, and keeps the worst. It also gives the binary the IR that a run is judged by."""
     launch = result.cell.launch
-    if result.status is not Status.OK or not result.binary or not launch:
+    if result.status is not Status.OK or not launch:
         return result
     if not launch.calls:
         return dataclasses.replace(result, reason=Unjudged.NEVER_CALLED)
     if launch.overridden:
         return dataclasses.replace(result, reason=Unjudged.OVERRIDDEN)
+    if result.binary is None:
+        return _check_flags(session, result)
     steps: list[Step] = []
     if not session.in_place:  # There the first rung has kept the IR, and no pass can be blamed.
-        compiled = session.compile(_job(session, result.cell, keep=("frontend", "ttgir")))
-        if not {"frontend", "ttgir"} <= compiled.made.keys():
+        job = _job(session, result.cell, keep=("frontend", "ttgir"))
+        is_ttgir = job.first_stage == "llir"
+        compiled = session.compile(dataclasses.replace(job, last_step=0) if is_ttgir else job)
+        if not {"frontend", "frontend" if is_ttgir else "ttgir"} <= compiled.made.keys():
             return dataclasses.replace(result, reason=Unjudged.IR_NOT_READ_BACK)
         result, steps = with_ir(session, result, compiled), compiled.steps
     if options.generated and not is_exact(session.lab, result):
@@ -62,10 +66,25 @@ def check_passes(session: Session, result: Result, options: JudgeOptions) -> Res
 
 def check_final_ttgir(lab: Lab, result: Result, blame: Blame | None = None) -> Result:
     """Of a binary that has its IR. With no way to `blame`, a wrong one names no pass."""
+    assert result.binary and result.binary.reference and result.binary.ttgir
+    return _check_calls(lab, result, result.binary.reference, result.binary.ttgir, blame)
+
+
+def _check_flags(session: Session, result: Result) -> Result:
+    """Of IR that is given some passes in place of the pipeline."""
+    compiled = session.compile(_job(session, result.cell, keep=("frontend", "passes")))
+    if not {"frontend", "passes"} <= compiled.made.keys():
+        return dataclasses.replace(result, reason=Unjudged.IR_NOT_READ_BACK)
+    passes = [step for step in compiled.steps if step.name]
+    blame = functools.partial(_blame, session, passes, JudgeOptions(explain=False)) if passes else None
+    return _check_calls(session.lab, result, compiled.made["frontend"], compiled.made["passes"], blame)
+
+
+def _check_calls(lab: Lab, result: Result, before: str, after: str, blame: Blame | None) -> Result:
     assert result.cell.launch
     judged = []
     for call in result.cell.launch.calls:
-        judged.append(_check_call(lab, result, call, blame))
+        judged.append(_check_call(lab, result, call, before, after, blame))
         if judged[-1].verified is False:
             break
     return min(judged, key=_worst_first)
@@ -97,20 +116,20 @@ def _worst_first(result: Result) -> int:
     return says_nothing if is_weak(result.reason) else {False: wrong, None: undecided, True: right}[result.verified]
 
 
-def _check_call(lab: Lab, result: Result, call: Call, blame: Blame | None) -> Result:
-    references, binary, launch = References.of(lab), result.binary, result.cell.launch
-    assert binary and binary.reference and binary.ttgir and launch
+def _check_call(lab: Lab, result: Result, call: Call, before: str, after: str, blame: Blame | None) -> Result:
+    references, launch = References.of(lab), result.cell.launch
+    assert launch
     try:
-        reference = references.reference(binary.reference, launch, call)
+        reference = references.reference(before, launch, call)
     except Undecidable as error:
         return _without_reference(result, call, error)
-    final = references.compare_ir(reference, binary.ttgir)
+    final = references.compare_ir(reference, after)
     if _is_wrong(final):
         return blame(result, reference, final) if blame else _convict(result, reference, final, None, None)
     if final.doubt:
         return dataclasses.replace(result, reason=UndecidedAfterPasses(final.doubt))
-    compare = functools.partial(references.compare_ir, ir=binary.ttgir)
-    worth = weigh_agreement(references, binary.reference, launch, call, compare, Depth.TTGIR)
+    compare = functools.partial(references.compare_ir, ir=after)
+    worth = weigh_agreement(references, before, launch, call, compare, Depth.TTGIR)
     if not isinstance(worth, Agreement):
         return dataclasses.replace(result, reason=worth)
     return dataclasses.replace(result, verified=True, checked_through=Depth.TTGIR, reason=PassesAgree(*worth))

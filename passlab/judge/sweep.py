@@ -86,7 +86,7 @@ class Sweeper:
             return
         self.so_far.known_archs.add(arch)
         self.lab.progress.say(f"capturing on {host.release}, {arch}")
-        live, variants = self.ladder.can_run_script(host, arch), self.axes.variants()
+        live, variants = self.subject.has_source and self.ladder.can_run_script(host, arch), self.axes.variants()
         fill = self.ladder.checks_passes(self.subject) and not live
         with open_session(self.lab, host, self.subject, arch, self.axes.policy, fill=fill) as session:
             cells = session.cells(variants)
@@ -101,7 +101,7 @@ class Sweeper:
                 self._note_checks(session, cells)
         if self.options.for_bundle:
             self.lab.map(self._assemble_otherwise, cells)
-        if self.runner and self.runner.runs_scripts and not host.torch_has_cuda:
+        if self.runner and self.runner.runs_scripts and self.subject.has_source and not host.torch_has_cuda:
             self.so_far.note(ScriptChecks.NO_CUDA_TORCH)
 
     def _record(self, result: Result) -> None:

@@ -97,6 +97,7 @@ class Shortfall(Enum):
     SCRIPT_FAILS_OTHERWISE = auto()
     IR_DOES_NOT_FAIL = auto()
     IR_FAILS_ONLY_IN_MEMORY = auto()
+    IR_CANNOT_BE_RUN = auto()
 
 
 @dataclass(frozen=True)

@@ -26,6 +26,11 @@ class Reduction:
     notes: tuple[Note, ...] = ()
     program: Program | None = None  # What `script` was written from.
     checks_result: bool = False  # `script` ends by comparing an element with its right value.
+    emulated: Result | None = None  # That of `ir`, where it states a call and so can be run.
+
+    @property
+    def ir_shows_the_failure(self) -> bool:
+        return self.ir is not None and (self.emulated is not None or not self.failure.status.shows_in_running)
 
 
 @dataclass(frozen=True)

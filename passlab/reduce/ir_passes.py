@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from passlab.ir import edits
@@ -195,3 +195,44 @@ PASSES: tuple[Pass[Module], ...] = (
     drop_masks,
     drop_attributes,
 )
+
+
+# IR that is to be run. Each argument of its kernel has a name for its location, which tells it from a new one.
+
+
+def with_argument_names(module: Op, names: Sequence[str]) -> Module:
+    copy = module.clone()
+    for argument, name in zip(_kernel_arguments(copy), names, strict=True):
+        argument.loc = f'"{name.encode().hex()}"'
+    return Module(copy)
+
+
+def argument_names(case: Module) -> list[str]:
+    return [bytes.fromhex((each.loc or "").strip('"')).decode() for each in _kernel_arguments(case.op)]
+
+
+def _kernel_arguments(module: Op) -> list[Value]:
+    kernel = kernel_of(module)
+    return kernel.body.arguments if kernel else []
+
+
+def _with_constants(edit: Edit[Module]) -> Module | None:
+    """What the edit has made an argument becomes ones, if it is numbers."""
+    case = edit()
+    if case is None or (kernel := kernel_of(case.op)) is None:
+        return None
+    constants = {each: edits.constant(each.type, 1) for each in kernel.body.arguments if each.loc is None}
+    for argument, constant in constants.items():
+        if constant is None:
+            return None
+        kernel.body.ops.insert(0, constant)
+        edits.replace_uses(kernel, {argument: constant.results[0]})
+    _drop_unused_arguments(kernel)
+    return Module(case.op)
+
+
+def _keeping_it_runnable(propose: Pass[Module]) -> Pass[Module]:
+    return lambda case: [functools.partial(_with_constants, each) for each in propose(case)]
+
+
+RUNNING_PASSES = tuple(map(_keeping_it_runnable, PASSES))

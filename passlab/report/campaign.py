@@ -75,9 +75,7 @@ def _lost_lines(summary: Summary) -> list[str]:
 def text(summary: Summary) -> str:
     programs, count = sum(summary.fates.values()), len(summary.bugs)
     fates = ", ".join(f"{number} {_FATES.get(fate, fate)}" for fate, number in summary.fates.items())
-    ran = (
-        f"{summary.ran} ran on a GPU." if summary.ran else "None ran on a GPU, so only the passes' results were judged."
-    )
+    ran = f"{summary.ran} ran on a GPU." if summary.ran else "None ran on a GPU, so ptxas was not judged."
     releases = listing(map(str, summary.plan.releases))
     lines = [
         f"{programs} programs in {_clock(summary.seconds)} on Triton {releases}: {fates}.",

@@ -8,17 +8,20 @@ import shlex
 from collections.abc import Iterator, Sequence
 
 from passlab.model.cell import Cell, Release
+from passlab.model.emulation import MachineFault
 from passlab.model.notes import Shortfall
 from passlab.model.outcome import Result
-from passlab.model.problems import FrontEndsDisagree, KnownMiscompile, StrayAccess
+from passlab.model.problems import Faulted, FrontEndsDisagree, KnownMiscompile, StrayAccess
 from passlab.model.reduction import Environment, Evidence, Reduction
 from passlab.model.signature import normalise
-from passlab.model.status import Status
+from passlab.model.status import Depth, Status
 from passlab.model.version import __version__
 from passlab.report import known, meaning
 from passlab.report.history import Fate, Fixed, History, fate_of, history
-from passlab.report.lit_case import lit_case, replay_flags
+from passlab.report.lit_case import emulation_flags, lit_case, replay_flags
 from passlab.report.markdown import block, code, table
+from passlab.report.recovered_map import map_lines, misplaced_words
+from passlab.report.wording.emulation import hazard_name, trouble_words
 from passlab.report.wording.notes import note_words
 from passlab.report.wording.problems import message_of
 from passlab.report.words import counted, first_line, listing, release_ranges
@@ -54,8 +57,11 @@ def title(evidence: Evidence) -> str:
         return f"Triton {versions} give different results for {failure.cell.kernel}"
     if isinstance(failure.message, StrayAccess):
         return f"{failure.guilty or 'Triton'} brings in an out-of-bounds access for {where}"
+    culprit = f"The lowering of {failure.op.name}" if failure.op else failure.guilty or "Triton"
+    if failure.hazard:
+        return f"{culprit} leaves {hazard_name(failure.hazard.kind)} in {where}"
     if failure.status is Status.WRONG_RESULT:
-        return f"{failure.guilty or 'Triton'} gives a wrong result for {where}"
+        return f"{culprit} gives a wrong result for {where}"
     if failure.status is Status.GPU_FAULT:
         return f"GPU fault in {where}: {_fault_in_short(failure)}"
     function = re.search(r"(\w+)\((?:[^\n]*)\)[^\n(]*: Assertion", _assertion_line(failure))
@@ -67,6 +73,8 @@ def title(evidence: Evidence) -> str:
 
 
 def _fault_in_short(failure: Result) -> str:
+    if isinstance(failure.message, Faulted) and isinstance(failure.message.fault, MachineFault):
+        return trouble_words(failure.message.fault.trouble) + (f", in {failure.op.name}" if failure.op else "")
     return normalise(failure.quote) or without_paths(first_line(message_of(failure)))[:_TITLE_WIDTH]
 
 
@@ -89,6 +97,7 @@ def issue(evidence: Evidence) -> str:
         *_known(reduction.original),
         *([block(reduction.script, "python", "repro.py")] if reduction.script else []),
         *_error(reduction.failure),
+        *_guilty_op(reduction.failure),
         *_guilty_pass(evidence),
         *_releases(evidence),
         *_options(evidence),
@@ -102,7 +111,7 @@ def issue(evidence: Evidence) -> str:
 def _summary(evidence: Evidence) -> str:
     reduction = evidence.reduction
     failure, cell = reduction.failure, reduction.failure.cell
-    is_ir = not reduction.script and reduction.ir and not failure.status.shows_in_running
+    is_ir = not reduction.script and reduction.ir_shows_the_failure
     what = "The script below" if reduction.script else "The IR below" if is_ir else code(cell.kernel or "")
     cluster = f"`num_ctas={cell.launch.num_ctas}`, " if cell.launch and cell.launch.num_ctas > 1 else ""
     options = f" for {cell.arch} with {cluster}`num_warps={cell.num_warps}` and `num_stages={cell.num_stages}`"
@@ -127,6 +136,8 @@ def _how_it_fails(evidence: Evidence) -> str:
         return f"has IR that this release is known to miscompile: {message}."
     if isinstance(failure.message, FrontEndsDisagree):
         return f"gives other results than with {failure.message.rival.version}, when evaluated on the CPU: {message}."
+    if failure.checked_through is Depth.PTX:
+        return f"goes wrong when its PTX is run on passlab's emulator: {message}."
     return f"goes wrong {'on a GPU' if failure.ran else 'when its IR is evaluated on the CPU'}: {message}."
 
 
@@ -158,6 +169,15 @@ def _picture(failure: Result) -> list[str]:
     ]
 
 
+def _guilty_op(failure: Result) -> list[str]:
+    if failure.op is None:
+        return []
+    sentence = f"**Guilty op.** The lowering of {code(failure.op.name)} is wrong."
+    if moves := failure.op.moves:
+        return [f"{sentence} {misplaced_words(moves)}", block("\n".join(map_lines(moves)), "text")]
+    return [sentence]
+
+
 def _guilty_pass(evidence: Evidence) -> list[str]:
     reduction = evidence.reduction
     if reduction.ir is None:
@@ -171,6 +191,9 @@ def _guilty_pass(evidence: Evidence) -> list[str]:
         )
     else:
         commands = f"passlab emit repro.mlir{chosen} {flags}"
+    if reduction.emulated:
+        judging = f"passlab repro repro.mlir{chosen} {shlex.join(emulation_flags(reduction))}"
+        commands = f"{judging}\n{commands}" if reduction.passes else judging
     case = block(lit_case(reduction, evidence.timeout), "mlir", "repro.mlir")
     return [_ir_heading(reduction), case, block(commands, "shell")]
 
@@ -178,7 +201,12 @@ def _guilty_pass(evidence: Evidence) -> list[str]:
 def _ir_heading(reduction: Reduction) -> str:
     step = code(str(reduction.failure.step))
     if reduction.original.status.shows_in_running:
-        return f"**Guilty pass.** {step} changes what this IR does:" if reduction.passes else "**The final TTGIR:**"
+        plain = (
+            "**Reduced IR.** It fails in the same way, with the call in its comments:"
+            if reduction.emulated
+            else "**The IR:**"
+        )
+        return f"**Guilty pass.** {step} changes what this IR does:" if reduction.passes else plain
     if Shortfall.IR_FAILS_ONLY_IN_MEMORY in reduction.notes:
         return "**The IR.** It did not fail again when it was read back from this text:"
     if not reduction.passes:
@@ -260,6 +288,8 @@ def _what_passes_means(failure: Result) -> str:
         return "it compiles, and passlab's list of defects for that release matches nothing in its IR"
     if isinstance(failure.message, FrontEndsDisagree):
         return f"its IR computes what that of {failure.message.rival.version} does"
+    if failure.checked_through is Depth.PTX:
+        return "its PTX gives the right result on the emulator, which does not check ptxas"
     return "its final TTGIR computes the right result" if failure.status.shows_in_running else "it compiles"
 
 

@@ -35,7 +35,9 @@ def groups(results: Sequence[Result]) -> list[FailureGroup]:
     found: dict[object, list[Result]] = {}
     for result in results:
         if result.status is not Status.OK:
-            found.setdefault((result.cell.kernel, result.signature, result.op and result.op.location), []).append(result)
+            found.setdefault((result.cell.kernel, result.signature, result.op and result.op.location), []).append(
+                result
+            )
     return sorted(
         (FailureGroup(tuple(each)) for each in found.values()), key=lambda group: not group.first.status.is_fault
     )

@@ -5,10 +5,12 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from passlab.model.emulation import Hazard
+from passlab.model.guilty_op import RecoveredMap
 from passlab.model.launch import Location
 from passlab.model.outcome import Result, Sweep
 from passlab.model.worded import Symptom
 from passlab.report.explanation import explain
+from passlab.report.recovered_map import picture_lines
 from passlab.report.wording.notes import note_words
 from passlab.report.wording.problems import message_of
 from passlab.report.wording.reasons import reason_words
@@ -30,6 +32,15 @@ class HazardReport:
     argument: str | None
     offset: int | None
     accesses: tuple[AccessReport, ...]  # In the order in which they ran. A read of unwritten memory has only one.
+
+
+@dataclass(frozen=True, kw_only=True)
+class MapReport:
+    """Bases, from each place of an op's result to the element of its source that is there."""
+
+    promised: dict[str, tuple[tuple[int, ...], ...]]
+    real: dict[str, tuple[tuple[int, ...], ...]] | None  # None where the map is not linear.
+    picture: tuple[str, ...]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,6 +79,7 @@ class CellReport:
     skipped: bool = False
     hazard: HazardReport | None = None
     op: str | None = None
+    op_map: MapReport | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -115,7 +127,12 @@ def cell_report(result: Result) -> CellReport:
         skipped=result.skipped,
         hazard=_hazard_report(result.hazard) if result.hazard else None,
         op=result.op.name if result.op else None,
+        op_map=_map_report(result.op.moves) if result.op and result.op.moves else None,
     )
+
+
+def _map_report(moves: RecoveredMap) -> MapReport:
+    return MapReport(promised=moves.promised, real=moves.real, picture=tuple(picture_lines(moves.window)))
 
 
 def _hazard_report(hazard: Hazard) -> HazardReport:

@@ -4,20 +4,22 @@ from __future__ import annotations
 
 from passlab.model.guilty_op import Bases, Element, GuiltyOp, RecoveredMap, Window
 
-_WIDTH = 110
+_WIDTH = 130
 
 
 def op_lines(op: GuiltyOp) -> list[str]:
     moves = op.moves
-    if moves is None:
-        return [f"op: the lowering of {op.name} is wrong"]
-    kind = "places in shared memory" if "offset" in moves.promised else "registers"
-    return [
-        f"op: the lowering of {op.name} is wrong. Run alone on values that encode their own index,",
-        f"it leaves the wrong element in {moves.wrong_places} of {moves.places} {kind}.",
-        *bases_lines(moves),
-        *picture_lines(moves.window),
-    ]
+    return [f"op: the lowering of {op.name} is wrong", *([misplaced_words(moves), *map_lines(moves)] if moves else [])]
+
+
+def misplaced_words(moves: RecoveredMap) -> str:
+    places = "places in shared memory" if "offset" in moves.promised else "registers"
+    share = f"{moves.wrong_places} of {moves.places} {places}"
+    return f"Run alone on values that encode their own index, it fills {share} wrongly."
+
+
+def map_lines(moves: RecoveredMap) -> list[str]:
+    return [*_bases_lines(moves), *picture_lines(moves.window)]
 
 
 def _element(element: Element) -> str:
@@ -32,7 +34,7 @@ def _bases(title: str, bases: Bases, promised: Bases) -> list[str]:
     return [f"  {title if at == 0 else '':<10}{name:<9}{marked(name)}" for at, name in enumerate(bases)]
 
 
-def bases_lines(moves: RecoveredMap) -> list[str]:
+def _bases_lines(moves: RecoveredMap) -> list[str]:
     real = _bases("real", moves.real, moves.promised) if moves.real else ["  real      no bases: the map is not linear"]
     shape = "x".join(map(str, moves.source_shape))
     return [

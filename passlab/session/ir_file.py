@@ -1,4 +1,4 @@
-"""A file of IR as a subject. It stands for one launch, which has no arguments."""
+"""A file of IR as a subject. It stands for one launch, which has no arguments unless the file states a call."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from passlab.ir.text import Header, read_header
 from passlab.model.capture import Capture
@@ -20,12 +21,15 @@ from passlab.model.target import Target
 from passlab.model.transcript import Provenance, UsersFile
 from passlab.session.session import Form, Session, Subject
 
+if TYPE_CHECKING:
+    from passlab.session.ir_call import StatedCall
+
 IR_SUFFIXES = (".ttir", ".ttgir", ".mlir")
 
 
 @dataclass(frozen=True)
 class IrFile(Subject):
-    has_source = can_run = False
+    has_source = False
     reduces_to = frozenset({Form.IR})
 
     path: str
@@ -33,6 +37,11 @@ class IrFile(Subject):
     header: Header
     passes: tuple[str, ...]  # If any, they take the place of the release's pipeline.
     is_users: bool = True
+    call: StatedCall | None = None
+
+    @property
+    def can_run(self) -> bool:
+        return self.call is not None
 
     @property
     def own_arch(self) -> Target | None:
@@ -49,10 +58,14 @@ class IrFile(Subject):
     @property
     def launch(self) -> Launch:
         header = self.header
-        return Launch("ir", "ir", header.kernel or "", None, (), header.num_warps or 4, num_ctas=header.num_ctas)
+        parameters = self.call.parameters if self.call else ()
+        return Launch(
+            "ir", "ir", header.kernel or "", None, parameters, header.num_warps or 4, num_ctas=header.num_ctas
+        )
 
     def open(self, blank: Session) -> contextlib.AbstractContextManager[Session]:
-        return contextlib.nullcontext(dataclasses.replace(blank, capture=Capture((self.launch,))))
+        launch = dataclasses.replace(self.launch, calls=(self.call.call(blank.lab.blobs),) if self.call else ())
+        return contextlib.nullcontext(dataclasses.replace(blank, capture=Capture((launch,))))
 
     def job(self, session: Session, launch: Launch) -> CompileJob:
         return CompileJob(
@@ -77,4 +90,27 @@ def load_ir(path: Path, flags: Sequence[str]) -> IrFile:
         raise PasslabError(f"{path} holds no function")
     if header.foreign_target:
         raise PasslabError(f"{path} is IR for {header.foreign_target}; passlab compiles only for NVIDIA's GPUs")
-    return IrFile(str(path), text, header, read_opt_flags(flags or header.run_flags).passes)
+    try:
+        call = _stated_call(text, header)
+    except PasslabError as error:
+        raise PasslabError(f"{path}: {error}") from None
+    return IrFile(str(path), text, header, read_opt_flags(flags or header.run_flags).passes, call=call)
+
+
+def own_ir(text: str, passes: tuple[str, ...]) -> IrFile:
+    """Of IR that passlab wrote."""
+    header = read_header(text)
+    return IrFile("repro.mlir", text, header, passes, is_users=False, call=_stated_call(text, header))
+
+
+def _stated_call(text: str, header: Header) -> StatedCall | None:
+    if not header.states_a_call:
+        return None
+    from passlab.session.ir_call import read_call  # It takes NumPy, which most IR need not wait for.
+
+    call = read_call(text)
+    if header.parameters not in (None, len(call.arguments)):
+        raise PasslabError(
+            f"its kernel takes {header.parameters} arguments, and it has {len(call.arguments)} ARGUMENT lines"
+        )
+    return call

@@ -31,7 +31,7 @@ KEEP_BYTES = 256 << 20  # The most input that is kept for one call, where there 
 
 @dataclass(frozen=True)
 class ScriptFile(Subject):
-    has_source = can_run = True
+    has_source = True
     reduces_to = frozenset({Form.SCRIPT, Form.IR})
 
     path: str

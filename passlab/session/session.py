@@ -44,10 +44,14 @@ class Subject(abc.ABC):
     """What the user hands over. Commands ask it what it can do, never what it is. Each kind is a dataclass."""
 
     has_source: ClassVar[bool]  # Its kernels are Python, so the front end runs, and it needs torch.
-    can_run: ClassVar[bool]  # Its launches have grids and arguments, so their results can be judged.
     reduces_to: ClassVar[frozenset[Form]]
     path: str
     arguments: tuple[str, ...] = ()
+
+    @property
+    def can_run(self) -> bool:
+        """Its launches have grids and arguments, so their results can be judged."""
+        return self.has_source
 
     @property
     def own_arch(self) -> Target | None:
@@ -66,7 +70,7 @@ class Subject(abc.ABC):
 
     @property
     def script(self) -> Script:
-        """What a worker runs, for a subject that `can_run`."""
+        """What a worker runs, for a subject that `has_source`."""
         raise InternalError(f"{self.path} cannot be run")
 
     def with_arguments(self, arguments: Sequence[str]) -> Subject:

@@ -11,7 +11,7 @@ import numpy as np
 
 from passlab.ir import edits
 from passlab.ir.tree import Block, Op, Value, kernel_of
-from passlab.ir.types import bit_width, is_float, shaped
+from passlab.ir.types import bit_width, shaped
 from passlab.judge.ops.reading import Places, places_of
 from passlab.judge.ops.tapping import Tap, Tapped, is_shared, lower
 from passlab.layout.gf2 import all_sums
@@ -67,20 +67,23 @@ def _alone(module: Op, op: Op) -> tuple[Op, Tap, Tap]:
     dialect = next(name for name in copy.attributes if name.endswith(".num-warps")).partition(".")[0]
     made = [_blank(each.type, dialect) for each in op.operands[: 1 + (op.kind == "ttg.local_store")]]
     operands = [each.results[0] for each in made] * (2 if op.kind == "tt.join" else 1)
-    moving = Op.make(op.name, operands, [each.type for each in op.results])
+    moving = Op.make(op.name, operands, [_mutable(each.type) for each in op.results])
     moving.properties = dict(op.properties)
-    kernel.regions, copy.body.ops = [[Block([], [*made, moving, Op("tt.return")])]], [kernel]
+    tiles = filter(is_shared, (*operands, *moving.results))
+    uses = [Op(f"{dialect}.local_dealloc", [each]) for each in tiles]  # Or the op may be dropped as dead.
+    kernel.regions, copy.body.ops = [[Block([], [*made, moving, *uses, Op("tt.return")])]], [kernel]
     edits.set_arguments(kernel, [], [])
     return copy, Tap(made[0], operands[0]), Tap(moving, (moving.results or operands[1:])[0])
 
 
+def _mutable(type: str) -> str:
+    """A view into shared memory as an allocation of its own. Any other type stays."""
+    extras = (*(each for each in shaped(type).extras if each.startswith("#")), "mutable")
+    return str(dataclasses.replace(shaped(type), extras=extras)) if is_shared(Value(type)) else type
+
+
 def _blank(type: str, dialect: str) -> Op:
-    kind = shaped(type)
-    if is_shared(Value(type)):
-        extras = (*(each for each in kind.extras if each.startswith("#")), "mutable")
-        return Op.make(f"{dialect}.local_alloc", [], [str(dataclasses.replace(kind, extras=extras))])
-    zero = "0.0" if is_float(kind.element) else "false" if kind.element == "i1" else "0"
-    return Op.make("arith.constant", [], [type], value=f"dense<{zero}> : {type}")
+    return edits.constant(type, 0) or Op.make(f"{dialect}.local_alloc", [], [_mutable(type)])
 
 
 def _origins(tapped: Tapped, given: Places, taken: Places) -> Array | None:
@@ -104,7 +107,7 @@ def _origins(tapped: Tapped, given: Places, taken: Places) -> Array | None:
         if seen.shape != arrived.shape:
             return None
         arrived |= (seen.astype(np.int64) & (1 << bits) - 1) << shift
-    return np.where(arrived <= kind.size, arrived - 1, _NOTHING)
+    return np.where(arrived <= kind.size, arrived - 1, _NOTHING) if arrived.any() else None
 
 
 def _coordinates(element: int, shape: tuple[int, ...]) -> tuple[int, ...]:

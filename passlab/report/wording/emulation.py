@@ -28,11 +28,21 @@ _HAZARDS = {
     HazardKind.MISSING_FENCE: "a missing proxy fence on {place}: none lies between {first} and {second}",
     HazardKind.UNWRITTEN: "a read of {place}, which nothing has written: {second}",
 }
+_HAZARD_NAMES = {
+    HazardKind.RACE: "a race",
+    HazardKind.MISSING_WAIT: "a missing wait",
+    HazardKind.MISSING_FENCE: "a missing proxy fence",
+    HazardKind.UNWRITTEN: "a read of unwritten memory",
+}
 _LONGEST_NAME = 48
 
 
 def trouble_words(trouble: Trouble) -> str:
     return _TROUBLES[trouble]
+
+
+def hazard_name(kind: HazardKind) -> str:
+    return _HAZARD_NAMES[kind]
 
 
 def site_words(site: Site) -> str:

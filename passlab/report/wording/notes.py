@@ -34,6 +34,10 @@ _PLAIN = {
         "there is no repro.py: written out as a script of its own, the kernel does not fail in the same way"
     ),
     Shortfall.IR_DOES_NOT_FAIL: "there is no repro.mlir: the failure does not come back from IR alone",
+    Shortfall.IR_CANNOT_BE_RUN: (
+        "repro.mlir is not shrunk, and makes no lit case: with inputs that a CALL line can state, "
+        "the failure does not show on the emulator"
+    ),
     Shortfall.IR_FAILS_ONLY_IN_MEMORY: (
         "repro.mlir fails in the compiler's memory, but did not when it was read back from text"
     ),

@@ -8,15 +8,15 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from passlab.ir.text import read_header
 from passlab.judge.ladder import judge_counterpart
+from passlab.judge.options import JudgeOptions
 from passlab.model.files import write_file
 from passlab.model.outcome import Result
 from passlab.model.reduction import Reduction
 from passlab.model.target import Target
 from passlab.report.lit_case import lit_case
 from passlab.session.axes import fetch_available, for_each_release_and_arch
-from passlab.session.ir_file import IrFile
+from passlab.session.ir_file import own_ir
 from passlab.session.session import open_session
 from passlab.toolchain import releases
 from passlab.toolchain.lab import Host, Lab
@@ -25,12 +25,13 @@ from passlab.toolchain.lab import Host, Lab
 def scan_ir(lab: Lab, reduction: Reduction, toolchains: Sequence[releases.Toolchain]) -> list[Result]:
     """The reduced IR's result on each release."""
     assert reduction.ir
-    subject = IrFile("repro.mlir", reduction.ir, read_header(reduction.ir), reduction.passes, is_users=False)
+    subject = own_ir(reduction.ir, reduction.passes)
     failing = reduction.failure.cell
     like = dataclasses.replace(failing, launch=subject.launch)
 
     def judge(host: Host, arch: Target) -> Result:
-        return judge_counterpart(host, arch, open_session(lab, host, subject, arch), like)
+        opening = open_session(lab, host, subject, arch, fill=subject.can_run)
+        return judge_counterpart(host, arch, opening, like, JudgeOptions(emulate=True, explain=False))
 
     return for_each_release_and_arch(lab, toolchains, [failing.arch], judge, torch=False)
 

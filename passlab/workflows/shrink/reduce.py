@@ -68,7 +68,7 @@ class Shrinker:
             bug.evidence = gather(lab, self.subject, bug.reduction)
             folder.write("issue.md", issue.issue(bug.evidence))
         self.bugs.append(bug)
-        if options.suite and bug.reduction.ir and not failure.status.shows_in_running:
+        if options.suite and bug.reduction.ir_shows_the_failure:
             bug.lit_case = keep_case(lab, bug.reduction, options.suite)
 
     def cases_on_disk(self) -> list[list[Path]]:

@@ -20,13 +20,13 @@ from passlab.model.program import Program
 from passlab.model.reduction import Reduction
 from passlab.model.status import Status
 from passlab.reduce import check, ir_passes, script, source_passes
-from passlab.reduce.engine import Search
+from passlab.reduce.engine import Pass, Search
 from passlab.report.lit_case import lit_case
 from passlab.session.programs import bare_program, open_text
 from passlab.session.session import Form, Session, Subject, open_session
 from passlab.toolchain.lab import Host, Lab
 from passlab.toolchain.releases import toolchain_for
-from passlab.workflows.shrink import running, source
+from passlab.workflows.shrink import running, running_ir, source
 from passlab.workflows.shrink.rival import beside_rival
 from passlab.workflows.shrink.same_failure import SameFailure
 
@@ -44,7 +44,7 @@ def reduce(
     host = lab.host(toolchain_for(failure.cell.release), torch=subject.has_source)
     reducer = _Reducer(lab, host, failure, folder, seconds)
     needs_inputs = failure.status.shows_in_running
-    finish = reducer.keep_ir if needs_inputs else reducer.shrink_ir
+    finish = reducer.shrink_running_ir if needs_inputs else reducer.shrink_ir
     with open_session(lab, host, subject, failure.cell.arch, fill=needs_inputs) as session:
         text = reducer.shrink_source(session, start) if Form.SCRIPT in subject.reduces_to else None
         if text is not None:
@@ -145,16 +145,33 @@ class _Reducer:
         self.update(checks_result=check.checks_result(self.result.script or ""))
         return self.result.script
 
-    def keep_ir(self, session: Session, job: CompileJob) -> Reduction:
-        """A wrong result needs inputs to show, so its IR is that of the reduced script, and is not shrunk further."""
-        step = self.result.failure.step
-        if step and step.flag:
-            blob = session.input_of(job, step).input
-        else:
-            blob = session.compile(dataclasses.replace(job, keep=("ttgir",), last_stage="ttgir")).made.get("ttgir")
-        if module := blob and session.read_module(blob):
+    def ir_to_run(self, session: Session, job: CompileJob) -> tuple[str | None, tuple[str, ...]]:
+        """The latest IR that is still right, and the flags of the pass that makes it wrong, if one does."""
+        failure = self.result.failure
+        if failure.step and failure.step.flag:
+            return session.input_of(job, failure.step).input, (failure.step.flag,)
+        if job.ir and job.first_stage == "llir":
+            return job.ir, job.passes
+        is_late = failure.guilty is not None or failure.ran
+        kept = "ttgir" if is_late else "frontend"
+        return session.compile(dataclasses.replace(job, keep=(kept,), last_stage="ttgir")).made.get(kept), ()
+
+    def shrink_running_ir(self, session: Session, job: CompileJob) -> Reduction:
+        blob, passes = self.ir_to_run(session, job)
+        found = running_ir.start(session, self.result.failure, blob, passes) if blob else None
+        if found is None:
+            return self.keep_ir(session, blob, passes)
+        tester, start = found
+        self.update(passes=passes, emulated=tester.failure)
+        printed = functools.partial(tester.text, as_printed=True)
+        fails_as_printed = functools.partial(tester.fails, as_printed=True)
+        return self.search_ir(start, ir_passes.RUNNING_PASSES, tester.fails, fails_as_printed, printed)
+
+    def keep_ir(self, session: Session, blob: str | None, passes: tuple[str, ...]) -> Reduction:
+        if blob and (module := session.read_module(blob)):
             text, count = without_locations(self.lab.blobs.text(blob)), ir_passes.count_ops(module)
-            self.update(ir=text, passes=(step.flag,) if step and step.flag else (), ops=(count, count))
+            self.update(ir=text, passes=passes, ops=(count, count))
+            self.note(Shortfall.IR_CANNOT_BE_RUN)
             self.folder.write("repro.mlir", lit_case(self.result, self.lab.limits.compile_seconds))
         return self.result
 
@@ -192,21 +209,35 @@ class _Reducer:
             reprint = CompileJob(job.arch, ir=lab.blobs.put(case.text), keep=("frontend",), last_step=0)
             return without_locations(lab.blobs.text(session.compile(reprint).made["frontend"]))
 
+        def fails_as_printed(case: ir_passes.Module) -> bool:
+            return fails(printed(case), SameFailure(lab, self.same.failure))
+
+        self.update(passes=job.passes)
+        start = ir_passes.Module(module)
+        return self.search_ir(start, ir_passes.PASSES, lambda case: fails(case.text), fails_as_printed, printed)
+
+    def search_ir(
+        self,
+        start: ir_passes.Module,
+        passes: Sequence[Pass[ir_passes.Module]],
+        fails: Callable[[ir_passes.Module], bool],
+        fails_as_printed: Callable[[ir_passes.Module], bool],
+        printed: Callable[[ir_passes.Module], str],
+    ) -> Reduction:
         def save(case: ir_passes.Module) -> None:
-            self.update(ir=printed(case), passes=job.passes, ops=(start.size[0], case.size[0]))
-            self.folder.write("repro.mlir", lit_case(self.result, lab.limits.compile_seconds))
+            self.update(ir=printed(case), ops=(start.size[0], case.size[0]))
+            self.folder.write("repro.mlir", lit_case(self.result, self.lab.limits.compile_seconds))
 
         def progress(search: Search[ir_passes.Module], improved: bool) -> None:
             if improved:
                 save(search.best)
-            lab.progress.say(f"shrinking the IR: {search.best.size[0]} ops after {search.tried} tries")
+            self.lab.progress.say(f"shrinking the IR: {search.best.size[0]} ops after {search.tried} tries")
 
-        start = ir_passes.Module(module)
         save(start)
         how = {"size": lambda case: case.size, "identity": lambda case: case.text, "on_progress": progress}
-        search = self.search(start, lambda case: case if fails(case.text) else None, 1, **how)
-        search.run(ir_passes.PASSES)
-        best = self.confirmed(search, lambda case: fails(printed(case), SameFailure(lab, self.same.failure)))
+        search = self.search(start, lambda case: case if fails(case) else None, 1, **how)
+        search.run(passes)
+        best = self.confirmed(search, fails_as_printed)
         if best is None:
             self.note(Shortfall.IR_FAILS_ONLY_IN_MEMORY)
         save(best or start)
