@@ -61,7 +61,7 @@ class Parser(argparse.ArgumentParser):
         self.add_argument("--strict", action="store_true", help=explanation)
 
     def add_verify(self) -> None:
-        self.add_argument("--verify", action="store_true", help="judge results by the reference evaluator, GPU or not")
+        self.add_argument("--verify", action="store_true", help="judge results too; with no GPU, on the emulator")
 
     def add_patch(self) -> None:
         self.add_argument("--patch", action="store_true", help="apply passlab's repairs for the release")

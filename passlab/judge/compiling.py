@@ -181,11 +181,11 @@ class Compiler:
         return dataclasses.replace(result, location=location, diagnoses=tuple(dict.fromkeys(compiled.diagnoses)))
 
 
-def with_ir(session: Session, result: Result, compiled: Attempt) -> Result:
+def with_ir(session: Session, result: Result, compiled: Attempt, is_ttgir: bool = False) -> Result:
     """Gives the binary what a run is judged by. `compiled` has kept the front end's IR and the TTGIR, both generic."""
     assert result.binary
     ptxas, made = session.host.ptxas(result.cell.arch), compiled.made
-    ttgir = made.get("ttgir", made["frontend"])
+    ttgir = made.get("frontend" if is_ttgir else "ttgir")
     binary = dataclasses.replace(
         result.binary, reference=made["frontend"], ttgir=ttgir, ptxas=ptxas.version, ptxas_path=ptxas.path
     )

@@ -28,7 +28,7 @@ from passlab.model.problems import CannotTry, NoLaunch
 from passlab.model.reasons import Unjudged
 from passlab.model.status import Status
 from passlab.model.target import Target, route
-from passlab.model.transcript import PassesChecked
+from passlab.model.transcript import Emulated, PassesChecked
 from passlab.session.session import Session, Subject, Variant, open_session
 from passlab.toolchain.lab import Host, Lab
 from passlab.toolchain.progress import Progress
@@ -130,6 +130,8 @@ class Ladder:
         if can_emulate(result) and (not self.options.generated or is_exact(self.lab, result)):
             self.progress.say(f"emulating {cell.kernel} on {cell}")
             self.results[cell.key] = check_lowering(self.lab, result, session if self.options.explain else None)
+            if self.lab.transcript and (session is None or session.subject.provenance):
+                self.lab.transcript(Emulated(self.results[cell.key]))
 
     def _check_passes(self, session: Session, cell: Cell) -> None:
         from passlab.judge.passes import check_passes

@@ -12,6 +12,7 @@ from passlab.judge.device.emulator import EmulatorRunner
 from passlab.judge.inputs import Agreement, is_weak, made_up_input, weigh_agreement
 from passlab.judge.ops.blame import blame_op
 from passlab.judge.ownership import owner_of_fault, owner_of_hazard
+from passlab.judge.restating import with_stale_handle
 from passlab.model.compiled import LOWERING_PASS
 from passlab.model.doubts import Doubt, OutOfBounds, Unmodelled
 from passlab.model.emulation import Emulation, HazardKind, MachineFault, Owner
@@ -65,7 +66,7 @@ def check_lowering(lab: Lab, result: Result, session: Session | None = None) -> 
 
 
 def with_guilty_op(session: Session, result: Result, reference: Evaluation) -> Result:
-    if result.guilty != LOWERING_PASS:
+    if with_stale_handle(result).guilty != LOWERING_PASS:
         return result
     session.lab.progress.say(f"looking for the guilty op of {result.cell.kernel} on {result.cell}")
     op = blame_op(session, result, reference)

@@ -53,9 +53,9 @@ def check_passes(session: Session, result: Result, options: JudgeOptions) -> Res
         job = _job(session, result.cell, keep=("frontend", "ttgir"))
         is_ttgir = job.first_stage == "llir"
         compiled = session.compile(dataclasses.replace(job, last_step=0) if is_ttgir else job)
-        if not {"frontend", "frontend" if is_ttgir else "ttgir"} <= compiled.made.keys():
+        if "frontend" not in compiled.made:
             return dataclasses.replace(result, reason=Unjudged.IR_NOT_READ_BACK)
-        result, steps = with_ir(session, result, compiled), compiled.steps
+        result, steps = with_ir(session, result, compiled, is_ttgir), compiled.steps
     if options.generated and not is_exact(session.lab, result):
         return result
     passes = [step for step in steps if step.name]
@@ -66,7 +66,9 @@ def check_passes(session: Session, result: Result, options: JudgeOptions) -> Res
 
 def check_final_ttgir(lab: Lab, result: Result, blame: Blame | None = None) -> Result:
     """Of a binary that has its IR. With no way to `blame`, a wrong one names no pass."""
-    assert result.binary and result.binary.reference and result.binary.ttgir
+    assert result.binary and result.binary.reference
+    if result.binary.ttgir is None:  # A run can still be held to the front end's IR.
+        return dataclasses.replace(result, reason=Unjudged.IR_NOT_READ_BACK)
     return _check_calls(lab, result, result.binary.reference, result.binary.ttgir, blame)
 
 

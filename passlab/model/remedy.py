@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from passlab.model.outcome import Result
+from passlab.model.status import Depth
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,7 @@ Change = ApplyPatches | SetOption | DisablePtxasOptimiser | SkipPass | ChangeRel
 class Workaround:
     change: Change
     verified: bool | None = None  # Whether its results were judged right; None if it was only compiled.
+    checked_through: Depth | None = None  # How far all of them were, if it is verified.
 
     @property
     def same_release(self) -> bool:

@@ -79,6 +79,11 @@ class PassesChecked:
 
 
 @dataclass(frozen=True)
+class Emulated:
+    result: Result
+
+
+@dataclass(frozen=True)
 class FailedEarlier:
     """A bundle holds a cell that did not compile."""
 
@@ -94,5 +99,5 @@ class ToolRan:
     printed: Printed
 
 
-Entry = ScriptRan | Compiled | PassesChecked | PassesRan | BinaryRan | Sanitized | FailedEarlier | ToolRan
+Entry = ScriptRan | Compiled | PassesChecked | Emulated | PassesRan | BinaryRan | Sanitized | FailedEarlier | ToolRan
 Transcript = Callable[[Entry], None]

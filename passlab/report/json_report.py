@@ -84,7 +84,12 @@ def _remedy_json(remedy: Remedy) -> dict[str, Any]:
         **{name: first[name] for name in ("kernel", "triton", "status", "pass", "message")},
         "archs": sorted({str(each.cell.arch) for each in remedy.failures}),
         "ways": [
-            {**advice_for(each.change)._asdict(), "verified": each.verified, "same_release": each.same_release}
+            {
+                **advice_for(each.change)._asdict(),
+                "verified": each.verified,
+                "checked_through": each.checked_through and each.checked_through.value,
+                "same_release": each.same_release,
+            }
             for each in remedy.workarounds
         ],
         "did_not_help": [advice_for(change).description for change in remedy.did_not_help],

@@ -9,13 +9,19 @@ from passlab.model.notes import CheckOutcome, ChecksOnReference, Note, PartialCa
 from passlab.model.outcome import Sweep
 from passlab.model.problems import KnownMiscompile
 from passlab.model.remedy import Remedy, SetOption
-from passlab.model.status import Status
+from passlab.model.status import Depth, Status
 from passlab.report.explanation import explain
 from passlab.report.meaning import judging_was_tried
 from passlab.report.wording.changes import advice_for
 from passlab.report.wording.notes import note_lines
 from passlab.report.wording.problems import message_of
 from passlab.report.words import counted, first_line, listing, printable
+
+_MARKS: dict[Depth | None, str] = {
+    Depth.TTGIR: " (verified as far as the TTGIR)",
+    Depth.PTX: " (verified)",
+    Depth.BINARY: " (verified)",
+}
 
 
 def render(sweep: Sweep, remedies: Sequence[Remedy]) -> str:
@@ -28,8 +34,8 @@ def render(sweep: Sweep, remedies: Sequence[Remedy]) -> str:
         blocks.append([f"Nothing to fix: {counted(compiled, 'cell')} compiled, of {len(sweep.results)}.{hint}"])
     elif any(workaround.verified is None for each in remedies for workaround in each.workarounds):
         blocks.append(["Workarounds that are not marked as verified were compiled and not run, and none was timed."])
-    if not sweep.gpu and any(workaround.verified for each in remedies for workaround in each.workarounds):
-        blocks.append(["Nothing ran on a GPU, so verified means that the final TTGIR computes the right result."])
+    if any(workaround.checked_through is Depth.PTX for each in remedies for workaround in each.workarounds):
+        blocks.append(["Nothing ran on a GPU: verified means right on the emulator, which does not check ptxas."])
     blocks.append(note_lines(note for note in sweep.notes if _bears_on_the_answer(note)))
     return printable("\n\n".join("\n".join(block) for block in blocks if block)) + "\n"
 
@@ -49,7 +55,7 @@ def _remedy(remedy: Remedy) -> list[str]:
         lines.append(f"  why: {why}")
     constants = first.cell.launch.constants if first.cell.launch else {}
     for number, workaround in enumerate(remedy.workarounds, 1):
-        advice, mark = advice_for(workaround.change), " (verified)" if workaround.verified else ""
+        advice, mark = advice_for(workaround.change), _MARKS.get(workaround.checked_through, "")
         lines += [f"  {number}. {advice.description}{mark}", f"       {advice.line}"]
         if isinstance(change := workaround.change, SetOption) and change.name in constants:
             lines.append(

@@ -67,6 +67,8 @@ class Transcriber:
                     f"checked the passes of {_outcome(result)}; {message_of(result) or reason_words(result.reason)}"
                 )
                 return heading, self._pass_commands(result), _NOTHING
+            case transcript.Emulated(result):
+                return f"emulated {_outcome(result)}; {message_of(result) or reason_words(result.reason)}", {}, _NOTHING
             case transcript.FailedEarlier(subject, result):
                 command = self._passlab(["emit", "--stage", "sass", *_cell_flags(result.cell)], subject)
                 heading = f"the bundle holds {_outcome(result)}"

@@ -28,7 +28,7 @@ from passlab.model.remedy import (
     SkipPass,
     Workaround,
 )
-from passlab.model.status import Status
+from passlab.model.status import Depth, Status
 from passlab.model.target import SM_90, Target
 from passlab.patches import patches_for
 from passlab.report.meaning import FailureGroup, good_releases
@@ -66,7 +66,7 @@ def _remedy(lab: Lab, subject: Subject, failures: list[Result], sweep: Sweep, ve
         with open_session(lab, host, subject, arch, fill=verify) as session:
             if position == 0:
                 changes = list(_changes_to_try(session, failures[0]))
-                working = [Workaround(change, verified=True) for change in changes]
+                working = [Workaround(change, True, Depth.BINARY) for change in changes]  # Until a result says less.
             if not _comes_back(session, failing):
                 return Remedy(tuple(failures), tuple(_good_in_sweep(failures, sweep)), ())
             bystanders = _bystanders(session, failing, sweep)
@@ -87,7 +87,8 @@ def _good_in_sweep(failures: Sequence[Result], sweep: Sweep) -> Iterator[Workaro
     here = failures[0].cell.release
     for release in good_releases(FailureGroup(tuple(failures)), sweep.results):
         if not release.python:
-            yield Workaround(ChangeRelease(release.version, is_newer=release.order[1] >= here.order[1]), verified=True)
+            change = ChangeRelease(release.version, is_newer=release.order[1] >= here.order[1])
+            yield Workaround(change, True, failures[0].checked_through)
 
 
 def _by_arch(failures: Sequence[Result]) -> dict[Target, list[Result]]:
@@ -130,19 +131,26 @@ def _try(
     def after_the_change(before: Result) -> Result:
         return judge_cell(*_changed(session, _here(session, before.cell), so_far.change))
 
-    verified = so_far.verified
+    judged: list[Result | Workaround] = [so_far]
     for failure in failures:
         if not (result := after_the_change(failure)).clears(failure):
             return None
-        verified = verified and result.verified
+        judged.append(result)
     for bystander in bystanders:
         if (result := after_the_change(bystander)).status is not Status.OK:
             return None
         if bystander.verified:
-            verified = verified and result.verified
+            judged.append(result)
     if _sets_a_parameter(so_far.change, failures[0].cell):  # Each cell was judged against its own source.
-        verified = None
-    return Workaround(so_far.change, verified)
+        return Workaround(so_far.change)
+    return _as_far_as_all(so_far.change, judged)
+
+
+def _as_far_as_all(change: Change, judged: Sequence[Result | Workaround]) -> Workaround:
+    if not all(each.verified for each in judged):
+        return Workaround(change)
+    depths = {each.checked_through for each in judged}
+    return Workaround(change, True, next((depth for depth in Depth if depth in depths), None))
 
 
 def _sets_a_parameter(change: Change, cell: Cell) -> bool:
@@ -213,7 +221,7 @@ def _nearest_values(working: list[Workaround]) -> Iterator[Workaround]:
             continue
         nearest, *others = (each.value for each in options if each.name == change.name)
         if change.value == nearest:
-            yield Workaround(SetOption(change.name, nearest, tuple(others)), workaround.verified)
+            yield dataclasses.replace(workaround, change=SetOption(change.name, nearest, tuple(others)))
 
 
 def _other_releases(lab: Lab, subject: Subject, failures: list[Result], verify: bool) -> Iterator[Workaround]:
@@ -238,8 +246,8 @@ def _other_releases(lab: Lab, subject: Subject, failures: list[Result], verify: 
             tried = for_each_release_and_arch(lab, toolchains, list(by_arch), try_failures, torch=subject.has_source)
             pairs = [pair for on_arch in tried for pair in on_arch]
             if pairs and all(result.clears(failure) for result, failure in pairs):
-                verified = True if all(result.verified for result, _ in pairs) else None
-                return Workaround(ChangeRelease(version, is_newer=versions is later), verified)
+                change = ChangeRelease(version, is_newer=versions is later)
+                return _as_far_as_all(change, [result for result, _ in pairs])
         return None
 
     yield from filter(None, lab.map(nearest, [later, earlier]))

@@ -53,9 +53,9 @@ def _suspect(
 ) -> tuple[Suspect, tuple[Alternative, ...]]:
     """Rules out the stages in turn. It also gives the assemblers that the answer rests on."""
     references, binary = References.of(replayer.lab), result.binary
-    assert binary and binary.ttgir
-    final_ttgir = references.compare_ir(reference, binary.ttgir)
-    if final_ttgir.mismatch:
+    assert binary
+    final_ttgir = references.compare_ir(reference, binary.ttgir) if binary.ttgir else None
+    if final_ttgir and final_ttgir.mismatch:
         return Suspect.GUILTY_PASS if result.guilty else Suspect.SOME_PASS, ()
     if route(result.cell.arch, replayer.runner.device.arch) == "ptx":
         return Suspect.DRIVER_OR_EARLIER, ()
@@ -65,7 +65,7 @@ def _suspect(
     if right_with := tuple(assembler for assembler, right in is_right.items() if right):
         # Blocks that miss a barrier can lose the race in the same way every time.
         return Suspect.PTXAS_OR_CLUSTER_RACE if math.prod(binary.cluster) > 1 else Suspect.PTXAS, right_with
-    return Suspect.PASSES_OR_LOWERING if final_ttgir.doubt else Suspect.LOWERING, tuple(is_right)
+    return Suspect.LOWERING if final_ttgir and final_ttgir.right else Suspect.PASSES_OR_LOWERING, tuple(is_right)
 
 
 def _with_other_assemblers(

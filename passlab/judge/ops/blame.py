@@ -52,26 +52,40 @@ class _Case:
         self.session, self.result, self.reference, self.binary = session, result, reference, result.binary
         self.references, self.call = References.of(session.lab), reference.task.call
         self.module = self.references.module(result.binary.ttgir)
-        self.parameters = reference.task.launch.parameters
+        self.parameters, self.taps = reference.task.launch.parameters, taps_for(self.module)
 
     def lower(self, taps: Sequence[Tap], fed: Tap | None = None) -> Tapped | None:
         return lower(self.session, self.result.cell, self.binary, self.module, taps, fed)
 
+    def lower_with_all_taps(self) -> Tapped | None:
+        """But for those on types that the release cannot give to inline assembly, as its old dot operands are."""
+
+        def refused(types: list[str]) -> list[str]:
+            if self.lower([tap for tap in self.taps if tap.value.type in types]):
+                return []
+            half = len(types) // 2
+            return refused(types[:half]) + refused(types[half:]) if half else types
+
+        if (tapped := self.lower(self.taps)) or not self.lower(()):
+            return tapped
+        left_out = refused(list(dict.fromkeys(tap.value.type for tap in self.taps)))
+        return self.lower([tap for tap in self.taps if tap.value.type not in left_out])
+
     def of_hazard(self, hazard: Hazard) -> list[Op]:
-        """Only where both accesses are one op's. A barrier that is missing between two ops is neither's."""
-        if not hazard.first or not (plain := self.lower(())):
+        """Only where the memory is one op's own. A barrier that is missing between two ops is neither's."""
+        if not (plain := self.lower(())):
             return []
-        programs = dict.fromkeys(map(self._program_of, (hazard.first, hazard.second)))
+        programs = dict.fromkeys(map(self._program_of, filter(None, (hazard.first, hazard.second))))
         emulation = plain.run(self.parameters, self.call, list(programs), None).emulation
         again = emulation.hazard if emulation else None
-        if not (again and again.first and again.kind is hazard.kind):
+        if not (again and again.kind is hazard.kind and (op := plain.op_at(again.second))):
             return []
-        first, second = plain.op_at(again.first), plain.op_at(again.second)
-        return [first] if first and first is second else []
+        is_its_own = plain.op_at(again.first) is op if again.first else not any(map(is_shared, op.operands))
+        return [op] if is_its_own else []
 
     def of_values(self) -> list[Op]:
         """The guilty op; or several, of which one is."""
-        tapped = self.lower(taps_for(self.module))
+        tapped = self.lower_with_all_taps()
         for program in dict.fromkeys(self._programs()) if tapped else ():
             assert tapped
             search = _Search(self, tapped, program)
@@ -167,12 +181,12 @@ class _Search:
     def _behind(self, op: Op, time: float) -> list[Op]:
         """`op` went wrong at that time. It is guilty unless what it was given was wrong, or could not be read."""
         wrong = [tap for tap, when in self.wrong.items() if when < time]
-        unread = {tap.value.type for tap in self.tapped.taps if tap not in self.readers}
+        unread = {tap.value.type for tap in self.case.taps if tap not in self.readers}
         unread |= {tap.value.type for tap in wrong if not tap.is_of_memory and not self._spreads(tap)}
-        if any(each.type in unread for each in op.operands) or any(map(self._spreads, wrong)):
+        if any(map(self._spreads, wrong)):
             return []
         if not any(tap.op is op and tap.is_of_an_input for tap in wrong):
-            return [op]
+            return [] if any(each.type in unread for each in op.operands) else [op]
         writers = [tap for tap in wrong if not tap.is_of_an_input and tap.is_of_memory and self._fills(tap, op)]
         return self._behind(writers[0].op, self.wrong[writers[0]]) if writers else []
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from passlab.model.emulation import Hazard, HazardKind, MachineFault, Place, Site, Trouble
-from passlab.report.words import at_line
+from passlab.report.words import at_line, counted
 
 # Where CUDA has words for a fault, they come first.
 _TROUBLES = {
@@ -64,7 +64,7 @@ def machine_fault_words(fault: MachineFault) -> str:
     if fault.place is None:
         return words
     has_size = fault.trouble is Trouble.STRAY and (fault.place.name or fault.place.memory != "global")
-    return f"{words}: {fault.width} bytes at {place_words(fault.place)}" + (
+    return f"{words}: {counted(fault.width, 'byte')} at {place_words(fault.place)}" + (
         f", which has {fault.place.size}" if has_size else ""
     )
 

@@ -17,7 +17,7 @@ from passlab.model.errors import PasslabError
 from passlab.model.outcome import Result
 from passlab.model.problems import FrontEndsDisagree
 from passlab.model.program import Program
-from passlab.model.status import Status
+from passlab.model.status import Depth, Status
 from passlab.reduce import check, script
 from passlab.reference.numbers import Undecidable
 from passlab.session.programs import bare_program, open_text
@@ -54,6 +54,12 @@ def _soundness(lab: Lab, result: Result) -> _Soundness:
     return _Soundness.SOUND
 
 
+def _fails_alike(result: Result, failure: Result) -> bool:
+    """On the emulator the symptom counts too. On a GPU, that of one bug can change from run to run."""
+    is_emulated = result.checked_through is failure.checked_through is Depth.PTX
+    return result.signature == failure.signature and (not is_emulated or result.symptom == failure.symptom)
+
+
 def tester(lab: Lab, host: Host, failure: Result) -> Callable[[Program], Program | None]:
     allowed = {_Soundness.SOUND, _soundness(lab, failure)} - {_Soundness.UNDECIDED}
 
@@ -65,7 +71,7 @@ def tester(lab: Lab, host: Host, failure: Result) -> Callable[[Program], Program
                 if session.capture.stop or len(session.capture.launches) != 1:
                     return None
                 result = beside_rival(lab, failure, judge_only_launch(session), open_on)
-                if result.signature != failure.signature or _soundness(lab, result) not in allowed:
+                if not _fails_alike(result, failure) or _soundness(lab, result) not in allowed:
                     return None
                 facts = session.compile(session.job(result.cell, facts=True, last_step=0)).facts
         except PasslabError:
