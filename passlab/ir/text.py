@@ -46,7 +46,7 @@ class Header:
     num_ctas: int
     run_flags: tuple[str, ...]  # The arguments of triton-opt on its first RUN line.
     foreign_target: str | None = None  # Such as `hip:gfx942`, where it is for no NVIDIA GPU.
-    parameters: int | None = None  # How many the kernel has. None for the generic form.
+    parameters: tuple[str, ...] | None = None  # How each of the kernel's types begins. None for the generic form.
     states_a_call: bool = False
 
 
@@ -67,7 +67,7 @@ def read_header(text: str) -> Header:
         num_ctas=number(r'num-ctas" = (\d+)') or 1,
         run_flags=_run_flags(text),
         foreign_target=_foreign_target(code),
-        parameters=len(re.findall(r"%[\w$.-]+ *:", signature[1])) if signature else None,
+        parameters=tuple(re.findall(r"%[\w$.-]+ *: *([!\w.]+(?:<\w+)?)", signature[1])) if signature else None,
         states_a_call=re.search(r"^// *CALL: *v\d", text, re.M) is not None,
     )
 

@@ -11,7 +11,7 @@ from __future__ import annotations
 
 import hashlib
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -25,6 +25,13 @@ from passlab.reference.numbers import Array, torch_dtype
 
 _VERSION = 1
 _MOST_LISTED, _MOST_ELEMENTS = 256, 1 << 26
+_IR_TYPES = {  # Where the name does not follow from Triton's.
+    **dict.fromkeys(("i1", "u1"), ("i1", "i8")),
+    "fp8e4nv": ("f8E4M3FN", "f8E4M3FNUZ"),
+    "fp8e5": ("f8E5M2",),
+    "fp8e4b8": ("f8E4M3FNUZ",),
+    "fp8e5b16": ("f8E5M2FNUZ",),
+}
 _CALL = re.compile(r"v(?P<version>\d+)(?: +grid +(?P<grid>\d+ +\d+ +\d+))?.*")
 _ARGUMENT = re.compile(
     r"(?P<name>\S+) *= *(?P<type>\w+)(?:\[(?P<count>\d+)\](?: +skip +(?P<skip>\d+))?)?"
@@ -66,6 +73,18 @@ class StatedCall:
     def only(self, names: Iterable[str]) -> StatedCall:
         by_name = {each.name: each for each in self.arguments}
         return StatedCall(self.grid, tuple(by_name[name] for name in names))
+
+    def require_types(self, types: Sequence[str]) -> None:
+        """`types` are the kernel's, each up to the element of a pointer."""
+        if len(types) != len(self.arguments):
+            raise PasslabError(
+                f"its kernel takes {len(types)} arguments, and it has {len(self.arguments)} ARGUMENT lines"
+            )
+        for argument, wanted in zip(self.arguments, types):
+            element = wanted.removeprefix("!tt.ptr<")
+            fits = element in _IR_TYPES.get(argument.type, (re.sub("^u", "i", argument.type).replace("fp", "f"),))
+            if not fits or (element == wanted) != (argument.count is None):
+                raise PasslabError(f"{argument.name} is {wanted}{'>' * ('<' in wanted)}, and not as in `{argument}`")
 
     def comments(self) -> str:
         lines = [f"CALL: v{_VERSION} grid {' '.join(map(str, self.grid))}", *(f"ARGUMENT: {a}" for a in self.arguments)]

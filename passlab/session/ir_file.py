@@ -109,8 +109,6 @@ def _stated_call(text: str, header: Header) -> StatedCall | None:
     from passlab.session.ir_call import read_call  # It takes NumPy, which most IR need not wait for.
 
     call = read_call(text)
-    if header.parameters not in (None, len(call.arguments)):
-        raise PasslabError(
-            f"its kernel takes {header.parameters} arguments, and it has {len(call.arguments)} ARGUMENT lines"
-        )
+    if header.parameters is not None:
+        call.require_types(header.parameters)
     return call

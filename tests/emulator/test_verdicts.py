@@ -1,0 +1,120 @@
+"""Whole scripts on the emulator. Each that goes wrong here does so on Hopper too, unless its test says otherwise."""
+
+import pytest
+from support import DATA, IMPORTS, KERNELS, NEW, OLD, passlab, repro, write
+
+from passlab.model.compiled import LOWERING_PASS
+
+CASES = DATA / "lowering"
+PRODUCT = KERNELS / "product_as_right_operand.py"
+
+
+def verify(script, release, *arguments, **how):
+    return repro(script, "--triton", release, "--verify", *arguments, **how)
+
+
+def line_of(script, place):
+    return script.read_text().splitlines()[place["line"] - 1]
+
+
+def assert_right(row):
+    assert (row["status"], row["verified"], row["checked_through"], row["hazard"]) == ("ok", True, "ptx", None), row
+    assert "ptxas was not checked" in row["reason"] and not row["ran"]
+
+
+def test_a_wrong_layout_is_recovered_and_the_patch_mends_it():
+    old, new = verify(PRODUCT, f"{OLD},{NEW}").rows
+    assert (old["status"], old["pass"], old["op"]) == ("wrong_result", LOWERING_PASS, "triton_gpu.local_alloc")
+    assert "product = tl.dot" in line_of(PRODUCT, old["location"])
+    promised, real = (old["op_map"][each]["offset"] for each in ("promised", "real"))
+    assert (real[:-2], real[-2:], promised[-2:]) == (promised[:-2], [[0, 64], [64, 0]], [[64, 0], [0, 64]])
+    assert_right(new)
+    assert_right(*verify(PRODUCT, OLD, "--patch").rows)
+
+
+def test_the_op_is_found_though_its_release_cannot_tap_a_dot_operand(tmp_path):
+    body = """
+        @triton.jit
+        def square(x, out):
+            tile = tl.arange(0, 128)[:, None] * 128 + tl.arange(0, 128)[None, :]
+            product = tl.dot(tl.load(x + tile), tl.load(x + tile)).to(tl.bfloat16)
+            tl.store(out + tile, tl.dot(product, product))
+
+        square[(1,)](torch.randint(2, (128, 128)).to("cuda", torch.bfloat16), torch.empty(128, 128, device="cuda"))
+    """
+    assert verify(write(tmp_path, body, IMPORTS), OLD).rows[0]["op"] == "triton_gpu.local_alloc"
+
+
+@pytest.mark.parametrize(
+    ("script", "release", "status", "op"),
+    [
+        (CASES / "centred_buckets.py", NEW, "wrong_result", "arith.divsi"),
+        (KERNELS / "guarded_atomic_add.py", NEW, "wrong_result", "tt.atomic_rmw"),
+        (CASES / "running_gate_rows.py", "3.6.0", "wrong_result", "tt.scan"),
+        pytest.param(CASES / "mirrored_vector.py", "3.1.0", "wrong_result", "tt.load", marks=pytest.mark.slow),
+        pytest.param(CASES / "claim_log_row.py", "3.3.1", "wrong_result", "tt.atomic_rmw", marks=pytest.mark.slow),
+        pytest.param(KERNELS / "cluster_gather.py", NEW, "wrong_result", "tt.gather", marks=pytest.mark.slow),
+    ],
+    ids=lambda each: getattr(each, "stem", each),
+)
+def test_a_wrong_lowering_is_blamed_on_its_op(script, release, status, op):
+    ran = verify(script, release)
+    wrong = {(row["status"], row["pass"], row["op"]) for row in ran.rows if row["status"] != "ok"}
+    assert (ran.status, wrong) == (1, {(status, LOWERING_PASS, op)})
+
+
+@pytest.mark.parametrize("name", ["reused_handle", "implicit_padding"])
+def test_a_broken_promise_faults_at_its_line_and_blames_no_op(name):
+    row = verify(script := KERNELS / f"{name}.py", NEW).rows[-1]
+    assert (row["status"], row["pass"], row["op"], row["kernel_is_wrong"]) == ("gpu_fault", None, None, True)
+    assert "misaligned address" in row["message"] and "tl.load" in line_of(script, row["location"])
+
+
+def test_a_missing_wait_is_the_kernels_own():
+    (row,) = verify(script := CASES / "staged_copy.py", NEW).rows
+    assert (row["status"], row["hazard"]["kind"], row["pass"]) == ("wrong_result", "missing_wait", None)
+    copy, load = (line_of(script, each["location"]) for each in row["hazard"]["accesses"])
+    assert "async_copy_global_to_shared" in copy and "stage.load" in load
+    assert_right(*verify(script, NEW, "--", 0).rows)
+
+
+def test_a_race_between_warps_that_hopper_hides():
+    (row,) = verify(CASES / "expert_offsets.py", NEW).rows
+    first, second = row["hazard"]["accesses"]
+    assert (row["hazard"]["kind"], row["pass"], row["kernel_is_wrong"]) == ("race", None, True)
+    assert first["thread"] // 32 != second["thread"] // 32
+
+
+def test_an_accumulator_read_with_no_wait_which_hopper_hides():
+    (row,) = verify(CASES / "doubling_partial_product.py", "3.6.0").rows
+    assert (row["hazard"]["kind"], row["kernel_is_wrong"]) == ("missing_wait", False)
+
+
+def test_a_warp_specialised_product_is_judged_though_its_ttgir_is_not():
+    assert_right(*verify(DATA / "specialised_tma_matmul.py", NEW, "--strict").rows)
+
+
+def test_a_release_that_cannot_read_its_ttgir_back_still_has_its_ptx_judged():
+    (row,) = verify(KERNELS / "cluster_narrow_descriptor.py", "3.6.0").rows
+    assert (row["status"], row["symptom"]["kind"], row["pass"]) == ("gpu_fault", "emulated_fault", None)
+
+
+def test_what_is_not_modelled_is_named_and_left_undone(tmp_path):
+    body = """
+        @triton.jit
+        def stamp(x):
+            i = tl.arange(0, 128)
+            tl.inline_asm_elementwise("mov.u32 $0, %smid;", "=r", [], tl.int32, is_pure=False, pack=1)
+            tl.store(x + i, i)
+
+        stamp[(1,)](torch.zeros(128, device="cuda", dtype=torch.int32))
+    """
+    ran = verify(write(tmp_path, body, IMPORTS), NEW, "--strict")
+    assert (ran.status, ran.statuses) == (2, ["ok"])
+    assert "%smid" in ran.rows[0]["reason"] and ran.rows[0]["checked_through"] != "ptx"
+
+
+def test_a_stored_bundle_is_emulated():
+    ran = passlab("run", DATA / "right_chain_v1.bundle", "--emulate", "--json", "-")
+    judged = [row for row in ran.rows if row["status"] in ("ok", "wrong_result")]
+    assert judged and {(row["checked_through"], row["ran"]) for row in judged} == {("ptx", False)}
