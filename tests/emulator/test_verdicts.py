@@ -71,11 +71,11 @@ def test_a_broken_promise_faults_at_its_line_and_blames_no_op(name):
 
 
 def test_a_missing_wait_is_the_kernels_own():
-    (row,) = verify(script := CASES / "staged_copy.py", NEW).rows
+    (row,) = verify(script := CASES / "staged_copy.py", "3.6.0").rows
     assert (row["status"], row["hazard"]["kind"], row["pass"]) == ("wrong_result", "missing_wait", None)
     copy, load = (line_of(script, each["location"]) for each in row["hazard"]["accesses"])
     assert "async_copy_global_to_shared" in copy and "stage.load" in load
-    assert_right(*verify(script, NEW, "--", 0).rows)
+    assert_right(*verify(script, "3.6.0", "--", 0).rows)
 
 
 def test_a_race_between_warps_that_hopper_hides():
