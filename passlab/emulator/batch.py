@@ -19,6 +19,7 @@ class Schedule:
     """Choices that the ISA leaves to the hardware. By default warps are in step, and copies are done when issued."""
 
     warp_order: int = 0  # With 1 the lowest warp that can run does, and with -1 the highest.
+    shuffle: int = 0  # If not 0, a seed: it is a warp drawn at random, which runs up to its next store.
     late: bool = False  # Asynchronous work is done only when something waits for it.
     stale: bool = False  # `wgmma` and TMA see a store only after a proxy fence.
     junk: int = 0  # The byte that shared memory starts with.

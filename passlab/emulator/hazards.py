@@ -2,7 +2,7 @@
 
 Compiled code is full of harmless conflicts: replicated stores, and loads whose values are thrown away. So a conflict
 counts only if two real executions end differently. That makes an accusation evidence. A clean bill is weaker, since
-only the extreme schedules are tried, and only on a few blocks.
+only a few schedules are tried, and only on a few blocks.
 """
 
 from __future__ import annotations
@@ -21,14 +21,18 @@ from passlab.emulator.stops import GaveUp
 from passlab.model.emulation import Emulation, Hazard, HazardKind
 
 _MOST_CLUSTERS, _NEIGHBOURS, _MOST_PAIRS = 8, 2, 4
-_IN_TURN = [Schedule(warp_order=1), Schedule(warp_order=-1)]
+# A read that comes too early may find memory as it was at the start, where zeros could pass for data.
+_JUNK = _HIGH, _LOW, _NAN = 0x5A, 0xDA, 0xFF
+_IN_TURN = [Schedule(warp_order=1, junk=_HIGH), Schedule(warp_order=-1, junk=_LOW)]
+# In turn, the warp that runs last has seen everything, and its replica of a result hides the others'.
+_SHUFFLED = [Schedule(warp_order=1, shuffle=seed, junk=junk) for seed, junk in enumerate(_JUNK, 1)]
 _LATE_IN_TURN = [dataclasses.replace(each, late=True) for each in _IN_TURN]
-# Those that can turn each kind of conflict round. The junk makes NaN or -1, and then large positive numbers.
+# Those that can turn each kind of conflict round. Junk alone comes first, since all the others have it too.
 _SCHEDULES = {
-    HazardKind.MISSING_WAIT: [Schedule(late=True)],
-    HazardKind.RACE: _IN_TURN,
-    HazardKind.MISSING_FENCE: [Schedule(stale=True)],
-    HazardKind.UNWRITTEN: [Schedule(junk=0xFF), Schedule(junk=0x5A)],
+    HazardKind.UNWRITTEN: [Schedule(junk=each) for each in _JUNK],
+    HazardKind.MISSING_WAIT: [Schedule(late=True, junk=each) for each in _JUNK],
+    HazardKind.RACE: [*_IN_TURN, *_SHUFFLED],
+    HazardKind.MISSING_FENCE: [Schedule(stale=True, junk=each) for each in _JUNK],
 }
 
 
@@ -53,6 +57,12 @@ def weigh_conflicts(launch: Launch, run: Run, buffers: range) -> Emulation:
         if trial.effect is _Effect.UNKNOWN:
             unsettled = unsettled or (trial.suspects or [conflicts[0].hazard])[0]
     return Emulation(harmless=0 if unsettled else len(conflicts), unsettled=unsettled)
+
+
+def _in_step(schedule: Schedule) -> Schedule:
+    """The usual one, with the same junk unless that is all that differs."""
+    usual = Schedule(junk=schedule.junk)
+    return Schedule() if usual == schedule else usual
 
 
 class _Trials:
@@ -97,7 +107,7 @@ class _Trials:
 
     def _narrowed(self, suspects: list[Hazard], programs: Sequence[int], schedule: Schedule) -> list[Hazard]:
         """Those first of which an access read other values under that schedule. It keeps all if none did."""
-        runs = [self._run(programs, each, notes_reads=True) for each in (Schedule(), schedule)]
+        runs = [self._run(programs, each, notes_reads=True) for each in (_in_step(schedule), schedule)]
         usual, other = (each.suspicions.reads if each else {} for each in runs)
         changed = {line for line in usual.keys() & other.keys() if usual[line] != other[line]}
         reading = [each for each in suspects if {each.second.ptx_line, each.first and each.first.ptx_line} & changed]

@@ -22,6 +22,7 @@ class Step:
     dying: list[str]
     together: int
     is_a_stop: bool  # After it, other strands should have their turn or may join this one.
+    stores: bool
 
 
 class Program:
@@ -43,5 +44,6 @@ class Program:
             run, decoder = decode(instruction, self.kernel.names)
             guard = decoder.reader(instruction.guard, "pred") if instruction.guard else None
             is_a_stop = decoder.synchronises or pc + 1 in self._labelled
-            step = self.steps[pc] = Step(instruction, run, guard, self._dying.get(pc, []), decoder.together, is_a_stop)
+            dying, stores = self._dying.get(pc, []), instruction.opcode in ("st", "stmatrix")
+            step = self.steps[pc] = Step(instruction, run, guard, dying, decoder.together, is_a_stop, stores)
         return step

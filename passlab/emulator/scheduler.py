@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import random
 import time
 from dataclasses import dataclass
 
@@ -30,6 +31,7 @@ class Scheduler:
     def __init__(self, program: Program, machine: Machine, deadline: float) -> None:
         self.program, self.machine, self.deadline = program, machine, deadline
         self._direction = machine.schedule.warp_order
+        self._dice = random.Random(machine.schedule.shuffle) if machine.schedule.shuffle else None
         self._entries: list[_Entry] = []
         self._executed = 0
         self._last_spins: dict[tuple[int, bytes], tuple[int, dict[str, Value]]] = {}
@@ -58,6 +60,9 @@ class Scheduler:
         ready = [each for each in self._entries if each.blocked_at != progress and each.asleep_at != changes]
         if not ready:
             self._report_deadlock()
+        if self._dice:
+            chosen = _warp_of(self._dice.choice(ready).strand)
+            ready = [each for each in ready if _warp_of(each.strand) == chosen]
         entry = min(ready, key=self._priority) if len(ready) > 1 else ready[0]
         self._entries.remove(entry)
         return entry
@@ -107,6 +112,9 @@ class Scheduler:
             if (step := steps[pc]) is None:
                 machine.instruction = program.kernel.instructions[pc]
                 step = program.step(pc)
+            if step.stores and self._dice and pc > start:
+                outcome = None
+                break
             machine.instruction = step.instruction
             pc += 1
             if step.together > whole_groups:

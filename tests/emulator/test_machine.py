@@ -172,3 +172,15 @@ def test_a_grid_gives_the_same_in_batches_of_any_size():
     for size in (0, 1, 7):
         assert launch.run(blocks, batch_size=size).buffers[1].contents() == expected.tobytes()
     assert len(launch.run(blocks, work=1).programs) < len(launch.run(blocks, work=math.inf).programs) == 300
+
+
+def test_a_race_shows_though_the_last_replica_to_run_is_right():
+    replicated = "and.b32 %r1, %t, 31; mad.lo.u32 %r2, %r1, 16, %r0; ld.shared.b32 %value, [%r2];"
+    one_row = "mad.lo.u32 %r1, %block, 128, %r1; mad.wide.u32 %out, %r1, 4, %target;"
+    assert weighed(STORE, BARRIER, replicated, BARRIER, one_row).hazard is None
+    assert weighed(STORE, replicated, BARRIER, one_row).hazard.kind is HazardKind.RACE
+
+
+def test_a_race_shows_though_zeros_in_the_place_of_its_value_would_do():
+    greatest = "ld.shared.b32 %r2, [%far]; add.u32 %value, %value, 1000; max.u32 %value, %value, %r2;"
+    assert weighed(STORE, greatest).hazard.kind is HazardKind.RACE
