@@ -42,7 +42,11 @@ def renamed(lab, result, ptx, name):
     """A job for that PTX. The name tells its kernel from the others in racecheck's log."""
     binary, launch, cubin = result.binary, result.cell.launch, lab.scratch / f"{name}.cubin"
     blob = lab.blobs.put(re.sub(rf"(?<=\.entry ){binary.name}\b", name, ptx))
-    subprocess.run([binary.ptxas_path, gpu_name_flag(ptx), "-lineinfo", lab.blobs.path(blob), "-o", cubin], check=True)
+    subprocess.run(
+        [binary.ptxas_path, gpu_name_flag(ptx), "-lineinfo", lab.blobs.path(blob), "-o", cubin],
+        check=True,
+        capture_output=True,
+    )
     binary = dataclasses.replace(binary, name=name, ptx=blob, cubin=lab.blobs.put(cubin.read_bytes()))
     return ReplayJob(binary, result.cell.arch, launch.parameters, launch.calls[0], 1, HANG_SECONDS)
 

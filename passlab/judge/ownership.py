@@ -49,17 +49,22 @@ def _of_global_hazard(hazard: Hazard, reference: Evaluation | None, doubt: Doubt
     return Owner.KERNEL if hazard.first.block == hazard.second.block else Owner.EITHER
 
 
+def own_mistake(reference: Evaluation | None, doubt: Doubt | None, is_of_addresses: bool) -> Doubt | None:
+    """What the kernel does wrong that would explain a fault, be it on the emulator or on a GPU."""
+    if isinstance(doubt, (OutOfBounds, Unaligned)) or doubt in _BROKEN_PROMISES:
+        return doubt
+    return reference.false_hint if reference and is_of_addresses else None
+
+
 def owner_of_fault(
     fault: MachineFault, reference: Evaluation | None, doubt: Doubt | None, is_gluon: bool
 ) -> Owner | None:
-    if isinstance(doubt, (OutOfBounds, Unaligned)) or doubt in _BROKEN_PROMISES:
+    if own_mistake(reference, doubt, fault.trouble in _OF_ADDRESSES):
         return Owner.KERNEL
     if isinstance(doubt, Undefined):  # Undefined values are zeros here, and may be anything on a GPU.
         return None
     if reference is None:
         return Owner.EITHER
-    if reference.false_hint and fault.trouble in _OF_ADDRESSES:
-        return Owner.KERNEL
     # The reference leaves out what only synchronises, and the checks for overflow that `debug=True` turns on.
     is_unseen = fault.trouble is Trouble.ASSERTION or (is_gluon and fault.trouble not in _OF_ADDRESSES)
     return Owner.EITHER if is_unseen else Owner.COMPILER

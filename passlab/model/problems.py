@@ -231,6 +231,7 @@ class Suspect(Enum):
 
     GUILTY_PASS = auto()
     SOME_PASS = auto()
+    FALSE_HINT = auto()  # The kernel's own.
     DRIVER_OR_EARLIER = auto()  # It ran through its PTX, so no other assembler could be tried.
     PTXAS_OR_EARLIER = auto()  # No other assembler was at hand.
     PTXAS = auto()

@@ -19,6 +19,7 @@ CHECK_FAILS = Symptom("check_fails")
 _SUSPECTS = {
     Suspect.GUILTY_PASS: "pass",
     Suspect.SOME_PASS: "pass",
+    Suspect.FALSE_HINT: "false_hint",
     Suspect.DRIVER_OR_EARLIER: "wrong_through_ptx",
     Suspect.PTXAS_OR_EARLIER: "no_other_assembler",
     Suspect.PTXAS: "ptxas",

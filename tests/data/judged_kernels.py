@@ -24,6 +24,18 @@ def double_in_a_cluster(src, dst):
 
 
 @triton.jit
+def double_on_a_false_hint(src, dst):
+    i = tl.max_contiguous(tl.arange(0, 256) ^ 1, 256)
+    tl.store(dst + i, 2 * tl.load(src + i))
+
+
+@triton.jit
+def double_on_a_false_multiple(src, dst):
+    i = tl.multiple_of(tl.program_id(0) + 1, 8) - 1 + tl.arange(0, 256)
+    tl.store(dst + i, 2 * tl.load(src + i))
+
+
+@triton.jit
 def opaque(src, dst):
     i = tl.arange(0, 256)
     tl.store(dst + i, 2 * unchanged(tl.load(src + i)))
@@ -66,6 +78,8 @@ produced = zeros()
 double[(1,)](source, zeros())
 if torch.cuda.get_device_capability() >= (9, 0):
     double_in_a_cluster[(1,)](source, zeros(), num_ctas=2)
+double_on_a_false_hint[(1,)](source, zeros())
+double_on_a_false_multiple[(1,)](source, zeros())
 opaque[(1,)](source, produced)
 opaque_consumer[(1,)](produced, zeros())
 opaque_to_integers[(1,)](source, zeros(dtype=torch.int32))

@@ -119,12 +119,18 @@ def test_ptxas_is_blamed_and_worked_around():
 
 
 @only_on_3_6
-@pytest.mark.parametrize("name", ["row_total_snapshots", "implicit_padding", "bottleneck_chain"])
+@pytest.mark.parametrize("name", ["row_total_snapshots", "descending_rows", "bottleneck_chain"])
 def test_a_reduced_script_fails_under_plain_python(name, tmp_path):
-    ran = passlab("reduce", KERNELS / f"{name}.py", "--verify", "--arch", "sm_90", "--minutes", "1", "-o", tmp_path)
+    script = (DATA / "lowering" if name == "descending_rows" else KERNELS) / f"{name}.py"
+    ran = passlab("reduce", script, "--verify", "--arch", "sm_90", "--minutes", "1", "-o", tmp_path)
     assert ran.status == 0, ran.out + ran.err
     plain = subprocess.run([sys.executable, tmp_path / "repro.py"], capture_output=True, text=True)
-    assert ("misaligned address" if name == "implicit_padding" else "AssertionError") in plain.stderr
+    assert ("misaligned address" if name == "descending_rows" else "AssertionError") in plain.stderr
+
+
+def test_a_fault_on_a_false_hint_is_no_bug_to_reduce(tmp_path):
+    ran = passlab("reduce", KERNELS / "implicit_padding.py", "--verify", "--arch", "sm_90", "-o", tmp_path)
+    assert ran.status == 2 and "the kernel's own mistake" in ran.err
 
 
 def test_a_campaign_runs_its_programs_directly_and_from_a_bundle(tmp_path):

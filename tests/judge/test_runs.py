@@ -102,6 +102,21 @@ def test_the_reference_outranks_a_majority(cells, run):
     assert verdicts(run(cells("double"), by_warps({2: RIGHT}, WRONG))) == [CONVICTED, VERIFIED, CONVICTED, CONVICTED]
 
 
+@pytest.mark.parametrize(
+    ("kernel", "answer", "status", "is_its_own"),
+    [
+        ("double_on_a_false_hint", WRONG, WRONG_RESULT, True),
+        ("double_on_a_false_hint", FAULT, GPU_FAULT, True),
+        ("double_on_a_false_multiple", FAULT, GPU_FAULT, True),
+        ("double_on_a_false_hint", Replayed(fault=Hang(1)), GPU_FAULT, False),
+        ("double", FAULT, GPU_FAULT, False),
+    ],
+)
+def test_what_a_false_hint_explains_is_no_compiler_bug(cells, run, kernel, answer, status, is_its_own):
+    (result,) = run(cells(kernel, warps=[4]), lambda job: answer)
+    assert (result.status, result.guilty, result.is_compiler_bug) == (status, None, not is_its_own)
+
+
 def test_wrong_with_every_assembler_is_the_lowerings_fault(cells, run):
     (result,) = run(cells("double", warps=[4]), lambda job: Writes(error=1, count=3))
     assert (result.status, result.guilty, result.message.suspect) == (WRONG_RESULT, LOWERING, Suspect.LOWERING)

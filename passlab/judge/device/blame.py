@@ -4,13 +4,17 @@ from __future__ import annotations
 
 import dataclasses
 import math
+import re
 
 from passlab.judge.device.assemblers import with_alternatives
 from passlab.judge.device.calls import SharedCall
 from passlab.judge.device.opinions import Opinion, Right, Unsure, Wrong
 from passlab.judge.device.runner import Replayer
+from passlab.judge.ownership import own_mistake
 from passlab.model.compiled import LOWERING_PASS, Alternative
+from passlab.model.doubts import Doubt
 from passlab.model.launch import Call
+from passlab.model.obstacles import DeviceError, Fault
 from passlab.model.outcome import Result
 from passlab.model.problems import Suspect, Unsteady, WrongBinary
 from passlab.model.reasons import ReferenceUndecided, RunAgrees
@@ -48,6 +52,18 @@ def by_reference(shared: SharedCall, result: Result, replayer: Replayer) -> Opin
     return Wrong(WrongBinary(suspect, mismatch, _REPEATS, binary.ptxas, assemblers), guilty, mismatch.elements)
 
 
+def mistake_behind(fault: Fault, result: Result, call: Call, replayer: Replayer) -> Doubt | None:
+    binary, launch = result.binary, result.cell.launch
+    if not (binary and binary.reference and launch and call.has_data):
+        return None
+    is_of_addresses = isinstance(fault, DeviceError) and bool(re.search("address|memory access", fault.error))
+    try:
+        reference = References.of(replayer.lab).reference(binary.reference, launch, call)
+    except Undecidable as error:
+        return own_mistake(None, error.doubt, is_of_addresses)
+    return own_mistake(reference, None, is_of_addresses)
+
+
 def _suspect(
     result: Result, call: Call, reference: Evaluation, replayer: Replayer
 ) -> tuple[Suspect, tuple[Alternative, ...]]:
@@ -57,6 +73,8 @@ def _suspect(
     final_ttgir = references.compare_ir(reference, binary.ttgir) if binary.ttgir else None
     if final_ttgir and final_ttgir.mismatch:
         return Suspect.GUILTY_PASS if result.guilty else Suspect.SOME_PASS, ()
+    if reference.false_hint:
+        return Suspect.FALSE_HINT, ()
     if route(result.cell.arch, replayer.runner.device.arch) == "ptx":
         return Suspect.DRIVER_OR_EARLIER, ()
     is_right = _with_other_assemblers(result, call, reference, replayer)

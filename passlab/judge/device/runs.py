@@ -15,7 +15,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from passlab.judge.device.agreement import by_agreement
-from passlab.judge.device.blame import by_reference
+from passlab.judge.device.blame import by_reference, mistake_behind
 from passlab.judge.device.calls import SharedCall, share_calls
 from passlab.judge.device.live import ScriptRun
 from passlab.judge.device.opinions import Opinion, Right, Unsure, Wrong
@@ -28,7 +28,7 @@ from passlab.model.cell import CellKey
 from passlab.model.launch import Call
 from passlab.model.obstacles import CannotRun, Fault, Hang, InvalidLaunch, Obstacle, WrongDevice
 from passlab.model.outcome import Result
-from passlab.model.problems import CheckFails, CudaRefuses, Faulted
+from passlab.model.problems import CheckFails, CudaRefuses, Faulted, Suspect, WrongBinary
 from passlab.model.reasons import (
     AgreesOnPoorInputs,
     FaultsOnlyApart,
@@ -203,6 +203,8 @@ class _Runs:
             return
         if wrong:
             blame = {"guilty": wrong[0].guilty, "message": wrong[0].problem, "error": wrong[0].error}
+            if isinstance(wrong[0].problem, WrongBinary) and wrong[0].problem.suspect is Suspect.FALSE_HINT:
+                self._update(key, kernel_is_wrong=True)
             self._judge(key, False, Judged.WRONG_ON_DEVICE, status=Status.WRONG_RESULT, **blame)
         elif (right or unsure) and all(map(_is_on_poor_inputs, unsure)):
             if result.status is Status.WRONG_RESULT:  # The evaluator misread its TTGIR.
@@ -252,8 +254,11 @@ class _Runs:
             return
         can_be_located = self.options.explain and not isinstance(fault, Hang)
         access = self.replayer.locate_fault(self.results[key], call) if can_be_located else None
-        problem = Faulted(fault, access.description if access else None, call.location)
+        mistake = mistake_behind(fault, self.results[key], call, self.replayer)
+        problem = Faulted(fault, access.description if access else None, call.location, mistake)
         self._note_executed(key)
+        if mistake:
+            self._update(key, kernel_is_wrong=True)
         location = access.location if access else None
         self._judge(key, None, Judged.FAULTED, status=Status.GPU_FAULT, message=problem, location=location)
 

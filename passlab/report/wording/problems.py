@@ -28,6 +28,7 @@ _PLAIN = {
 _SUSPECTS = {
     Suspect.GUILTY_PASS: "the pass changes the result",
     Suspect.SOME_PASS: "a pass changes the result",
+    Suspect.FALSE_HINT: "wrong, and a tl.multiple_of, max_contiguous or max_constancy is false for this call",
     Suspect.DRIVER_OR_EARLIER: "wrong through its PTX, where the driver is the assembler",
     Suspect.PTXAS_OR_EARLIER: "wrong, and no other assembler could be tried",
     Suspect.PTXAS: "ptxas {ptxas} miscompiles it; the same PTX is right with {any} (fix: {settings})",
