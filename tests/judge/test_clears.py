@@ -45,10 +45,10 @@ def test_a_result_clears_only_what_it_was_checked_far_enough_for(later, cleared)
     assert [name for name, failure in FAILURES.items() if later.clears(failure)] == cleared
 
 
-def test_right_passes_do_not_clear_a_bug_that_a_gpu_showed(tmp_path):
-    script, bad = KERNELS / "guarded_atomic_add.py", tmp_path / "bad.json"
+def test_right_ptx_does_not_clear_a_bug_that_a_gpu_showed(tmp_path):
+    script, bad = KERNELS / "row_total_snapshots.py", tmp_path / "bad.json"
     (row,) = repro(script, "--verify").rows
-    assert (row["status"], row["verified"], row["checked_through"]) == ("ok", True, "ttgir")
+    assert (row["status"], row["verified"], row["checked_through"]) == ("ok", True, "ptx")
     row |= {"status": "wrong_result", "verified": False, "ran": True, "checked_through": "binary"}
     bad.write_text(json.dumps({"results": [row]}))
     assert repro(script, "--verify", "--bisect", bad).status == 125

@@ -162,7 +162,7 @@ def inputs(tmp_path_factory):
         ("into an unknown buffer", True, "agrees"),
         ("overwritten", True, "agrees"),
         ("large", None, "too costly"),
-        ("late call strays", None, "the kernel is wrong"),
+        ("late call strays", None, "the kernel's own mistake"),
         ("too large", None, "not kept"),
         ("after printing", True, "agrees"),
         ("sized by an output", None, "went on with a kernel's output"),
@@ -171,8 +171,13 @@ def inputs(tmp_path_factory):
 def test_only_the_scripts_own_inputs_verify(inputs, case, verified, why):
     ran, rows = inputs
     row = rows[case]
-    assert (row["status"], row["verified"], row["kernel_is_wrong"]) == ("ok", verified, case == "late call strays")
-    assert why in row["reason"]
+    strays = case == "late call strays"
+    assert (row["status"], row["verified"], row["kernel_is_wrong"]) == (
+        "gpu_fault" if strays else "ok",
+        verified,
+        strays,
+    )
+    assert why in row["message" if strays else "reason"]
     assert (ran.status, ran.json["partial"]) == (1, True)
 
 
@@ -256,9 +261,12 @@ def test_every_config_is_given_a_call_whose_key_was_tuned_before(tmp_path):
         for n in (64, 96):
             copy[lambda meta: (triton.cdiv(n, meta["B"]),)](data(n), data(n))
     """
-    ran = passlab("repro", write(tmp_path, body, KERNEL_FOR_EACH_CASE), "--arch", "sm_80", "--verify", "--no-run")
+    script = write(tmp_path, body, KERNEL_FOR_EACH_CASE)
+    ran = passlab("repro", script, "--arch", "sm_100", "--verify", "--no-run")  # Which the emulator does not run.
     assert [line.split()[3:] for line in ran.out.splitlines()[2:4]] == [["verified", "B=32"], ["strays", "B=64"]]
     assert ran.status == 0 and "2 ok (1 verified, 1 not)" in ran.out
+    rows = repro(script, "--verify").rows
+    assert [(row["status"], row["kernel_is_wrong"]) for row in rows] == [("ok", False), ("gpu_fault", True)]
 
 
 def test_front_ends_that_disagree_are_a_finding(tmp_path):

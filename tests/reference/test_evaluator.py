@@ -98,9 +98,9 @@ def test_the_reference_passes_checks_against_torch(tmp_path, release):
     ran = repro(write(tmp_path, SOUND, IMPORTS), "--verify", "--triton", release)
     assert ran.json["notes"] == ["the script's own checks pass on the reference's results"]
     assert [(row["status"], row["verified"]) for row in ran.rows] == [("ok", True)] * 5
-    assert ["reference exactly" in row["reason"] for row in ran.rows] == [True, True, False, False, True]
+    assert ["emulator exactly" in row["reason"] for row in ran.rows] == [True, True, False, False, True]
     assert "in best exactly, in steps exactly" in ran.rows[2]["reason"]
-    assert all("ptxas were not checked" in row["reason"] and not row["ran"] for row in ran.rows)
+    assert all("ptxas was not checked" in row["reason"] and not row["ran"] for row in ran.rows)
 
 
 def test_descriptors_tuples_and_clusters():
@@ -113,7 +113,11 @@ def test_what_cannot_be_judged_is_undecided(tmp_path):
         f"\n@triton.jit\ndef k{number}(x):\n    {line}\nk{number}[(4,)](torch.arange(8).int().cuda())\n"
         for number, line in enumerate(UNSOUND)
     )
-    ran = repro(write(tmp_path, body, IMPORTS), "--verify")
+    script = write(tmp_path, body, IMPORTS)
+    emulated = repro(script, "--verify")
+    assert emulated.statuses == ["wrong_result", "wrong_result", "ok", "gpu_fault", "ok", "ok"]
+    assert all(row["kernel_is_wrong"] == (row["status"] != "ok") and not row["verified"] for row in emulated.rows)
+    ran = repro(script, "--verify", arch="sm_100")  # The reference alone.
     assert ran.status == 0 and len(ran.rows) == len(UNSOUND)
     for row, cause in zip(ran.rows, UNSOUND.values()):
         assert (row["status"], row["verified"]) == ("ok", None) and cause in row["reason"]

@@ -47,7 +47,7 @@ def hazard_name(kind: HazardKind) -> str:
 
 def site_words(site: Site) -> str:
     name = site.instruction if len(site.instruction) <= _LONGEST_NAME else f"{site.instruction[:_LONGEST_NAME]}..."
-    block = site.block[0] if not any(site.block[1:]) else site.block
+    block = site.block if any(site.block[1:]) else max(site.block, default=0)
     return f"{name} by thread {site.thread} of block {block}{at_line(site.location)}"
 
 
