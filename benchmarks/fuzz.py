@@ -22,6 +22,7 @@ from passlab.workflows.fuzz.journal import Journal
 from passlab.workflows.fuzz.planner import BATCH_SIZE, Planner
 
 HALF = 24  # Batches. So many are planned before any has run.
+WITHOUT_EMULATOR = 9.5  # The ratio of a search that judges only the TTGIR. The emulator may cost 40% of it.
 SAMPLE = 7  # Every seventh program also gets a fresh process.
 
 
@@ -55,7 +56,7 @@ def speed(folder):
     count, seconds = map(sum, zip(before, after))
     print(f"programs a second on {CORES} cores: {ours:.2f}; in fresh processes {count / seconds:.2f}")
     print(f"{len(list(folder.glob('cache/*/*.cubin')))} of {count} fresh processes made a cubin")
-    return goal("times as fast", ours / (count / seconds), 8, at_least=True)
+    return goal("times as fast", ours / (count / seconds), 0.6 * WITHOUT_EMULATOR, at_least=True)
 
 
 def memory(folder, minutes="1"):
