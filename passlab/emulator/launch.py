@@ -92,7 +92,9 @@ class Run:
     ) -> None:
         self.launch, self.schedule = launch, schedule
         self.suspicions, self._history = Suspicions(), History()
-        self.buffers = [Buffer(at, name, contents, self.suspicions) for at, (name, contents) in enumerate(buffers)]
+        self.buffers = [
+            Buffer(at, name, contents, schedule.stale, self.suspicions) for at, (name, contents) in enumerate(buffers)
+        ]
         for number in watched:
             self.buffers[number].start_watching()
         self.fault: MachineFault | None = None

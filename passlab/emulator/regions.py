@@ -38,15 +38,20 @@ class Access:
 class Region:
     """Memory that no other thread writes: parameters, constants and local memory."""
 
-    def __init__(self, data: Array) -> None:
-        """`data` has one row of bytes, or one for each cluster."""
+    def __init__(self, data: Array, stale: bool = False) -> None:
+        """`data` has one row of bytes, or one for each cluster. For `stale`, see `Schedule`."""
         self.data = data
+        self._as_fenced = data.copy() if stale else None
 
     def source(self, manner: Manner) -> Array:
-        return self.data
+        return self._as_fenced if manner is Manner.PROXY and self._as_fenced is not None else self.data
 
     def targets(self, manner: Manner) -> list[Array]:
-        return [self.data]
+        return [self.data] if manner is Manner.PLAIN or self._as_fenced is None else [self.data, self._as_fenced]
+
+    def _show_to_proxy(self) -> None:
+        if self._as_fenced is not None:
+            self._as_fenced[:] = self.data
 
     def watch(self, part: Part, writes: bool) -> tuple[Shadow, bool] | None:
         """The shadow that is to see an access, and whether its first cluster stands for all."""
@@ -59,16 +64,16 @@ class Region:
 class Buffer(Region):
     """Global memory. Most buffers are only read or only written, so reads are noted once it is known to be both."""
 
-    def __init__(self, number: int, name: str, contents: bytes | int, suspicions: Suspicions) -> None:
+    def __init__(self, number: int, name: str, contents: bytes | int, stale: bool, suspicions: Suspicions) -> None:
         """A number in the place of `contents` gives so many zeros."""
         self.number, self.name, self.suspicions = number, name, suspicions
         if isinstance(contents, int):
             self.size, data = contents, np.zeros(padded(contents), np.uint8)
         else:
             self.size, data = len(contents), np.frombuffer(contents.ljust(padded(len(contents)), b"\0"), np.uint8)
-        super().__init__(data[None])
+        super().__init__(data[None], stale)
         self.shadow: Shadow | None = None
-        self._was_read = False
+        self._was_read, self._fenced_at = False, 0
 
     @property
     def was_written(self) -> bool:
@@ -79,6 +84,14 @@ class Buffer(Region):
 
     def place(self, offset: int) -> Place:
         return Place("global", offset, self.name, self.size)
+
+    def fence(self, time: int) -> None:
+        """The writer or the reader may fence, so one in any block counts for all."""
+        self._fenced_at = time
+        self._show_to_proxy()
+
+    def fenced_at(self, lanes: Lanes) -> Array | None:
+        return np.full(1, self._fenced_at) if lanes.manner is Manner.PROXY else None
 
     def start_watching(self) -> Shadow:
         if not self.data.flags.writeable:
@@ -100,10 +113,9 @@ class SharedMemory(Region):
 
     def __init__(self, batch: Batch, size: int, junk: int, stale: bool, suspicions: Suspicions) -> None:
         self.batch, self.size, self.stride = batch, size, padded(size)
-        super().__init__(np.full((batch.rows, batch.geometry.blocks * self.stride), junk, np.uint8))
+        super().__init__(np.full((batch.rows, batch.geometry.blocks * self.stride), junk, np.uint8), stale)
         self._shadow = Shadow(self.data.shape[1], self.place, suspicions, is_shared=True)
         self._clusters_are_alike = True
-        self._as_fenced = self.data.copy() if stale else None
         self._fenced_at: Array = np.zeros((1, batch.geometry.blocks), np.int64)
 
     def place(self, offset: int) -> Place:
@@ -111,19 +123,12 @@ class SharedMemory(Region):
 
     def fence(self, blocks: Array, time: int) -> None:
         self._fenced_at = np.where(blocks, time, self._fenced_at)
-        if self._as_fenced is not None:
-            self._as_fenced[:] = self.data
+        self._show_to_proxy()
 
     def fenced_at(self, lanes: Lanes) -> Array | None:
         if lanes.manner is not Manner.PROXY:
             return None
         return self._fenced_at[lanes.row % len(self._fenced_at), lanes.offset % self.data.shape[1] // self.stride]
-
-    def source(self, manner: Manner) -> Array:
-        return self._as_fenced if manner is Manner.PROXY and self._as_fenced is not None else self.data
-
-    def targets(self, manner: Manner) -> list[Array]:
-        return [self.data] if manner is Manner.PLAIN or self._as_fenced is None else [self.data, self._as_fenced]
 
     def watch(self, part: Part, writes: bool) -> tuple[Shadow, bool] | None:
         is_alike = len(part.offset) == len(part.active) == len(part.order.clocks) == len(self._fenced_at) == 1

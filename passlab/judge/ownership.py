@@ -15,6 +15,7 @@ _BROKEN_PROMISES = (
     Undefined.ASSUMPTION_IS_FALSE,
     Undefined.HINT_IS_FALSE,
     Undefined.DESCRIPTOR_NOT_ALIGNED,
+    Undefined.TILE_NOT_ALIGNED,
 )
 _OF_ADDRESSES = (Trouble.MISALIGNED, Trouble.STRAY)
 

@@ -19,6 +19,7 @@ class Undefined(Enum):
     HALF_PRECISION_ATOMIC_SUM = auto()
     HINT_IS_FALSE = auto()
     DESCRIPTOR_NOT_ALIGNED = auto()
+    TILE_NOT_ALIGNED = auto()
 
 
 class Unmodelled(Enum):
@@ -26,6 +27,7 @@ class Unmodelled(Enum):
 
     INPUTS_NOT_KEPT = auto()
     TOO_SLOW = auto()
+    SPINS = auto()
     NO_KERNEL = auto()
     ARGUMENT = auto()
     ADDRESS_FROM_MEMORY = auto()

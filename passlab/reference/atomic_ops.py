@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import functools
 from dataclasses import dataclass
 
 import numpy as np
 
 from passlab.ir.tree import Op
-from passlab.model.doubts import Undefined
+from passlab.ir.types import is_float, tile_of
+from passlab.model.doubts import Undefined, Unmodelled
 from passlab.reference.inexact import Numbers, bare, precision_of, slack_of
-from passlab.reference.machine import Machine, element_of, follows, handles
+from passlab.reference.machine import Machine, Record, element_of, follows, handles
 from passlab.reference.memory import Buffer
+from passlab.reference.memory_ops import descriptor_store
 from passlab.reference.numbers import Array, Undecidable, stored_dtype, unsigned, working_dtype
 from passlab.reference.precision import Precision, grain, largest_of, step_of, sums_exactly, underflow_of
 from passlab.reference.slack import OPEN
@@ -34,7 +37,24 @@ class _Sums:
 
 @follows("tt.atomic_rmw")
 def _atomic(machine: Machine, op: Op, pointer: Numbers, values: Numbers, mask: Numbers | None = None) -> Numbers:
-    kind, element = op.integer("atomic_rmw_op"), element_of(op)
+    return _update(op.integer("atomic_rmw_op"), machine.is_needed(op), machine, pointer, values, mask, element_of(op))
+
+
+@follows("tt.descriptor_reduce")
+def descriptor_reduce(machine: Machine, op: Op, descriptor: Record, values: Numbers, *starts: Numbers) -> None:
+    tile, is_unsigned = tile_of(op.operands[0].type), "xui" in op.operands[0].type
+    assert tile
+    add = _FADD if is_float(tile.element) else _ADD
+    least, most = (_UMIN, _UMAX) if is_unsigned else (_MIN, _MAX)
+    kind = {1: add, 2: least, 3: most, 6: _AND, 7: _OR, 8: _XOR}.get(op.integer("kind"))
+    if kind is None or (is_float(tile.element) and kind != _FADD):  # Of floats, the least may or may not be a NaN.
+        raise Undecidable(Unmodelled.TMA_COPY)
+    descriptor_store(machine, op, descriptor, values, *starts, write=functools.partial(_update, kind, False))
+
+
+def _update(
+    kind: int, is_used: bool, machine: Machine, pointer: Numbers, values: Numbers, mask: Numbers | None, element: str
+) -> Numbers:
     addresses, stored = machine.certain(pointer), bare(values).astype(stored_dtype(element))
 
     def update(buffer: Buffer, index: Array, new: Array, slack: Array | None = None) -> None:
@@ -53,10 +73,10 @@ def _atomic(machine: Machine, op: Op, pointer: Numbers, values: Numbers, mask: N
         else:
             _UPDATES[kind].at(cells, index, new)
 
-    commutes = kind != _EXCHANGE and not machine.is_needed(op)
+    commutes = kind != _EXCHANGE and not is_used
     operands = [stored, slack_of(values)] if machine.keeps_slack else [stored]
     lanes = machine.lanes(machine.certain(mask), addresses)
-    uses_the_old = kind != _EXCHANGE or machine.is_needed(op)
+    uses_the_old = kind != _EXCHANGE or is_used
     old = machine.memory.atomic(addresses, lanes, machine.who, operands, update, commutes, uses_the_old)
     return machine.in_registers(old, element)
 

@@ -14,6 +14,7 @@ from passlab.ir.tree import Op, kernel_of
 from passlab.ir.types import shaped
 from passlab.model import launch
 from passlab.model.doubts import FalseTensorHint, UnforeseenIr, Unmodelled
+from passlab.model.errors import Cancelled
 from passlab.model.launch import Call, Launch
 from passlab.reference import (  # noqa: F401  (They fill the table of ops.)
     atomic_ops,
@@ -44,6 +45,7 @@ class Task:
     read: Callable[[str], bytes]  # Gives a blob.
     seconds: float = 120.0
     name: str = ""  # Tells its module from others.
+    is_cancelled: Callable[[], bool] = lambda: False
 
 
 @dataclass(frozen=True)
@@ -69,13 +71,21 @@ def execute(
     names = {tensor.buffer: name for name, tensor in reversed(task.call.tensors.items())}
     watched = [False] * len(task.call.buffers)
     deadline = time.monotonic() + task.seconds
+
+    def check_time() -> None:
+        if task.is_cancelled():
+            raise Cancelled
+        if time.monotonic() > deadline:
+            raise Undecidable(Unmodelled.TOO_SLOW)
+
     while True:
         buffers = [
             Buffer(names.get(at, "?"), task.read(each.blob or ""), watched[at], _holes(task, each))
             for at, each in enumerate(task.call.buffers)
         ]
         noise = None if noise_seed is None else np.random.default_rng(noise_seed)
-        machine = Machine(task.module, task.call.grid, Memory(buffers, keeps_slack), deadline, keeps_slack, junk, noise)
+        memory = Memory(buffers, keeps_slack)
+        machine = Machine(task.module, task.call.grid, memory, check_time, keeps_slack, junk, noise)
         machine.watcher = new_watcher() if new_watcher else None
         try:
             with np.errstate(all="ignore"):

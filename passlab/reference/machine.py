@@ -9,8 +9,9 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import itertools
 import re
-import time
+import zlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -31,6 +32,7 @@ from passlab.reference.slack import Compute, Rule
 Handler = Callable[..., Any]  # Given the machine, the op and its operands; gives the result, or a list of several.
 OPS: dict[str, Handler] = {}
 Watcher = Callable[["Machine", Op], None]  # Told of each op once it has its results.
+_TURNS_BETWEEN_LOOKS = 1024  # For a loop that spins.
 _PURE = (
     "arith.",
     "math.",
@@ -97,7 +99,7 @@ class Machine:
     module: Op
     grid: tuple[int, ...]
     memory: Memory
-    deadline: float
+    check_time: Callable[[], None]  # Raises once it is up.
     keeps_slack: bool = False
     junk: int = 0  # What undefined values are taken to be. If results change with it, they are undefined too.
     noise: np.random.Generator | None = None  # With it, each op's slack is spent at once, on moving its result.
@@ -198,8 +200,7 @@ class Machine:
         """Returns the operands of its terminator."""
         values = self.values
         values.update(zip(block.arguments, arguments))
-        if time.monotonic() > self.deadline:
-            raise Undecidable(Unmodelled.TOO_SLOW)
+        self.check_time()
         for op in block.ops[:-1]:
             if op in self._constants:
                 values[op.results[0]] = self._constants[op]
@@ -332,12 +333,26 @@ def _for(machine: Machine, op: Op, start: Array, end: Array, step: Array, *carri
 @follows("scf.while")
 def _while(machine: Machine, op: Op, *carried: Any) -> list[Any]:
     going, values, results = machine.among_active(np.ones(1, bool)), list(carried), None
-    while True:
+    earlier = None
+    for turn in itertools.count(1):
+        if (phase := turn % _TURNS_BETWEEN_LOOKS) < 2 <= turn:
+            state = _state(machine, going, values)
+            if phase and state == earlier:
+                raise Undecidable(Unmodelled.SPINS)
+            earlier = state
         with machine.only(going):
             again, *passed = machine.run_block(op.body, values)
             again = machine.certain(again)
         results = passed if results is None else merge(going, passed, results)
         if not (going := going & again).any():
-            return results
+            break
         with machine.only(going):
             values = machine.run_block(op.regions[1][0], passed)
+    return results or []
+
+
+def _state(machine: Machine, going: Array, values: Sequence[Any]) -> list[int]:
+    """If a turn of a loop leaves it as it was, the loop waits for a program that is not in step with it."""
+    parts = [part for each in values for part in (each.parts if isinstance(each, Record) else [bare(each)])]
+    written = [buffer.data for buffer in machine.memory.buffers if buffer.writer is not None]
+    return [zlib.crc32(each.tobytes()) for each in (going, *parts, *written) if each is not None]

@@ -5,7 +5,7 @@ A block pointer or a descriptor is a `Record` of its base, its shape, its stride
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,6 +19,7 @@ from passlab.reference.inexact import Inexact, Numbers, bare, inexact, moved, op
 from passlab.reference.machine import Machine, Record, element_of, follows, handles, shape_of
 from passlab.reference.numbers import Array, Undecidable, stored_dtype, working_dtype
 
+Write = Callable[[Machine, Numbers, Numbers, Numbers | None, str], object]
 _NAN_PADDING = 2
 _NAN = np.full(1, np.nan, np.float32)
 _TMA_CHUNK = 16  # Bytes.
@@ -113,10 +114,13 @@ def _advance(machine: Machine, op: Op, pointer: Record, *steps: Array) -> Record
 
 
 def described(
-    op: Op, descriptor: Record, starts: Sequence[Array], mask: Array | None = None
+    machine: Machine, op: Op, descriptor: Record, starts: Sequence[Array], mask: Array | None = None
 ) -> tuple[Array, Array, Shaped]:
     tile = tile_of(op.operands[0].type)
     assert tile
+    is_off = starts[-1].astype(np.int64) * stored_dtype(tile.element).itemsize % _TMA_CHUNK != 0
+    if machine.among_active(is_off if mask is None else is_off & mask).any():
+        raise Undecidable(Undefined.TILE_NOT_ALIGNED)
     addresses, inside = tile_addresses(descriptor, tile, starts, range(len(tile.shape)))
     assert inside is not None
     return addresses, inside if mask is None else inside & mask.reshape(-1, *[1] * len(tile.shape)), tile
@@ -125,7 +129,7 @@ def described(
 def read_tile(
     machine: Machine, op: Op, descriptor: Record, starts: Sequence[Array], mask: Array | None = None
 ) -> Numbers:
-    addresses, inside, tile = described(op, descriptor, starts, mask)
+    addresses, inside, tile = described(machine, op, descriptor, starts, mask)
     return read(machine, addresses, inside, tile.element, _NAN if descriptor.fixed.pad_with_nan else None)
 
 
@@ -135,9 +139,11 @@ def _descriptor_load(machine: Machine, op: Op, descriptor: Record, *starts: Arra
 
 
 @follows("tt.descriptor_store", "tt.experimental_descriptor_store")
-def descriptor_store(machine: Machine, op: Op, descriptor: Record, values: Numbers, *given: Numbers) -> None:
+def descriptor_store(
+    machine: Machine, op: Op, descriptor: Record, values: Numbers, *given: Numbers, write: Write = write
+) -> None:
     starts = [machine.certain(each) for each in given]
-    addresses, inside, tile = described(op, descriptor, starts)
+    addresses, inside, tile = described(machine, op, descriptor, starts)
     values = moved(lambda each: each.reshape(len(each), *[1] * (addresses.ndim - each.ndim), *each.shape[1:]), values)
     write(machine, addresses, values, inside, tile.element)
 
@@ -145,7 +151,7 @@ def descriptor_store(machine: Machine, op: Op, descriptor: Record, values: Numbe
     parts, rank, width = list(descriptor.parts), len(tile.shape), stored_dtype(tile.element).itemsize
     if (excess := -parts[rank] % (_TMA_CHUNK // width)).any():
         parts[rank] = parts[rank] + excess
-        _, in_chunks, _ = described(op, Record(tuple(parts)), starts)
+        _, in_chunks, _ = described(machine, op, Record(tuple(parts)), starts)
         padding = machine.lanes(in_chunks & ~inside, addresses)
         assert padding is not None
         addresses, padding = np.broadcast_arrays(addresses, padding)
@@ -160,5 +166,6 @@ def _assume(machine: Machine, op: Op, condition: Numbers) -> None:
 
 
 @follows("tt.print", "gpu.barrier", "ttg.barrier", "ttg.local_barrier")
+@follows("tt.grid_dependency_wait", "tt.grid_dependency_launch_dependents")
 def _nothing(machine: Machine, op: Op, *operands: Any) -> None:
     return None

@@ -1,7 +1,7 @@
 """What TTGIR adds: shared memory, copies into it, and dots that read it. Layouts change no value, so they are ignored.
 
 A view of a buffer is a `Record` of the positions of its elements. A copy takes effect when it is issued, so a missing
-wait or barrier is not seen here; that shows on a GPU.
+wait or barrier is not seen here; that shows on the emulator, or on a GPU.
 """
 
 from __future__ import annotations
@@ -15,6 +15,7 @@ from passlab.ir.tree import Op, Value
 from passlab.ir.types import shaped
 from passlab.model.doubts import Unmodelled
 from passlab.reference import memory_ops
+from passlab.reference.atomic_ops import descriptor_reduce
 from passlab.reference.dot_ops import dot
 from passlab.reference.inexact import Numbers, bare, inexact, moved, precision_of, slack_of, where
 from passlab.reference.machine import Machine, Record, follows, handles, shape_of, whole
@@ -132,6 +133,7 @@ def _wait_for_dots(machine: Machine, op: Op, *values: Any) -> list[Any]:
 @handles(*(f"ttg.{name}" for name in ("async_commit_group", "async_wait", "local_dealloc")))
 @handles(*(f"ttng.{name}" for name in ("init_barrier", "inval_barrier", "wait_barrier", "barrier_expect")))
 @handles(*(f"ttng.{name}" for name in ("fence_async_shared", "async_tma_store_wait", "tensormap_fenceproxy_acquire")))
+@handles("ttng.arrive_barrier", "ttng.async_copy_mbarrier_arrive")
 def _ordering(machine: Machine, op: Op, *operands: Any) -> None:
     return None
 
@@ -181,8 +183,9 @@ def _tma_load(machine: Machine, op: Op, descriptor: Record | None, *rest: Any) -
     _put(machine, view, values, wanted.reshape(-1, *[1] * (view.parts[0].ndim - 1)))
 
 
-@handles("ttng.async_tma_copy_local_to_global")
+@handles("ttng.async_tma_copy_local_to_global", "ttng.async_tma_reduce")
 def _tma_store(machine: Machine, op: Op, descriptor: Record | None, *rest: Any) -> None:
     if descriptor is None or "tensordesc" not in op.operands[0].type:
         raise Undecidable(Unmodelled.TMA_COPY)
-    memory_ops.descriptor_store(machine, op, descriptor, fetch(machine, rest[-1]), *rest[:-1])
+    store = descriptor_reduce if op.name.endswith("reduce") else memory_ops.descriptor_store
+    store(machine, op, descriptor, fetch(machine, rest[-1]), *rest[:-1])

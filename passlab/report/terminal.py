@@ -13,7 +13,7 @@ from passlab.model.cell import Cell, Release
 from passlab.model.notes import BundleWritten
 from passlab.model.outcome import Result, Sweep
 from passlab.model.problems import FrontEndsDisagree, KnownMiscompile, ScriptStopped
-from passlab.model.status import Status
+from passlab.model.status import Depth, Status
 from passlab.report import meaning
 from passlab.report.explanation import explain
 from passlab.report.matrix import Paint, matrix
@@ -232,7 +232,7 @@ def _steps_for_a_bug(sweep: Sweep, bug: Result, asked: AskedFor) -> dict[str, st
         replay = ["passlab", "opt", short_path(bug.saved_ir), *release, bug.step.flag]
         steps["replay the pass alone"] = printable(shlex.join(replay))
     if len(meaning.releases_of(sweep.results)) < 3:
-        judged = verify if bug.verified is False else []
+        judged = verify if bug.verified is False or bug.checked_through in (Depth.TTGIR, Depth.PTX) else []
         steps["see which releases fail"] = command("repro", sweep, "--triton", "all", *cell, *asked.policy, *judged)
     if asked.policy:  # The other commands compile as the release does, where this failure may not show.
         return steps

@@ -52,7 +52,8 @@ class References:
             module = self.module(ir)
         except MalformedIr as error:
             raise Undecidable(UnreadableIr(str(error))) from None
-        return Task(module, launch, call, self.lab.blobs.get, self.lab.limits.compile_seconds, name=ir)
+        lab = self.lab
+        return Task(module, launch, call, lab.blobs.get, lab.limits.compile_seconds, ir, lambda: lab.stopped)
 
     def reference(self, ir: str, launch: Launch, call: Call) -> Evaluation:
         """`ir` names unoptimised IR in generic form. Raises Undecidable."""

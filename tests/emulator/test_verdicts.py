@@ -118,3 +118,45 @@ def test_a_stored_bundle_is_emulated():
     ran = passlab("run", DATA / "right_chain_v1.bundle", "--emulate", "--json", "-")
     judged = [row for row in ran.rows if row["status"] in ("ok", "wrong_result")]
     assert judged and {(row["checked_through"], row["ran"]) for row in judged} == {("ptx", False)}
+
+
+def test_reductions_through_a_descriptor_agree_with_torch():
+    ran = verify(DATA / "descriptor_updates.py", NEW)
+    assert ran.json["notes"] == ["the script's own checks pass on the reference's results"] and len(ran.rows) == 8
+    for row in ran.rows:
+        assert_right(row)
+
+
+def test_mistakes_with_a_descriptor_are_not_the_compilers(tmp_path):
+    body = """
+        triton.set_allocator(lambda size, alignment, stream: torch.empty(size, dtype=torch.int8, device="cuda"))
+
+        @triton.jit
+        def copy(x, out, COLUMN: tl.constexpr, FENCE: tl.constexpr):
+            tiles = tl.make_tensor_descriptor(x, [16, 64], [64, 1], [16, 32])
+            i = tl.arange(0, 16)[:, None] * 64 + tl.arange(0, 32)
+            tl.store(x + i, 2 * tl.load(x + i))
+            if FENCE:
+                tl.inline_asm_elementwise(FENCE + "; // $0", "=r", [], tl.int32, is_pure=False, pack=1)
+            tl.debug_barrier()
+            tl.store(out + i, tiles.load([0, COLUMN]))
+
+        for case in {}:
+            copy[(1,)](torch.randn(16, 64, device="cuda"), torch.zeros(16, 64, device="cuda"), *case)
+    """
+    expected = {
+        (3, ""): "gpu_fault",
+        (0, ""): "missing_fence",
+        (32, ""): "ok",
+        (0, "fence.proxy.async.global"): "ok",
+        (0, "fence.proxy.async.shared::cta"): "missing_fence",
+    }
+    rows = verify(write(tmp_path, body.format(list(expected)), IMPORTS), NEW).rows
+    assert [row["hazard"]["kind"] if row["hazard"] else row["status"] for row in rows] == list(expected.values())
+    assert rows[0]["kernel_is_wrong"] and not any(row["pass"] or row["op"] for row in rows)
+
+
+def test_the_commands_suggested_for_a_fault_can_show_it():
+    ran = passlab("repro", CASES / "descending_rows.py", "--triton", "3.6.0", "--arch", "sm_90", "--verify", "--no-run")
+    suggested = [line for line in ran.out.splitlines() if line.startswith("  passlab ")]
+    assert "gpu_fault" in ran.out and len(suggested) == 3 and all("--verify" in line for line in suggested)

@@ -154,3 +154,24 @@ def test_a_miscompile_is_blamed_reduced_and_worked_round(tmp_path):
     assert repro(tmp_path / "repro.py", *cell).rows[0]["pass"] == old["pass"]
     ways = passlab("fix", script, *cell, "--json", "-").json["fixes"][0]["ways"]
     assert any(old["pass"] in way["line"] and way["verified"] for way in ways)
+
+
+def test_a_loop_that_spins_is_told_from_a_long_one(tmp_path):
+    body = """
+        @triton.jit
+        def wait_for_the_one_before(done):
+            if tl.program_id(0) > 0:
+                while tl.atomic_add(done + tl.program_id(0) - 1, 0) == 0:
+                    pass
+            tl.atomic_xchg(done + tl.program_id(0), 1)
+
+        @triton.jit
+        def count_in_memory(count):
+            while tl.atomic_add(count, 1) < 1100:
+                pass
+
+        wait_for_the_one_before[(2,)](torch.zeros(2, dtype=torch.int32, device="cuda"))
+        count_in_memory[(1,)](torch.zeros(1, dtype=torch.int32, device="cuda"))
+    """
+    spinning, counting = repro(write(tmp_path, body, IMPORTS), "--verify", arch="sm_100").rows
+    assert "a loop waits for another program" in spinning["reason"] and counting["verified"]

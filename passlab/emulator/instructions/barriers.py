@@ -162,11 +162,13 @@ def _fence(d: Decoder) -> Run:
 
 @decodes("fence.proxy.async")
 def _proxy_fence(d: Decoder) -> Run:
-    covers_shared = d.space() != "global"
+    space = d.space()
 
     def run(strand: Strand) -> None:
         machine = strand.machine
-        if covers_shared:
+        for buffer in machine.memory.buffers if space in ("global", "generic") else ():
+            buffer.fence(machine.order.history.tick())
+        if space != "global":
             blocks = machine.batch.groups_of(strand.active, machine.batch.geometry.block_threads)
             machine.memory.shared.fence(blocks, machine.order.history.tick())
 

@@ -94,7 +94,7 @@ class _Box:
 
     def fetch(self) -> Array:
         """The box in 16-byte pieces. Like `cp.async`, it reads global memory at once."""
-        access = self.in_global(self.agent(Queue.OWN), Manner.PLAIN, is_store=False)
+        access = self.in_global(self.agent(Queue.OWN), Manner.PROXY, is_store=False)
         fill = np.full(8, _NAN_FILL * self.form["fill_mode"], np.uint16).view(UNITS[access.size])[:1]
         values = self.machine.load("global", access) if access.active.any() else fill[None]
         if self.form["elemtype"] in (tensor_map.TF32, tensor_map.TF32_FTZ):

@@ -23,7 +23,14 @@ from passlab.reference.numbers import Array
 from passlab.reference.shared_ops import fetch
 from passlab.reference.slack import distance
 
-_WRITES_GLOBAL = ("store", "atomic_rmw", "atomic_cas", "descriptor_store", "async_tma_copy_local_to_global")
+_WRITES_GLOBAL = (
+    "store",
+    "atomic_rmw",
+    "atomic_cas",
+    "descriptor_store",
+    "async_tma_copy_local_to_global",
+    "async_tma_reduce",
+)
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from passlab.report.wording.doubts import doubt_words
 from passlab.report.wording.emulation import hazard_words
 from passlab.report.wording.obstacles import fault_words
 from passlab.report.wording.stops import exception_words, stop_words
-from passlab.report.words import at_line, counted, listing
+from passlab.report.words import at_line, listing
 
 _PLAIN = {
     NoLaunch.IN_SCRIPT: "the script launches no Triton kernel",
@@ -158,7 +158,7 @@ def _faulted(faulted: problems.Faulted) -> str:
 
 def _hazardous(found: problems.Hazardous) -> str:
     hazard = found.hazard
-    others = f" (or one of {counted(found.other_suspects, 'other such pair')})" if found.other_suspects else ""
+    others = f" (one of {found.other_suspects + 1} suspects)" if found.other_suspects else ""
     shown = "other leftovers there give" if hazard.kind is HazardKind.UNWRITTEN else "another order gives"
     mended = "; ptxas often adds such a wait itself" if hazard.place is None else ""
     return f"{hazard_words(hazard)}{others}; on the emulator, {shown} another result{mended}. {_OWNERS[found.owner]}"
