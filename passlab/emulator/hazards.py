@@ -50,7 +50,7 @@ class _Trial(NamedTuple):
 def weigh_conflicts(launch: Launch, run: Run, buffers: range) -> Emulation:
     """`buffers` are those that hold results."""
     conflicts = list(run.suspicions.conflicts.values())
-    unsettled = None
+    unsettled = run.suspicions.left_running
     for trial in _Trials(launch, buffers, run.suspicions.atomics_take_turns).of(conflicts, run.programs):
         if trial.effect is _Effect.CHANGES_THE_RESULT:
             return Emulation(hazard=trial.suspects[0], other_suspects=len(trial.suspects) - 1)

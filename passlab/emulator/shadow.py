@@ -45,6 +45,7 @@ class Suspicions:
     atomics_take_turns: bool = False  # Threads meet at a strong access, and one uses what it reads there.
     sums_in_any_order: set[str | None] = field(default_factory=set)  # Buffers where threads' float atomics meet.
     has_asynchronous_work: bool = False
+    left_running: Hazard | None = None  # A block exits during its TMA store. The ISA does not say what that does.
     reads: dict[int, int] = field(default_factory=dict)  # By line of the PTX; see `Schedule.notes_reads`.
 
     def add(self, hazard: Hazard, programs: tuple[int, ...]) -> None:

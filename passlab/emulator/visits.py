@@ -1,4 +1,4 @@
-"""Accesses to the shared memory of another block of the cluster, which must end before that block does."""
+"""Accesses to a block's shared memory, by another block or a TMA store, which must end before that block does."""
 
 from __future__ import annotations
 
@@ -25,6 +25,7 @@ class Visits:
     def __init__(self, batch: Batch, order: Order) -> None:
         self.batch, self.order = batch, order
         self._last: dict[tuple[int, int], _Visit] = {}  # By the rank that is visited, and the line of the PTX.
+        self._bulk_reads: dict[tuple[int, bytes], _Visit] = {}  # By agent, and the clusters in which it acts.
         self._gone: Array = np.zeros((1, batch.geometry.blocks), bool)
 
     def note(self, access: Access, rank: Array, active: Array) -> Array:
@@ -36,6 +37,9 @@ class Visits:
                 self._last[visited, access.instruction.line] = visit
                 too_late = too_late | (threads & self._gone[:, visited, None])
         return too_late
+
+    def note_bulk_read(self, instruction: Instruction, agent: int, issuer: Array) -> None:
+        self._bulk_reads[agent, issuer.any(1).tobytes()] = _Visit(self.order.history.tick(), instruction, issuer)
 
     def note_exits(self, exited: Array) -> None:
         if self.batch.geometry.blocks > 1:
@@ -52,3 +56,10 @@ class Visits:
                 first = geometry.site(visit.instruction, program, thread)
                 second = geometry.site(ending, program, visited * geometry.block_threads)
                 suspicions.add(Hazard(HazardKind.RACE, Place("shared", 0), first, second), (program,))
+        for (agent, _), read in self._bulk_reads.items():
+            if (unawaited := read.threads & (clocks[:, :, agent].max(1) <= read.time)[:, None]).any():
+                row, thread = first_of(unawaited)
+                first, second = (
+                    geometry.site(each, batch.programs[row], thread) for each in (read.instruction, ending)
+                )
+                suspicions.left_running = Hazard(HazardKind.MISSING_WAIT, Place("shared", 0), first, second)

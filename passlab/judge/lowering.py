@@ -73,9 +73,10 @@ def with_guilty_op(session: Session, result: Result, reference: Evaluation) -> R
     return dataclasses.replace(result, op=op, location=op.location or result.location) if op else result
 
 
-def _worst_first(result: Result) -> tuple[bool, bool, bool]:
+def _worst_first(result: Result) -> tuple[bool, ...]:
     """A call on weak inputs says nothing either way, so it counts only where there is no other."""
-    return is_weak(result.reason), bool(result.verified), result.checked_through is Depth.PTX
+    ran_clean = isinstance(result.reason, ReferenceUndecided) and result.reason.was_emulated
+    return is_weak(result.reason), bool(result.verified), result.checked_through is Depth.PTX, ran_clean
 
 
 class CallOnEmulator:
@@ -121,7 +122,11 @@ class CallOnEmulator:
             return self._with_fault(run.fault)
         if emulation.unsettled:
             return self._undecided(emulation.unsettled)
-        return self._with_outputs(self.reference, run) if self.reference else self._undecided(self.doubt)
+        if self.reference:
+            return self._with_outputs(self.reference, run)
+        if isinstance(earlier := self.result.reason, ReferenceUndecided) and emulation.programs is None:
+            return dataclasses.replace(self.result, reason=dataclasses.replace(earlier, was_emulated=True))
+        return self._undecided(self.doubt)
 
     # What is known of the call, apart from its run.
 
@@ -139,16 +144,19 @@ class CallOnEmulator:
         return bool(self.reference and ttgir and self.references.compare_ir(self.reference, ttgir).right)
 
     @property
-    def is_gluon(self) -> bool:
-        """Or any other IR that has its layouts and waits from its author."""
-        return ".num-warps" in self.lab.blobs.text(self.ir)
+    def manages_shared_memory(self) -> bool:
+        """As Gluon and TTGIR can. Otherwise all that lies there, and every wait for it, is the compiler's."""
+        text = self.lab.blobs.text(self.ir)
+        return ".num-warps" in text and ".local_alloc" in text
 
     # The verdicts.
 
     def _with_hazard(self, emulation: Emulation) -> Result:
         hazard = emulation.hazard
         assert hazard
-        owner = owner_of_hazard(hazard, self.reference, self.doubt, self.is_gluon, self.launch.num_ctas > 1)
+        owner = owner_of_hazard(
+            hazard, self.reference, self.doubt, self.manages_shared_memory, self.launch.num_ctas > 1
+        )
         if owner is None or (owner is not Owner.COMPILER and not self.has_true_inputs):
             return self._undecided(hazard if owner is None else UncomputedInputs(fault=None, hazard=hazard))
         # The passes place waits and fences, and the lowering places barriers.
@@ -159,7 +167,7 @@ class CallOnEmulator:
         )
 
     def _with_fault(self, fault: MachineFault) -> Result:
-        owner = owner_of_fault(fault, self.reference, self.doubt, self.is_gluon)
+        owner = owner_of_fault(fault, self.reference, self.doubt, self.manages_shared_memory)
         if owner is None or self.call.after or (owner is not Owner.COMPILER and not self.has_true_inputs):
             return self._undecided(fault if owner is None else UncomputedInputs(fault))
         hint = self.reference.false_hint if self.reference else None

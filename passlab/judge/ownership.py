@@ -21,15 +21,17 @@ _OF_ADDRESSES = (Trouble.MISALIGNED, Trouble.STRAY)
 
 
 def owner_of_hazard(
-    hazard: Hazard, reference: Evaluation | None, doubt: Doubt | None, is_gluon: bool, has_clusters: bool
+    hazard: Hazard, reference: Evaluation | None, doubt: Doubt | None, manages_shared: bool, has_clusters: bool
 ) -> Owner | None:
     if hazard.is_in_global_memory:
         return _of_global_hazard(hazard, reference, doubt)
-    if isinstance(doubt, (Undefined, OutOfBounds)) and not is_gluon:  # A gather beyond its tile reads what is there.
+    if (
+        isinstance(doubt, (Undefined, OutOfBounds)) and not manages_shared
+    ):  # A gather beyond its tile reads what is there.
         return None
-    if is_gluon and hazard.kind is HazardKind.MISSING_WAIT:
+    if manages_shared and hazard.kind is HazardKind.MISSING_WAIT:
         return Owner.KERNEL
-    if is_gluon and (reference is None or has_clusters or hazard.kind is HazardKind.MISSING_FENCE):
+    if manages_shared and (reference is None or has_clusters or hazard.kind is HazardKind.MISSING_FENCE):
         return Owner.EITHER
     return Owner.EITHER if doubt is Unmodelled.INLINE_ASSEMBLY else Owner.COMPILER
 
@@ -58,7 +60,7 @@ def own_mistake(reference: Evaluation | None, doubt: Doubt | None, is_of_address
 
 
 def owner_of_fault(
-    fault: MachineFault, reference: Evaluation | None, doubt: Doubt | None, is_gluon: bool
+    fault: MachineFault, reference: Evaluation | None, doubt: Doubt | None, manages_shared: bool
 ) -> Owner | None:
     if own_mistake(reference, doubt, fault.trouble in _OF_ADDRESSES):
         return Owner.KERNEL
@@ -66,6 +68,8 @@ def owner_of_fault(
         return None
     if reference is None:
         return Owner.EITHER
+    if reference.used_junk and fault.place and fault.place.memory == "shared":  # As a gather beyond its tile does.
+        return None
     # The reference leaves out what only synchronises, and the checks for overflow that `debug=True` turns on.
-    is_unseen = fault.trouble is Trouble.ASSERTION or (is_gluon and fault.trouble not in _OF_ADDRESSES)
+    is_unseen = fault.trouble is Trouble.ASSERTION or (manages_shared and fault.trouble not in _OF_ADDRESSES)
     return Owner.EITHER if is_unseen else Owner.COMPILER

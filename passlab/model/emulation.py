@@ -45,6 +45,10 @@ class Hazard:
     def is_in_global_memory(self) -> bool:
         return self.place is not None and self.place.memory == "global"
 
+    @property
+    def is_race_within_a_block(self) -> bool:
+        return self.kind is HazardKind.RACE and self.first is not None and self.first.block == self.second.block
+
 
 class Owner(Enum):
     """Whose fault something is."""
@@ -70,6 +74,7 @@ class Trouble(Enum):
     BARRIER_OPERANDS = auto()
     BAD_TENSOR_MAP = auto()
     BAD_BOX_ORIGIN = auto()
+    NEGATIVE_BOX_ORIGIN = auto()
     COPY_TOO_LONG = auto()
     BLOCK_HAS_EXITED = auto()
 

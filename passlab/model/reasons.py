@@ -42,6 +42,7 @@ class Judged(Enum):
 class ReferenceUndecided:
     doubt: Doubt
     kernel_is_wrong: bool
+    was_emulated: bool = False  # On the whole grid of every call, with no fault or hazard.
 
 
 @dataclass(frozen=True)

@@ -42,6 +42,7 @@ class Evaluation:
     programs: Sequence[int]  # Those that were run.
     steering: Precision = EXACT  # Of the inexact values that chose a branch or an address.
     false_hint: FalseTensorHint | None = None
+    used_junk: bool = False  # It met an undefined value, which changed no result.
     others_may_have_run: bool = True  # In what it is compared with, if it is a sample.
 
     @property
@@ -160,7 +161,7 @@ def evaluate(task: Task, programs: Sequence[int] | None = None, work: int = WORK
         if isinstance(error.doubt, OutOfBounds) and not _strays_with_other_junk(task, programs, work, error):
             raise Undecidable(Undefined.VALUE, error.location) from None
         raise
-    evaluation = Evaluation(task, first.buffers, first.programs, first.steering, first.false_hint)
+    evaluation = Evaluation(task, first.buffers, first.programs, first.steering, first.false_hint, first.used_junk)
     if first.used_junk:
         try:
             second = execute(task, first.programs, junk=OTHER_JUNK)

@@ -180,6 +180,8 @@ def _conclusion(letter: str, group: FailureGroup, sweep: Sweep, paint: Paint) ->
     lines = [f"{paint(letter, 'bad' if _is_fault(group) else 'dim')}: {sentence}"]
     if isinstance(first.message, FrontEndsDisagree) and not first.message.rival_is_right:
         lines.append("   Not all of them need be wrong. A check of the output in the script would tell which are.")
+    elif first.kernel_is_wrong and first.hazard and first.hazard.is_race_within_a_block:
+        lines.append("   This is no compiler bug: Triton orders no accesses to a tensor. tl.debug_barrier() does.")
     elif first.kernel_is_wrong and not first.is_compiler_bug:
         lines.append("   This is no compiler bug: the kernel or its launch is wrong before any pass.")
     elif first.ran and not first.guilty and meaning.fails_everywhere(group, sweep.results):

@@ -111,6 +111,7 @@ def test_what_is_not_modelled_is_named_and_left_undone(tmp_path):
     """
     ran = verify(write(tmp_path, body, IMPORTS), NEW, "--strict")
     assert (ran.status, ran.statuses) == (2, ["ok"])
+    assert "no fault or hazard" not in ran.rows[0]["reason"]
     assert "%smid" in ran.rows[0]["reason"] and ran.rows[0]["checked_through"] != "ptx"
 
 
@@ -136,7 +137,7 @@ def test_mistakes_with_a_descriptor_are_not_the_compilers(tmp_path):
             tiles = tl.make_tensor_descriptor(x, [16, 64], [64, 1], [16, 32])
             i = tl.arange(0, 16)[:, None] * 64 + tl.arange(0, 32)
             tl.store(x + i, 2 * tl.load(x + i))
-            if FENCE:
+            if FENCE != "":
                 tl.inline_asm_elementwise(FENCE + "; // $0", "=r", [], tl.int32, is_pure=False, pack=1)
             tl.debug_barrier()
             tl.store(out + i, tiles.load([0, COLUMN]))
@@ -160,3 +161,41 @@ def test_the_commands_suggested_for_a_fault_can_show_it():
     ran = passlab("repro", CASES / "descending_rows.py", "--triton", "3.6.0", "--arch", "sm_90", "--verify", "--no-run")
     suggested = [line for line in ran.out.splitlines() if line.startswith("  passlab ")]
     assert "gpu_fault" in ran.out and len(suggested) == 3 and all("--verify" in line for line in suggested)
+
+
+def test_a_gather_beyond_its_tile_accuses_nobody_though_the_lane_is_dropped(tmp_path):
+    body = """
+        @triton.jit
+        def shift(x, out):
+            i = tl.arange(0, 256)
+            tl.store(out + i, tl.gather(tl.load(x + i), i + 1, 0), mask=i < 255)
+
+        shift[(1,)](torch.randn(256, device="cuda"), torch.zeros(256, device="cuda"))
+    """
+    (row,) = verify(write(tmp_path, body, IMPORTS), NEW).rows
+    assert (row["status"], row["checked_through"]) == ("ok", "ttgir") and "undefined value" in row["reason"]
+
+
+def test_a_tma_store_has_not_landed_once_its_source_is_read(tmp_path):
+    body = """
+        triton.set_allocator(lambda size, alignment, stream: torch.empty(size, dtype=torch.int8, device="cuda"))
+
+        @triton.jit
+        def there_and_back(x, middle, out):
+            i = tl.arange(0, 16)[:, None] * 32 + tl.arange(0, 32)
+            tl.make_tensor_descriptor(middle, [16, 32], [32, 1], [16, 32]).store([0, 0], tl.load(x + i))
+            tl.debug_barrier()
+            tl.store(out + i, tl.load(middle + i))
+
+        there_and_back[(1,)](*(torch.randn(512, device="cuda") for _ in range(3)))
+    """
+    waits_for_the_read, waits_for_both = verify(write(tmp_path, body, IMPORTS), f"3.6.0,{NEW}").rows
+    assert (waits_for_the_read["hazard"]["kind"], waits_for_the_read["pass"]) == ("missing_wait", None)
+    assert_right(waits_for_both)
+
+
+def test_what_the_isa_or_atomics_leave_open_is_undecided_and_no_race():
+    ran = verify(DATA / "open_orders.py", NEW)
+    assert ran.status == 0 and [row["checked_through"] == "ptx" for row in ran.rows] == [False, False, True]
+    handed_on, left_running, _ = (row["reason"] for row in ran.rows)
+    assert "atomics may" in handed_on and "nothing has waited for cp.async.bulk" in left_running

@@ -117,6 +117,7 @@ def test_what_cannot_be_judged_is_undecided(tmp_path):
     emulated = repro(script, "--verify")
     assert emulated.statuses == ["wrong_result", "wrong_result", "ok", "gpu_fault", "ok", "ok"]
     assert all(row["kernel_is_wrong"] == (row["status"] != "ok") and not row["verified"] for row in emulated.rows)
+    assert "the emulator ran its PTX, and met no fault or hazard" in emulated.rows[-1]["reason"]
     ran = repro(script, "--verify", arch="sm_100")  # The reference alone.
     assert ran.status == 0 and len(ran.rows) == len(UNSOUND)
     for row, cause in zip(ran.rows, UNSOUND.values()):

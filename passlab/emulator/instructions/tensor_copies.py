@@ -190,16 +190,16 @@ def _store(d: Decoder, operation: str | None) -> Run:
     def run(strand: Strand) -> None:
         for box in boxes(strand):
             for coordinate in box.origin:
-                strand.machine.require(coordinate >= 0, box.issuer, Trouble.BAD_BOX_ORIGIN)
+                strand.machine.require(coordinate >= 0, box.issuer, Trouble.NEGATIVE_BOX_ORIGIN)
             _store_box(box, box.own(read_source(strand)), operation)
 
     return run
 
 
 def _store_box(box: _Box, start: Array, operation: str | None) -> None:
-    machine, reader = box.machine, box.agent(Queue.BULK_READ)
+    machine, reader, writer = box.machine, box.agent(Queue.BULK_READ), box.agent(Queue.BULK_WRITE)
     source = box.in_shared("shared", start, reader)
-    access = box.in_global(box.agent(Queue.BULK_WRITE), Manner.STRONG if operation else Manner.PROXY, is_store=True)
+    access = box.in_global(writer, Manner.STRONG if operation else Manner.PROXY, is_store=True)
     targets = machine.memory.locate("global", access) if access.active.any() else []
     update = update_for(operation, box.element, box.form["elemtype"] == tensor_map.F32_FTZ) if operation else None
 
@@ -209,8 +209,8 @@ def _store_box(box: _Box, start: Array, operation: str | None) -> None:
     def write() -> None:
         for target in targets:
             if update is None:
-                target.write(values())
-            elif apply_update(machine, target, box.element, update, [values()])[1] and operation:
+                target.write(taken[0])
+            elif apply_update(machine, target, box.element, update, taken)[1] and operation:
                 note_meeting(machine, target, operation, box.element, is_used=False)
         machine.changes += 1
 
@@ -218,4 +218,7 @@ def _store_box(box: _Box, start: Array, operation: str | None) -> None:
     for target in targets:
         if target.note_write(None if operation else values()) and operation:
             note_meeting(machine, target, operation, box.element, is_used=False)
-    machine.eventually(np.array([reader]), write)
+    taken: list[Array] = []
+    machine.eventually(np.array([reader]), lambda: taken.append(values()))
+    machine.eventually(np.array([writer]), write)
+    machine.memory.visits.note_bulk_read(machine.instruction, reader, box.issuer)

@@ -18,7 +18,8 @@ _TROUBLES = {
     Trouble.MBARRIER_COUNT: "illegal instruction: a count of the mbarrier leaves its range",
     Trouble.BARRIER_OPERANDS: "illegal instruction: no such barrier, or a count that is not whole warps",
     Trouble.BAD_TENSOR_MAP: "illegal instruction: TMA does not take the rank, box or address of this tensor map",
-    Trouble.BAD_BOX_ORIGIN: "illegal instruction: the box is not aligned to 16 bytes, or a store's origin is negative",
+    Trouble.BAD_BOX_ORIGIN: "illegal instruction: the box's innermost coordinate is no multiple of 16 bytes",
+    Trouble.NEGATIVE_BOX_ORIGIN: "illegal instruction: a TMA store has a negative coordinate",
     Trouble.COPY_TOO_LONG: "illegal instruction: the source is longer than the copy",
     Trouble.BLOCK_HAS_EXITED: "cluster target block not present: the block whose shared memory this is has exited",
 }

@@ -36,7 +36,7 @@ _PLAIN = {
     Shortfall.IR_DOES_NOT_FAIL: "there is no repro.mlir: the failure does not come back from IR alone",
     Shortfall.IR_CANNOT_BE_RUN: (
         "repro.mlir is not shrunk, and makes no lit case: with inputs that a CALL line can state, "
-        "the failure does not show on the emulator"
+        "the emulator does not show this failure with this culprit"
     ),
     Shortfall.IR_FAILS_ONLY_IN_MEMORY: (
         "repro.mlir fails in the compiler's memory, but did not when it was read back from text"

@@ -5,13 +5,13 @@ from __future__ import annotations
 from passlab.model import reasons
 from passlab.model.difference import Tolerance
 from passlab.model.doubts import Doubt
-from passlab.model.emulation import Hazard, MachineFault
+from passlab.model.emulation import Hazard, HazardKind, MachineFault, Site
 from passlab.model.launch import StandInUsed
 from passlab.model.obstacles import Obstacle
 from passlab.model.reasons import Judged, Reason, Unjudged
 from passlab.model.worded import Worded
 from passlab.report.wording.doubts import doubt_words
-from passlab.report.wording.emulation import hazard_words
+from passlab.report.wording.emulation import hazard_words, place_words, site_words
 from passlab.report.wording.obstacles import fault_words, obstacle_words
 from passlab.report.wording.stand_ins import stand_in_words
 from passlab.report.wording.tolerances import tolerance_words
@@ -50,8 +50,9 @@ def reason_words(reason: Reason) -> str:
             return text
         case Unjudged() | Judged():
             return _PLAIN[reason]
-        case reasons.ReferenceUndecided(doubt, kernel_is_wrong):
-            return f"undecided: {'the kernel is wrong: ' if kernel_is_wrong else ''}{doubt_words(doubt)}"
+        case reasons.ReferenceUndecided(doubt, kernel_is_wrong, was_emulated):
+            emulated = " (the emulator ran its PTX, and met no fault or hazard)" if was_emulated else ""
+            return f"undecided: {'the kernel is wrong: ' if kernel_is_wrong else ''}{doubt_words(doubt)}{emulated}"
         case reasons.UndecidedAfterPasses(doubt):
             return f"undecided after the passes: {doubt_words(doubt)}"
         case reasons.PassesAgree(tolerance, varied):
@@ -79,7 +80,9 @@ def reason_words(reason: Reason) -> str:
         case reasons.FaultsOnlyApart(fault):
             return f"ran in the script, but not apart from it: {fault_words(fault)}"
         case reasons.PtxAgrees(tolerance, varied, harmless):
-            conflicts = f"; {counted(harmless, 'pair')} of accesses that nothing orders changed nothing in other orders"
+            conflicts = (
+                f"; {counted(harmless, 'pair')} of accesses that no barrier orders changed nothing in other orders"
+            )
             agrees = f"the PTX agrees with the reference on the emulator {_within(tolerance, varied)}"
             return f"{agrees}{conflicts if harmless else ''}; ptxas was not checked"
         case reasons.PtxUndecided(earlier, why):
@@ -93,6 +96,9 @@ def reason_words(reason: Reason) -> str:
 
 def _ptx_doubt(why: reasons.PtxDoubt) -> str:
     match why:
+        case Hazard(HazardKind.RACE, place, Site() as first, second):
+            accesses = f"{site_words(first)} and {site_words(second)}"
+            return f"no barrier orders {accesses}, on {place_words(place)}; atomics may, or it may do no harm"
         case Hazard():
             return f"the emulator met {hazard_words(why)}, and cannot tell whether that can make a right result wrong"
         case MachineFault():
