@@ -8,7 +8,7 @@ from pathlib import Path
 import triton
 from triton.backends.compiler import GPUTarget
 
-path, arch = Path(sys.argv[1]), int(sys.argv[2])
+path, arch = Path(sys.argv[1]), int(sys.argv[2].removeprefix("sm_"))
 driver = types.SimpleNamespace(
     get_current_device=lambda: 0,
     get_current_stream=lambda device: 0,

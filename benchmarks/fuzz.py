@@ -55,8 +55,9 @@ def speed(folder):
     after = fresh_processes(folder, Campaign(Journal(folder), plan).planner, range(HALF, 2 * HALF))
     count, seconds = map(sum, zip(before, after))
     print(f"programs a second on {CORES} cores: {ours:.2f}; in fresh processes {count / seconds:.2f}")
-    print(f"{len(list(folder.glob('cache/*/*.cubin')))} of {count} fresh processes made a cubin")
-    return goal("times as fast", ours / (count / seconds), 0.6 * WITHOUT_EMULATOR, at_least=True)
+    made = len(list(folder.glob("cache/*/*.cubin"))) / count
+    is_fair = goal("share of the fresh processes that made a cubin", made, 0.8, at_least=True)
+    return goal("times as fast", ours / (count / seconds), 0.6 * WITHOUT_EMULATOR, at_least=True) and is_fair
 
 
 def memory(folder, minutes="1"):
