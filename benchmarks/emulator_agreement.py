@@ -7,6 +7,7 @@ The programs are generated for the installed Triton. Those of other releases com
 
 import argparse
 import collections
+import dataclasses
 import json
 import multiprocessing
 import random
@@ -16,6 +17,7 @@ from pathlib import Path
 from measure import CORES
 
 from passlab.generate.gluon import FIRST_RELEASE
+from passlab.judge.device.assemblers import with_alternatives
 from passlab.judge.device.gpu import find_runner
 from passlab.judge.device.runner import Replayer
 from passlab.judge.ladder import Ladder
@@ -57,6 +59,16 @@ def outcome(result):
     return "right" if row.verified and row.checked_through != "ttgir" else "undecided"
 
 
+def assemblers_that_agree(lab, runner, result, call):
+    """Those whose binary of the same PTX gives the emulator's bytes, twenty times."""
+    expected = CallOnEmulator(lab, result, call).run(call, None).outputs
+    for assembler in with_alternatives(lab, result.binary).alternatives:
+        twin = dataclasses.replace(result, binary=dataclasses.replace(result.binary, cubin=assembler.cubin))
+        run = Replayer(lab, runner).run(twin, call, repeats=20)
+        if run.steady and run.outputs == expected:
+            yield assembler.name
+
+
 def compare(lab, result):
     key, call = result.cell.key, result.cell.launch.calls[0]
     emulated = Ladder(lab, JudgeOptions(emulate=True, explain=False), None)
@@ -70,6 +82,8 @@ def compare(lab, result):
     if row["emulator"] == row["gpu"] == "wrong_result":
         outputs = CallOnEmulator(lab, result, call).run(call, None).outputs
         row["same_bytes"] = outputs == Replayer(lab, real.runner).run(result, call).outputs
+    if row["emulator"] == "right" != row["gpu"]:
+        row["right_with"] = list(assemblers_that_agree(lab, real.runner, result, call))
     if (row["emulator"], row["gpu"]) != ("right", "right"):
         row["said"] = [cell_report(each).message or cell_report(each).reason for each in (ours, theirs)]
     return row

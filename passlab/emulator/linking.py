@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import collections
 import dataclasses
+import re
 from dataclasses import dataclass
 
 from passlab.emulator.decoding import Names, Symbol
@@ -16,6 +17,7 @@ from passlab.model.emulation import NotModelled
 from passlab.ptx.syntax import Function, Instruction, Module, Negated, Operand, Variable, names_in
 
 _MOST_INSTRUCTIONS = 2_000_000
+_OWN_PARAMETERS = re.compile(r"\.param(::func)?\.")
 
 
 @dataclass(frozen=True)
@@ -93,6 +95,9 @@ class _Inliner:
         for written in function.instructions:
             positions.append(len(whole.instructions))
             instruction = written.renamed(names) if names else written
+            if end and instruction.opcode in ("ld", "st"):
+                # A function's parameters are in local memory, also when a register holds the address of one.
+                instruction = dataclasses.replace(instruction, name=_OWN_PARAMETERS.sub(".local.", instruction.name))
             if instruction.opcode == "ret" and end:
                 whole.instructions.append(dataclasses.replace(instruction, name="bra", operands=(end,)))
             elif instruction.opcode != "call" or not self._inline(instruction, (*callers, function.name)):

@@ -63,6 +63,12 @@ def test_a_wrong_lowering_is_blamed_on_its_op(script, release, status, op):
     assert (ran.status, wrong) == (1, {(status, LOWERING_PASS, op)})
 
 
+def test_a_function_may_choose_between_its_parameters_by_their_addresses():
+    script = CASES / "chosen_parameter.py"
+    assert "selp.b32" in passlab("emit", script, "--stage", "ptx", "--triton", NEW, "--arch", "sm_90").out
+    assert_right(*verify(script, NEW).rows)
+
+
 @pytest.mark.parametrize("name", ["reused_handle", "implicit_padding"])
 def test_a_broken_promise_faults_at_its_line_and_blames_no_op(name):
     row = verify(script := KERNELS / f"{name}.py", NEW).rows[-1]

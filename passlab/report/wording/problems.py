@@ -183,10 +183,10 @@ def _wrong_binary(wrong: problems.WrongBinary) -> str:
 
 
 def _unsteady(unsteady: problems.Unsteady) -> str:
+    causes = "a race, in the compiled code or between the kernel's own threads, or a bug of ptxas"
     if unsteady.mismatch is None:
-        return "right in its first run, but not the same in the next: a race"
-    race = "a race, in the compiled code or between the kernel's own threads"
-    return f"wrong, and differently from run to run: {race}; {_mismatch(unsteady.mismatch)}"
+        return f"right in its first run, but not the same in the next: {causes}"
+    return f"wrong, and differently from run to run: {causes}; {_mismatch(unsteady.mismatch)}"
 
 
 def _check_fails(check: problems.CheckFails) -> str:
