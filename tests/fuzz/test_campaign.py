@@ -169,7 +169,7 @@ def test_a_stored_campaign_opens_and_its_miscompile_becomes_a_report(tmp_path):
 @pytest.mark.slow
 def test_the_users_kernel_is_mutated_and_a_bundle_goes_out_and_comes_back(tmp_path):
     script, folder, bundle = write(tmp_path, "launch(torch.ones(256, device='cuda'))"), tmp_path / "c", tmp_path / "b"
-    options = ["--corpus", script, "--arch", "sm_90", "--programs", "16", "-o", folder, "--json", "-"]
+    options = ["--corpus", script, "--arch", "sm_80", "--programs", "16", "-o", folder, "--json", "-"]
     ran = passlab("fuzz", *options, "--bundle", bundle, "--bundle-size", "16")
     fates = ran.json["fates"]  # A mutant of a kernel that reads what it writes is compiled, and not judged.
     assert (ran.status, ran.json["programs"]) == (0, 16) and fates["verified"] >= 14
