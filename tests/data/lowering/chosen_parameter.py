@@ -12,7 +12,7 @@ def copy_either(first, second, out, which):
 
 
 @triton.jit
-def kernel(unused, first, second, out, which):
+def kernel(unused, first, second, out, which):  # `unused` keeps these offsets apart from those of the function.
     copy_either(first, second, out, which)
 
 
