@@ -92,14 +92,13 @@ class CallOnEmulator:
             self.doubt = error.doubt
 
     def run(self, call: Call, reference: Evaluation | None) -> Replayed:
-        limits = self.lab.limits
         job = ReplayJob(
             self.binary,
             self.result.cell.arch,
             self.launch.parameters,
             call,
             repeats=1,
-            hang_seconds=limits.run_seconds or limits.compile_seconds,
+            hang_seconds=self.lab.limits.hang_seconds,
             programs=tuple(reference.programs) if reference and reference.sampled else None,
             share_of_work=min(1.0, _FULL_CALLS / len(self.launch.calls)),
         )

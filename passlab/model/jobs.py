@@ -142,3 +142,7 @@ class Limits:
     script_seconds: float = 60.0
     memory_bytes: int = 8 << 30
     run_seconds: float | None = None  # For a replayed call, if not as long as for a compile.
+
+    @property
+    def hang_seconds(self) -> float:
+        return self.run_seconds or self.compile_seconds

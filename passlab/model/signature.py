@@ -55,7 +55,7 @@ def symptom_of(problem: Problem) -> Symptom:
             return Symptom(HAZARD, hazard.kind.value)
         case problems.WrongPtx(_, passes_are_right, false_hint):
             suspect = Suspect.LOWERING if passes_are_right else Suspect.PASSES_OR_LOWERING
-            return Symptom("false_hint" if false_hint else _SUSPECTS[suspect])
+            return Symptom(_SUSPECTS[Suspect.FALSE_HINT if false_hint else suspect])
         case problems.Faulted():
             return Symptom("hang")
         case problems.NoLaunch():

@@ -64,5 +64,5 @@ class Replayer:
 
     def _job(self, result: Result, call: Call, repeats: int) -> ReplayJob:
         assert result.binary and result.cell.launch
-        seconds = self.lab.limits.run_seconds or self.lab.limits.compile_seconds
+        seconds = self.lab.limits.hang_seconds
         return ReplayJob(result.binary, result.cell.arch, result.cell.launch.parameters, call, repeats, seconds)

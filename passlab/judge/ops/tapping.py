@@ -137,7 +137,7 @@ class Tapped:
             parameters,
             call,
             repeats=1,
-            hang_seconds=lab.limits.run_seconds or lab.limits.compile_seconds,
+            hang_seconds=lab.limits.hang_seconds,
             programs=tuple(programs),
             feeds=None if feeds is None else lab.blobs.put(packed(numbered)),
         )

@@ -9,7 +9,6 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from passlab.judge.ladder import judge_counterpart
-from passlab.judge.options import JudgeOptions
 from passlab.model.files import write_file
 from passlab.model.outcome import Result
 from passlab.model.reduction import Reduction
@@ -20,6 +19,7 @@ from passlab.session.ir_file import own_ir
 from passlab.session.session import open_session
 from passlab.toolchain import releases
 from passlab.toolchain.lab import Host, Lab
+from passlab.workflows.shrink.running_ir import ON_EMULATOR
 
 
 def scan_ir(lab: Lab, reduction: Reduction, toolchains: Sequence[releases.Toolchain]) -> list[Result]:
@@ -31,7 +31,7 @@ def scan_ir(lab: Lab, reduction: Reduction, toolchains: Sequence[releases.Toolch
 
     def judge(host: Host, arch: Target) -> Result:
         opening = open_session(lab, host, subject, arch, fill=subject.can_run)
-        return judge_counterpart(host, arch, opening, like, JudgeOptions(emulate=True, explain=False))
+        return judge_counterpart(host, arch, opening, like, ON_EMULATOR)
 
     return for_each_release_and_arch(lab, toolchains, [failing.arch], judge, torch=False)
 
