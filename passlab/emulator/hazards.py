@@ -8,7 +8,7 @@ only a few schedules are tried, and only on a few blocks.
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from enum import Enum, auto
 from typing import NamedTuple
 
@@ -18,7 +18,7 @@ from passlab.emulator.batch import Schedule
 from passlab.emulator.launch import Launch, Run
 from passlab.emulator.shadow import Conflict
 from passlab.emulator.stops import GaveUp
-from passlab.model.emulation import Emulation, Hazard, HazardKind
+from passlab.model.emulation import Emulation, Hazard, HazardKind, OtherOrder
 
 _MOST_CLUSTERS, _NEIGHBOURS, _MOST_PAIRS = 8, 2, 4
 # A read that comes too early may find memory as it was at the start, where zeros could pass for data.
@@ -45,15 +45,20 @@ class _Effect(Enum):
 class _Trial(NamedTuple):
     effect: _Effect
     suspects: list[Hazard]
+    other: Run | None = None
 
 
-def weigh_conflicts(launch: Launch, run: Run, buffers: range) -> Emulation:
-    """`buffers` are those that hold results."""
+def weigh_conflicts(
+    launch: Launch, run: Run, buffers: range, outputs_of: Callable[[Run], tuple[str, ...]] | None = None
+) -> Emulation:
+    """`buffers` are those that hold results, and `outputs_of` stores them."""
     conflicts = list(run.suspicions.conflicts.values())
     unsettled = run.suspicions.left_running
     for trial in _Trials(launch, buffers, run.suspicions.atomics_take_turns).of(conflicts, run.programs):
         if trial.effect is _Effect.CHANGES_THE_RESULT:
-            return Emulation(hazard=trial.suspects[0], other_suspects=len(trial.suspects) - 1)
+            ended = trial.other if trial.other and not trial.other.fault else None
+            other = OtherOrder(tuple(ended.programs), outputs_of(ended)) if ended and outputs_of else None
+            return Emulation(hazard=trial.suspects[0], other_order=other, other_suspects=len(trial.suspects) - 1)
         if trial.effect is _Effect.UNKNOWN:
             unsettled = unsettled or (trial.suspects or [conflicts[0].hazard])[0]
     return Emulation(harmless=0 if unsettled else len(conflicts), unsettled=unsettled)
@@ -103,7 +108,7 @@ class _Trials:
                 effect = self._effect(usual, other, reorders=bool(schedule.warp_order))
                 if effect is _Effect.CHANGES_THE_RESULT:
                     suspects = self._narrowed(suspects, programs, schedule)
-                yield _Trial(effect, suspects)
+                yield _Trial(effect, suspects, other)
 
     def _narrowed(self, suspects: list[Hazard], programs: Sequence[int], schedule: Schedule) -> list[Hazard]:
         """Those first of which an access read other values under that schedule. It keeps all if none did."""

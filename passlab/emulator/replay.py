@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from passlab.emulator import tensor_map
 from passlab.emulator.batch import Geometry
 from passlab.emulator.hazards import weigh_conflicts
-from passlab.emulator.launch import Launch
+from passlab.emulator.launch import Launch, Run
 from passlab.emulator.program import Program
 from passlab.emulator.stops import GaveUp
 from passlab.emulator.taps import packed, unpacked
@@ -60,14 +60,21 @@ def _emulate(job: ReplayJob, blobs: Blobs) -> Replayed:
         _from_the_ends(range(total) if job.programs is None else job.programs), work=WORK * job.share_of_work
     )
     ours = range(len(program.kernel.variables), len(program.kernel.variables) + len(call.buffers))
-    outputs = tuple(
-        blobs.put(run.buffers[at].contents()) if run.buffers[at].was_written else before.blob or ""
-        for at, before in zip(ours, call.buffers)
-    )
+
+    def outputs_of(ended: Run) -> tuple[str, ...]:
+        return tuple(
+            blobs.put(ended.buffers[at].contents()) if ended.buffers[at].was_written else before.blob or ""
+            for at, before in zip(ours, call.buffers)
+        )
+
     sample = tuple(run.programs) if len(run.programs) < total else None
-    emulation = Emulation(tapped=blobs.put(packed(run.taps.seen()))) if run.taps else weigh_conflicts(launch, run, ours)
+    emulation = (
+        Emulation(tapped=blobs.put(packed(run.taps.seen())))
+        if run.taps
+        else weigh_conflicts(launch, run, ours, outputs_of)
+    )
     emulation = dataclasses.replace(emulation, programs=sample)
-    return Replayed(() if run.fault else outputs, fault=run.fault, emulation=emulation)
+    return Replayed(() if run.fault else outputs_of(run), fault=run.fault, emulation=emulation)
 
 
 def _from_the_ends(programs: Sequence[int]) -> Sequence[int]:

@@ -116,7 +116,7 @@ class CallOnEmulator:
         emulation = run.emulation
         assert emulation
         if emulation.hazard and not (run.fault and isinstance(self.doubt, OutOfBounds)):
-            return self._with_hazard(emulation)
+            return self._undecided(emulation.hazard) if self._may_be_rounding(run) else self._with_hazard(emulation)
         if isinstance(run.fault, MachineFault):
             return self._with_fault(run.fault)
         if emulation.unsettled:
@@ -149,6 +149,17 @@ class CallOnEmulator:
         return ".num-warps" in text and ".local_alloc" in text
 
     # The verdicts.
+
+    def _may_be_rounding(self, run: Replayed) -> bool:
+        """Lanes may round one sum differently and all store it. Such a race is wrong only if one of its outcomes is."""
+        assert run.emulation and run.emulation.hazard
+        hazard, other = run.emulation.hazard, run.emulation.other_order
+        if run.fault or other is None or not hazard.is_race_in_shared_memory:
+            return False
+        if self.reference is None:
+            return hazard.first is not None and hazard.first.ptx_line == hazard.second.ptx_line
+        other_run = Replayed(other.outputs, emulation=Emulation(programs=other.programs))
+        return not any(self._compare(self.reference, each).mismatch for each in (run, other_run))
 
     def _with_hazard(self, emulation: Emulation) -> Result:
         hazard = emulation.hazard

@@ -46,6 +46,10 @@ class Hazard:
         return self.place is not None and self.place.memory == "global"
 
     @property
+    def is_race_in_shared_memory(self) -> bool:
+        return self.kind is HazardKind.RACE and not self.is_in_global_memory
+
+    @property
     def is_race_within_a_block(self) -> bool:
         return self.kind is HazardKind.RACE and self.first is not None and self.first.block == self.second.block
 
@@ -99,11 +103,20 @@ class CannotEmulate(Enum):
 
 
 @dataclass(frozen=True)
+class OtherOrder:
+    """The run of some programs that ended differently."""
+
+    programs: tuple[int, ...]
+    outputs: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class Emulation:
     """What the emulator knows of a run, beyond its outputs."""
 
     programs: tuple[int, ...] | None = None  # Those that ran, if not all did.
     hazard: Hazard | None = None  # Another order of its accesses gives another result.
+    other_order: OtherOrder | None = None  # That order, unless it ends in a fault.
     other_suspects: int = 0  # Further pairs of instructions that may be the cause in its place.
     harmless: int = 0  # Pairs of instructions whose accesses nothing orders, and that changed nothing in other orders.
     unsettled: Hazard | None = None  # Such a pair, where other orders could not tell.

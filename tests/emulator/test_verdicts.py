@@ -69,6 +69,25 @@ def test_a_function_may_choose_between_its_parameters_by_their_addresses():
     assert_right(*verify(script, NEW).rows)
 
 
+def test_lanes_that_round_one_sum_differently_are_not_accused(tmp_path):
+    body = """
+        @triton.jit
+        def row_dot(a, b, out, opaque: tl.constexpr):
+            at = tl.program_id(0) * 64 + tl.arange(0, 64)
+            x = tl.load(a + at)
+            if opaque:  # It leaves the call with no reference.
+                x = tl.inline_asm_elementwise("mov.b32 $0, $1;", "=r,r", [x], tl.float32, True, 1)
+            tl.store(out + tl.program_id(0), tl.sum(x * tl.load(b + at)))
+
+        torch.manual_seed(0)
+        for opaque in (False, True):
+            row_dot[(32,)](*torch.randn(2, 32, 64, device="cuda"), torch.empty(32, device="cuda"), opaque)
+    """
+    rows = verify(write(tmp_path, body, IMPORTS), NEW).rows
+    assert [(row["status"], row["hazard"], row["op"]) for row in rows] == [("ok", None, None)] * 2
+    assert all("no order is shown to be wrong" in row["reason"] for row in rows)
+
+
 @pytest.mark.parametrize("name", ["reused_handle", "implicit_padding"])
 def test_a_broken_promise_faults_at_its_line_and_blames_no_op(name):
     row = verify(script := KERNELS / f"{name}.py", NEW).rows[-1]

@@ -98,7 +98,8 @@ def _ptx_doubt(why: reasons.PtxDoubt) -> str:
     match why:
         case Hazard(HazardKind.RACE, place, Site() as first, second):
             accesses = f"{site_words(first)} and {site_words(second)}"
-            return f"no barrier orders {accesses}, on {place_words(place)}; atomics may, or it may do no harm"
+            harm = "atomics may, or it may do no harm" if why.is_in_global_memory else "no order is shown to be wrong"
+            return f"no barrier orders {accesses}, on {place_words(place)}; {harm}"
         case Hazard():
             return f"the emulator met {hazard_words(why)}, and cannot tell whether that can make a right result wrong"
         case MachineFault():
