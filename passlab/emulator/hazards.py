@@ -18,7 +18,7 @@ from passlab.emulator.batch import Schedule
 from passlab.emulator.launch import Launch, Run
 from passlab.emulator.shadow import Conflict
 from passlab.emulator.stops import GaveUp
-from passlab.model.emulation import Emulation, Hazard, HazardKind, OtherOrder
+from passlab.model.emulation import Emulation, Hazard, HazardKind, Witness
 
 _MOST_CLUSTERS, _NEIGHBOURS, _MOST_PAIRS = 8, 2, 4
 # A read that comes too early may find memory as it was at the start, where zeros could pass for data.
@@ -45,7 +45,7 @@ class _Effect(Enum):
 class _Trial(NamedTuple):
     effect: _Effect
     suspects: list[Hazard]
-    other: Run | None = None
+    other: Run | None = None  # Only where rounding may explain how it ends.
 
 
 def weigh_conflicts(
@@ -54,14 +54,17 @@ def weigh_conflicts(
     """`buffers` are those that hold results, and `outputs_of` stores them."""
     conflicts = list(run.suspicions.conflicts.values())
     unsettled = run.suspicions.left_running
+    witnesses: dict[Witness, None] = {}
     for trial in _Trials(launch, buffers, run.suspicions.atomics_take_turns).of(conflicts, run.programs):
         if trial.effect is _Effect.CHANGES_THE_RESULT:
-            ended = trial.other if trial.other and not trial.other.fault else None
-            other = OtherOrder(tuple(ended.programs), outputs_of(ended)) if ended and outputs_of else None
-            return Emulation(hazard=trial.suspects[0], other_order=other, other_suspects=len(trial.suspects) - 1)
+            witness = Witness(trial.suspects[0], len(trial.suspects) - 1)
+            if not (trial.other and outputs_of):
+                return Emulation(witnesses=(*witnesses, witness))
+            programs, outputs = tuple(trial.other.programs), outputs_of(trial.other)
+            witnesses[dataclasses.replace(witness, programs=programs, outputs=outputs)] = None
         if trial.effect is _Effect.UNKNOWN:
             unsettled = unsettled or (trial.suspects or [conflicts[0].hazard])[0]
-    return Emulation(harmless=0 if unsettled else len(conflicts), unsettled=unsettled)
+    return Emulation(witnesses=tuple(witnesses), harmless=0 if unsettled else len(conflicts), unsettled=unsettled)
 
 
 def _in_step(schedule: Schedule) -> Schedule:
@@ -98,6 +101,7 @@ class _Trials:
             for program in programs:
                 yield from self._within_clusters([program])
             return
+        stores_differ = any(each.hazard.is_race_of_one_store for each in conflicts)
         for kind, schedules in _SCHEDULES.items():
             if not (suspects := [each.hazard for each in conflicts if each.hazard.kind is kind]):
                 continue
@@ -106,9 +110,12 @@ class _Trials:
             for schedule in (*schedules, *more):
                 other = self._run(programs, schedule)
                 effect = self._effect(usual, other, reorders=bool(schedule.warp_order))
-                if effect is _Effect.CHANGES_THE_RESULT:
-                    suspects = self._narrowed(suspects, programs, schedule)
-                yield _Trial(effect, suspects, other)
+                if effect is not _Effect.CHANGES_THE_RESULT:
+                    yield _Trial(effect, suspects)
+                    continue
+                assert other
+                may_be_rounding = schedule.warp_order and stores_differ and not (usual.fault or other.fault)
+                yield _Trial(effect, self._narrowed(suspects, programs, schedule), other if may_be_rounding else None)
 
     def _narrowed(self, suspects: list[Hazard], programs: Sequence[int], schedule: Schedule) -> list[Hazard]:
         """Those first of which an access read other values under that schedule. It keeps all if none did."""

@@ -11,11 +11,11 @@ from typing import Any
 from passlab.judge.device.emulator import EmulatorRunner
 from passlab.judge.inputs import Agreement, is_weak, made_up_input, weigh_agreement
 from passlab.judge.ops.blame import blame_op
-from passlab.judge.ownership import owner_of_fault, owner_of_hazard
+from passlab.judge.ownership import owner_of_fault, owner_of_hazard, positions_in_tiles
 from passlab.judge.restating import with_stale_handle
 from passlab.model.compiled import LOWERING_PASS
-from passlab.model.doubts import Doubt, OutOfBounds, Unmodelled
-from passlab.model.emulation import Emulation, HazardKind, MachineFault, Owner
+from passlab.model.doubts import Doubt, OutOfBounds, Race, Unmodelled
+from passlab.model.emulation import Emulation, HazardKind, MachineFault, Owner, Positions, Witness
 from passlab.model.jobs import Replayed, ReplayJob
 from passlab.model.launch import Call
 from passlab.model.obstacles import CannotRun
@@ -115,8 +115,9 @@ class CallOnEmulator:
             return self._undecided(run.not_run)
         emulation = run.emulation
         assert emulation
-        if emulation.hazard and not (run.fault and isinstance(self.doubt, OutOfBounds)):
-            return self._undecided(emulation.hazard) if self._may_be_rounding(run) else self._with_hazard(emulation)
+        strays = run.fault and isinstance(self.doubt, OutOfBounds)
+        if emulation.witnesses and not strays and (verdict := self._with_witnesses(emulation, run)):
+            return verdict
         if isinstance(run.fault, MachineFault):
             return self._with_fault(run.fault)
         if emulation.unsettled:
@@ -150,28 +151,34 @@ class CallOnEmulator:
 
     # The verdicts.
 
-    def _may_be_rounding(self, run: Replayed) -> bool:
-        """Lanes may round one sum differently and all store it. Such a race is wrong only if one of its outcomes is."""
-        assert run.emulation and run.emulation.hazard
-        hazard, other = run.emulation.hazard, run.emulation.other_order
-        if run.fault or other is None or not hazard.is_race_in_shared_memory:
-            return False
+    def _with_witnesses(self, emulation: Emulation, run: Replayed) -> Result | None:
+        """None if every order that was tried gives a right result."""
+        last = emulation.witnesses[-1]
+        if run.fault or last.outputs is None or isinstance(self.doubt, Race):
+            return self._with_hazard(last)
         if self.reference is None:
-            return hazard.first is not None and hazard.first.ptx_line == hazard.second.ptx_line
-        other_run = Replayed(other.outputs, emulation=Emulation(programs=other.programs))
-        return not any(self._compare(self.reference, each).mismatch for each in (run, other_run))
+            return self._undecided(last.hazard)
+        is_in_doubt = False
+        for witness in emulation.witnesses:
+            other = Replayed(witness.outputs or (), emulation=Emulation(programs=witness.programs))
+            comparison = self._compare(self.reference, other)
+            if comparison.mismatch:
+                return self._with_hazard(witness)
+            is_in_doubt |= not comparison.right
+        if self._compare(self.reference, run).mismatch:
+            return self._with_hazard(last)
+        return self._undecided(last.hazard) if is_in_doubt else None
 
-    def _with_hazard(self, emulation: Emulation) -> Result:
-        hazard = emulation.hazard
-        assert hazard
-        owner = owner_of_hazard(
-            hazard, self.reference, self.doubt, self.manages_shared_memory, self.launch.num_ctas > 1
-        )
+    def _with_hazard(self, witness: Witness) -> Result:
+        hazard = witness.hazard
+        positions = positions_in_tiles(hazard, self.reference)
+        has_clusters = self.launch.num_ctas > 1
+        owner = owner_of_hazard(hazard, self.reference, self.doubt, positions, self.manages_shared_memory, has_clusters)
         if owner is None or (owner is not Owner.COMPILER and not self.has_true_inputs):
             return self._undecided(hazard if owner is None else UncomputedInputs(fault=None, hazard=hazard))
         # The passes place waits and fences, and the lowering places barriers.
         is_lowerings = hazard.kind in (HazardKind.RACE, HazardKind.UNWRITTEN)
-        problem = Hazardous(hazard, owner, emulation.other_suspects)
+        problem = Hazardous(hazard, owner, witness.other_suspects, is_in_place=positions is Positions.SAME)
         return self._convict(
             Status.WRONG_RESULT, problem, owner, is_lowerings, hazard=hazard, location=hazard.second.location
         )

@@ -7,8 +7,9 @@ between programs. It does not see the threads of one program, nor the waits that
 from __future__ import annotations
 
 from passlab.model.doubts import Doubt, OutOfBounds, Race, Unaligned, Undefined, Unmodelled
-from passlab.model.emulation import Hazard, HazardKind, MachineFault, Owner, Trouble
+from passlab.model.emulation import Hazard, HazardKind, MachineFault, Owner, Positions, Trouble
 from passlab.reference.evaluate import Evaluation
+from passlab.reference.touches import positions_of
 
 _BROKEN_PROMISES = (
     Undefined.ASSERTION_FAILS,
@@ -21,14 +22,17 @@ _OF_ADDRESSES = (Trouble.MISALIGNED, Trouble.STRAY)
 
 
 def owner_of_hazard(
-    hazard: Hazard, reference: Evaluation | None, doubt: Doubt | None, manages_shared: bool, has_clusters: bool
+    hazard: Hazard,
+    reference: Evaluation | None,
+    doubt: Doubt | None,
+    positions: Positions | None,
+    manages_shared: bool,
+    has_clusters: bool,
 ) -> Owner | None:
     if hazard.is_in_global_memory:
-        return _of_global_hazard(hazard, reference, doubt)
-    if (
-        isinstance(doubt, (Undefined, OutOfBounds)) and not manages_shared
-    ):  # A gather beyond its tile reads what is there.
-        return None
+        return Owner.KERNEL if isinstance(doubt, Race) or positions is Positions.DIFFERENT else Owner.EITHER
+    if isinstance(doubt, (Undefined, OutOfBounds)) and not manages_shared:
+        return None  # A gather beyond its tile reads what is there.
     if manages_shared and hazard.kind is HazardKind.MISSING_WAIT:
         return Owner.KERNEL
     if manages_shared and (reference is None or has_clusters or hazard.kind is HazardKind.MISSING_FENCE):
@@ -36,20 +40,16 @@ def owner_of_hazard(
     return Owner.EITHER if doubt is Unmodelled.INLINE_ASSEMBLY else Owner.COMPILER
 
 
-def _of_global_hazard(hazard: Hazard, reference: Evaluation | None, doubt: Doubt | None) -> Owner:
-    """Triton orders no accesses to global memory. But a wrong lowering can make accesses that the kernel does not."""
+def positions_in_tiles(hazard: Hazard, reference: Evaluation | None) -> Positions | None:
+    """For a race on a tensor within a program. A wrong lowering can make accesses that the kernel does not."""
+    if not (reference and hazard.is_in_global_memory and hazard.is_race_within_a_block):
+        return None
     assert hazard.first and hazard.place
-    if isinstance(doubt, Race):
-        return Owner.KERNEL
-    evaluated = (
-        next((each for each in reference.buffers if each.name == hazard.place.name), None) if reference else None
-    )
-    is_one_store = (
-        hazard.first.location == hazard.second.location and hazard.first.instruction == hazard.second.instruction
-    )
-    if is_one_store or hazard.kind is not HazardKind.RACE or evaluated is None or evaluated.writer is None:
-        return Owner.EITHER
-    return Owner.KERNEL if hazard.first.block == hazard.second.block else Owner.EITHER
+    names = [buffer.name for buffer in reference.buffers]
+    if hazard.is_race_of_one_store or hazard.place.name not in names:
+        return None
+    lines = {hazard.first.location, hazard.second.location}
+    return positions_of(reference, names.index(hazard.place.name), hazard.place.offset, lines)
 
 
 def own_mistake(reference: Evaluation | None, doubt: Doubt | None, is_of_addresses: bool) -> Doubt | None:

@@ -46,12 +46,20 @@ class Hazard:
         return self.place is not None and self.place.memory == "global"
 
     @property
-    def is_race_in_shared_memory(self) -> bool:
-        return self.kind is HazardKind.RACE and not self.is_in_global_memory
+    def is_race_of_one_store(self) -> bool:
+        """Its threads store different values to one place."""
+        return self.kind is HazardKind.RACE and self.first is not None and self.first.ptx_line == self.second.ptx_line
 
     @property
     def is_race_within_a_block(self) -> bool:
         return self.kind is HazardKind.RACE and self.first is not None and self.first.block == self.second.block
+
+
+class Positions(Enum):
+    """Where in their tiles two accesses of a kernel meet one element of a tensor."""
+
+    SAME = auto()
+    DIFFERENT = auto()
 
 
 class Owner(Enum):
@@ -103,11 +111,14 @@ class CannotEmulate(Enum):
 
 
 @dataclass(frozen=True)
-class OtherOrder:
-    """The run of some programs that ended differently."""
+class Witness:
+    """A run under another schedule that ended differently."""
 
-    programs: tuple[int, ...]
-    outputs: tuple[str, ...]
+    hazard: Hazard
+    other_suspects: int  # Further pairs of instructions that may be the cause in its place.
+    programs: tuple[int, ...] = ()
+    # Kept where both outcomes may be right: threads can round one value differently, and all store it.
+    outputs: tuple[str, ...] | None = None
 
 
 @dataclass(frozen=True)
@@ -115,9 +126,14 @@ class Emulation:
     """What the emulator knows of a run, beyond its outputs."""
 
     programs: tuple[int, ...] | None = None  # Those that ran, if not all did.
-    hazard: Hazard | None = None  # Another order of its accesses gives another result.
-    other_order: OtherOrder | None = None  # That order, unless it ends in a fault.
-    other_suspects: int = 0  # Further pairs of instructions that may be the cause in its place.
-    harmless: int = 0  # Pairs of instructions whose accesses nothing orders, and that changed nothing in other orders.
+    witnesses: tuple[Witness, ...] = ()  # The search ends at the first that has no `outputs`.
+    harmless: int = (
+        0  # Pairs of instructions whose accesses nothing orders, and that changed nothing, or only as witnessed.
+    )
     unsettled: Hazard | None = None  # Such a pair, where other orders could not tell.
     tapped: str | None = None  # A blob of what its taps saw.
+
+    @property
+    def hazard(self) -> Hazard | None:
+        """Another order of its accesses gives another result."""
+        return self.witnesses[-1].hazard if self.witnesses else None

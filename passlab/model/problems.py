@@ -207,6 +207,7 @@ class Hazardous:
     hazard: Hazard
     owner: Owner
     other_suspects: int
+    is_in_place: bool = False  # The kernel makes both accesses at one position of its tile.
 
 
 @dataclass(frozen=True)

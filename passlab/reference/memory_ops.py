@@ -20,6 +20,7 @@ from passlab.reference.machine import Machine, Record, element_of, follows, hand
 from passlab.reference.numbers import Array, Undecidable, stored_dtype, working_dtype
 
 Write = Callable[[Machine, Numbers, Numbers, Numbers | None, str], object]
+BARRIERS = ("gpu.barrier", "ttg.barrier", "ttg.local_barrier")
 _NAN_PADDING = 2
 _NAN = np.full(1, np.nan, np.float32)
 _TMA_CHUNK = 16  # Bytes.
@@ -71,7 +72,7 @@ def tile_addresses(
     return addresses, mask
 
 
-def _target(op: Op, pointer: Any, mask: Numbers | None) -> tuple[Numbers, Numbers | None, str]:
+def target_of(op: Op, pointer: Any, mask: Numbers | None) -> tuple[Numbers, Numbers | None, str]:
     if (tile := tile_of(op.operands[0].type)) is None:
         return pointer, mask, shaped(op.operands[0].type).pointee
     return *tile_addresses(pointer, tile, pointer.parts[-len(tile.shape) :], op.integers("boundaryCheck")), tile.element
@@ -87,12 +88,12 @@ def _load(machine: Machine, op: Op, pointer: Any, mask: Numbers | None = None, o
     padding = _NAN if op.integer("padding") == _NAN_PADDING else other
     if not machine.is_needed(op):  # The compiler drops it, so its address does not matter.
         return np.zeros([1] * (1 + len(shape_of(op))), working_dtype(element_of(op)))
-    return read(machine, *_target(op, pointer, mask), padding)
+    return read(machine, *target_of(op, pointer, mask), padding)
 
 
 @follows("tt.store")
 def _store(machine: Machine, op: Op, pointer: Any, values: Numbers, mask: Numbers | None = None) -> None:
-    addresses, mask, element = _target(op, pointer, mask)
+    addresses, mask, element = target_of(op, pointer, mask)
     write(machine, addresses, values, mask, element)
 
 
@@ -165,7 +166,7 @@ def _assume(machine: Machine, op: Op, condition: Numbers) -> None:
         raise Undecidable(Undefined.ASSERTION_FAILS if op.name == "tt.assert" else Undefined.ASSUMPTION_IS_FALSE)
 
 
-@follows("tt.print", "gpu.barrier", "ttg.barrier", "ttg.local_barrier")
+@follows("tt.print", *BARRIERS)
 @follows("tt.grid_dependency_wait", "tt.grid_dependency_launch_dependents")
 def _nothing(machine: Machine, op: Op, *operands: Any) -> None:
     return None

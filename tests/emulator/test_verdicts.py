@@ -85,7 +85,31 @@ def test_lanes_that_round_one_sum_differently_are_not_accused(tmp_path):
     """
     rows = verify(write(tmp_path, body, IMPORTS), NEW).rows
     assert [(row["status"], row["hazard"], row["op"]) for row in rows] == [("ok", None, None)] * 2
-    assert all("no order is shown to be wrong" in row["reason"] for row in rows)
+    assert_right(rows[0])
+    assert "no order is shown to be wrong" in rows[1]["reason"]
+
+
+@pytest.mark.parametrize("release", [OLD, NEW])
+def test_a_race_on_a_tensor_is_the_kernels_own_only_between_positions_of_its_tiles(tmp_path, release):
+    body = """
+        @triton.jit
+        def update(x, res, y, SHIFT: tl.constexpr, BARRIER: tl.constexpr):
+            at = tl.program_id(0) * 64 + tl.arange(0, 64)
+            value = tl.load(x + at) + tl.load(res + (at ^ SHIFT))
+            if BARRIER:
+                tl.debug_barrier()
+            tl.store(res + at, value)
+            tl.store(y + at, value / tl.max(tl.abs(value)))
+
+        for shift, barrier, warps in ((0, False, 4), (32, False, 2), (0, True, 4), (0, False, 2)):
+            update[(8,)](*(torch.randn(512, device="cuda") for _ in range(3)), shift, barrier, num_warps=warps)
+    """
+    replicated, shifted, *right = verify(write(tmp_path, body, IMPORTS), release).rows
+    assert [row["hazard"]["kind"] for row in (replicated, shifted)] == ["race", "race"]
+    assert (replicated["kernel_is_wrong"], shifted["kernel_is_wrong"]) == (False, True)
+    assert "one position of its tile" in replicated["message"]
+    for row in right:
+        assert_right(row)
 
 
 @pytest.mark.parametrize("name", ["reused_handle", "implicit_padding"])
@@ -148,7 +172,7 @@ def test_a_stored_bundle_is_emulated():
 
 def test_reductions_through_a_descriptor_agree_with_torch():
     ran = verify(DATA / "descriptor_updates.py", NEW)
-    assert ran.json["notes"] == ["the script's own checks pass on the reference's results"] and len(ran.rows) == 8
+    assert ran.json["notes"] == ["the script's own assertions pass on the reference's results"] and len(ran.rows) == 8
     for row in ran.rows:
         assert_right(row)
 

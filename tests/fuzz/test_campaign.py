@@ -161,7 +161,7 @@ def test_a_stored_campaign_opens_and_its_miscompile_becomes_a_report(tmp_path):
     )
     assert "must be" in reduced and reduced.splitlines()[-1].startswith("torch.testing.assert_close(")
     reduced = repro(folder / "repro.py", "--verify", arch=bug["arch"])
-    assert reduced.rows[0]["pass"] == bug["pass"] and "checks pass on the reference" in reduced.json["notes"][0]
+    assert reduced.rows[0]["pass"] == bug["pass"] and "assertions pass on the reference" in reduced.json["notes"][0]
     again = passlab("fuzz", *STORED, "-o", tmp_path)
     assert again.status == 1 and str(folder) in again.out and "2 distinct bugs reported" in again.out
 

@@ -96,7 +96,7 @@ UNSOUND = {
 @pytest.mark.parametrize("release", ["3.0.0", OLD, "3.6.0", NEW])
 def test_the_reference_passes_checks_against_torch(tmp_path, release):
     ran = repro(write(tmp_path, SOUND, IMPORTS), "--verify", "--triton", release)
-    assert ran.json["notes"] == ["the script's own checks pass on the reference's results"]
+    assert ran.json["notes"] == ["the script's own assertions pass on the reference's results"]
     assert [(row["status"], row["verified"]) for row in ran.rows] == [("ok", True)] * 5
     assert ["emulator exactly" in row["reason"] for row in ran.rows] == [True, True, False, False, True]
     assert "in best exactly, in steps exactly" in ran.rows[2]["reason"]

@@ -43,9 +43,9 @@ _PLAIN = {
     ),
 }
 _CHECKS = {
-    CheckOutcome.PASS: "the script's own checks pass on the reference's results",
+    CheckOutcome.PASS: "the script's own assertions pass on the reference's results",
     CheckOutcome.PASS_WITH_FIRST_CONFIGS: (
-        "the script's own checks pass on the reference's results for each autotuner's first config; "
+        "the script's own assertions pass on the reference's results for each autotuner's first config; "
         "only a GPU runs them with the others"
     ),
     CheckOutcome.COMPARISON_IS_FALSE: "the script's comparison at {} is false on the reference's results",

@@ -49,6 +49,10 @@ _OWNERS = {
     Owner.COMPILER: "The compiler brought it in",
     Owner.EITHER: "It may be the kernel's own or the compiler's",
 }
+_IN_PLACE = (
+    "The kernel makes both accesses at one position of its tile, which the compiler's layouts give to several threads; "
+    "tl.debug_barrier() between them orders them"
+)
 _CHECK_WIDTH = 200
 
 
@@ -161,7 +165,8 @@ def _hazardous(found: problems.Hazardous) -> str:
     others = f" (one of {found.other_suspects + 1} suspects)" if found.other_suspects else ""
     shown = "other leftovers there give" if hazard.kind is HazardKind.UNWRITTEN else "another order gives"
     mended = "; ptxas often adds such a wait itself" if hazard.place is None else ""
-    return f"{hazard_words(hazard)}{others}; on the emulator, {shown} another result{mended}. {_OWNERS[found.owner]}"
+    whose = _IN_PLACE if found.is_in_place else _OWNERS[found.owner]
+    return f"{hazard_words(hazard)}{others}; on the emulator, {shown} another result{mended}. {whose}"
 
 
 def _wrong_ptx(wrong: problems.WrongPtx) -> str:

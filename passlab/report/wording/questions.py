@@ -15,7 +15,7 @@ from passlab.report.wording.stops import stop_words
 from passlab.report.words import at_line, first_line
 
 _UNTRACKED = {
-    Untracked.FLOAT: "floating-point data",
+    Untracked.FLOAT: "a floating-point value",
     Untracked.WHILE_CONDITION: "a while loop's condition",
     Untracked.LOOP_CARRIED: "a value that a loop carries",
     Untracked.LOOP_IRREGULAR: "a value that a loop changes irregularly",

@@ -80,9 +80,7 @@ def reason_words(reason: Reason) -> str:
         case reasons.FaultsOnlyApart(fault):
             return f"ran in the script, but not apart from it: {fault_words(fault)}"
         case reasons.PtxAgrees(tolerance, varied, harmless):
-            conflicts = (
-                f"; {counted(harmless, 'pair')} of accesses that no barrier orders changed nothing in other orders"
-            )
+            conflicts = f"; {counted(harmless, 'pair')} of accesses that no barrier orders did no harm in other orders"
             agrees = f"the PTX agrees with the reference on the emulator {_within(tolerance, varied)}"
             return f"{agrees}{conflicts if harmless else ''}; ptxas was not checked"
         case reasons.PtxUndecided(earlier, why):
