@@ -12,6 +12,7 @@ def main(arguments: list[str]) -> int:
     _say(cache.prune_scratch(), "temporary folder")
     _say(cache.prune_failures(), "saved failure")
     _say(cache.prune_lit(), "lit folder")
+    _say(cache.prune_work(), "kernel cache")
     _say(install.prune_drafts(), "unfinished download")
     if options.releases:
         _say(install.prune_releases(), "release")

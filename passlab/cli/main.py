@@ -17,6 +17,7 @@ from passlab.report.words import printable
 COMMANDS = {
     "repro": "compile a script's kernels on any release, run them if there is a GPU, and name what fails",
     "run": "run a bundle on this machine's GPU",
+    "exec": "run any command as if this machine had a GPU, with its kernels on the emulator",
     "emit": "print a stage of compilation: ttir, ttgir, llir, ptx or sass",
     "opt": "run passes on IR, as triton-opt does",
     "reduce": "shrink a failing script, and the IR of its guilty pass",

@@ -10,7 +10,7 @@ from typing import NoReturn
 from passlab.cli.main import COMMANDS
 from passlab.cli.progress import open_progress
 from passlab.model.errors import PasslabError
-from passlab.model.jobs import Policy
+from passlab.model.jobs import MODULE_FLAG, Policy
 from passlab.model.target import parse_arch
 from passlab.report.terminal import AskedFor
 from passlab.report.transcript import Transcriber
@@ -31,6 +31,11 @@ from passlab.workflows.options import (
     warp_count,
 )
 
+_SUBJECTS = (
+    "a script, tests or a test id, a notebook, Markdown, `torchrun`, IR, a crash log, a folder of Triton's cache, "
+    "or a tritonparse trace"
+)
+
 
 class Parser(argparse.ArgumentParser):
     def __init__(self, command: str, epilog: str | None = None) -> None:
@@ -47,7 +52,9 @@ class Parser(argparse.ArgumentParser):
         raise PasslabError(f"{message}; see {self.prog} --help")
 
     def add_subject(self) -> None:
-        self.add_argument("script", metavar="SCRIPT", help="a script, or a .ttir, .ttgir or .mlir file")
+        subject = self.add_mutually_exclusive_group(required=True)
+        subject.add_argument("script", nargs="?", metavar="SCRIPT", help=_SUBJECTS)
+        subject.add_argument("-m", dest="module", metavar="MODULE", help="run a module, as `python -m` does")
         self.epilog = "The script's own arguments follow `--`. " + (self.epilog or "")
 
     def add_json(self) -> None:
@@ -98,6 +105,8 @@ class Parser(argparse.ArgumentParser):
         """What follows `--` is kept in `rest`."""
         split = arguments.index("--") if "--" in arguments else len(arguments)
         options, unknown = self.parse_known_args(arguments[:split])
+        if getattr(options, "module", None) is not None:
+            options.script = MODULE_FLAG + options.module
         is_ir = getattr(options, "script", "").lower().endswith(IR_SUFFIXES)
         if unknown and not (is_ir and all(word.startswith("-") for word in unknown)):  # For IR they are passes.
             self.error(f"unrecognized arguments: {' '.join(unknown)}")

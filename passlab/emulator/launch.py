@@ -19,7 +19,7 @@ from passlab.emulator.shadow import THREAD_BITS, Suspicions
 from passlab.emulator.stops import Faulted, GaveUp, MustWatch
 from passlab.emulator.taps import Taps
 from passlab.emulator.values import Array
-from passlab.model.emulation import CannotEmulate, MachineFault, Trouble
+from passlab.model.emulation import WINDOW_BITS, CannotEmulate, MachineFault, Trouble
 
 _BATCH_THREADS = 1 << 14  # So that a batch's registers stay in the CPU's cache, and memory does not grow with the grid.
 _FIRST_BATCH = 8
@@ -34,6 +34,7 @@ class Launch:
     deadline: float  # A reading of `time.monotonic`.
     parameters: list[bytes] = field(default_factory=list)
     feeds: Mapping[int, Array] | None = None  # For a kernel with taps.
+    windows: list[int] = field(default_factory=list)  # Of each buffer.
     _buffers: list[tuple[str, bytes | int]] = field(default_factory=list)
     _watched: set[int] = field(default_factory=set)
 
@@ -41,10 +42,11 @@ class Launch:
         for variable in self.program.kernel.variables:
             self.allocate(variable.name, (variable.initial or b"").ljust(variable.size, b"\0"))
 
-    def allocate(self, name: str, contents: bytes | int) -> int:
+    def allocate(self, name: str, contents: bytes | int, window: int | None = None) -> int:
         """Returns its address. A number in the place of `contents` gives so many zeros."""
+        self.windows.append(window or buffer_address(len(self._buffers)) >> WINDOW_BITS)
         self._buffers.append((name, contents))
-        return buffer_address(len(self._buffers) - 1)
+        return self.windows[-1] << WINDOW_BITS
 
     @property
     def batch_size(self) -> int:
@@ -114,7 +116,7 @@ class Run:
         shared = SharedMemory(batch, size, schedule.junk, schedule.stale, self.suspicions)
         constants = {"param": launch.parameter_bytes(), "const": kernel.constants}
         order = Order(self._history, launch.geometry.warps)
-        memory = Memory(batch, order, self.buffers, shared, constants, kernel.local_size)
+        memory = Memory(batch, order, dict(zip(launch.windows, self.buffers)), shared, constants, kernel.local_size)
         machine = Machine(batch, memory, schedule, self.suspicions)
         machine.taps = self.taps
         try:

@@ -7,7 +7,7 @@ As on Hopper, an address in shared memory has its block's rank in the cluster fr
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import NoReturn
 
 import numpy as np
@@ -18,9 +18,9 @@ from passlab.emulator.regions import Access, Buffer, Part, Region, SharedMemory,
 from passlab.emulator.stops import Faulted
 from passlab.emulator.values import Array, at, collapsed, first_of
 from passlab.emulator.visits import Visits
-from passlab.model.emulation import MachineFault, Place, Trouble
+from passlab.model.emulation import WINDOW_BITS, MachineFault, Place, Trouble
 
-WINDOW_BITS, RANK_AT, SHARED_START = 40, 24, 1024
+RANK_AT, SHARED_START = 24, 1024
 _WINDOWS = {1: "cluster", 2: "local", 3: "const", 4: "param"}
 _FIRST_BUFFER = 8
 
@@ -42,12 +42,14 @@ class Memory:
         self,
         batch: Batch,
         order: Order,
-        buffers: Sequence[Buffer],
+        buffers: Mapping[int, Buffer],
         shared: SharedMemory,
         constants: Mapping[str, bytes],
         local_size: int,
     ) -> None:
-        self.batch, self.order, self.buffers, self.shared = batch, order, buffers, shared
+        """`buffers` are by their windows."""
+        self.batch, self.order, self.shared = batch, order, shared
+        self.buffers, self._by_number = list(buffers.values()), buffers
         self.visits = Visits(batch, order)
         self._constants, self._local_size = constants, local_size
         self._regions = {
@@ -88,10 +90,10 @@ class Memory:
                 return parts
 
     def _is_buffer(self, number: int) -> bool:
-        return 0 <= number - _FIRST_BUFFER < len(self.buffers)
+        return number in self._by_number
 
     def _buffer(self, number: int) -> Buffer:
-        return self.buffers[number - _FIRST_BUFFER]
+        return self._by_number[number]
 
     def _in_space(self, space: str, access: Access, address: Array, active: Array) -> Part:
         if space in ("shared", "cluster"):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import functools
+import itertools
 import math
 import time
 from collections.abc import Sequence
@@ -47,7 +48,8 @@ def _emulate(job: ReplayJob, blobs: Blobs) -> Replayed:
     launch = Launch(program, geometry, binary.shared, time.monotonic() + job.hang_seconds)
     names = {tensor.buffer: name for name, tensor in reversed(call.tensors.items())}
     addresses = [
-        launch.allocate(names.get(at, "?"), blobs.get(each.blob or "")) for at, each in enumerate(call.buffers)
+        launch.allocate(names.get(at, "?"), blobs.get(each.blob or ""), window)
+        for at, (each, window) in enumerate(itertools.zip_longest(call.buffers, job.windows))
     ]
     sizes = (each * total * geometry.blocks for each in (binary.scratch, binary.profile_scratch))
     scratches = [launch.allocate("scratch memory", size) if size else 0 for size in sizes]
@@ -56,9 +58,8 @@ def _emulate(job: ReplayJob, blobs: Blobs) -> Replayed:
 
     launch.feeds = None if job.feeds is None else unpacked(blobs.get(job.feeds))
 
-    run = launch.run(
-        _from_the_ends(range(total) if job.programs is None else job.programs), work=WORK * job.share_of_work
-    )
+    programs, work = range(total) if job.programs is None else job.programs, WORK * job.share_of_work
+    run = launch.run(programs if math.isinf(work) else _from_the_ends(programs), work=work)
     ours = range(len(program.kernel.variables), len(program.kernel.variables) + len(call.buffers))
 
     def outputs_of(ended: Run) -> tuple[str, ...]:

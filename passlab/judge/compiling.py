@@ -59,7 +59,7 @@ def without_launch(session: Session) -> Result:
 def refusal(session: Session, cell: Cell) -> Result | None:
     """The result of a cell that cannot be given to the compiler at all."""
     assert cell.launch
-    subject = session.subject
+    own_arch, own_warps = session.subject.built_in(cell.launch)
     problem: Problem
     if cell.launch.refusal:
         problem = Quoted(cell.launch.refusal)
@@ -67,10 +67,10 @@ def refusal(session: Session, cell: Cell) -> Result | None:
         problem = NotNvidia(cell.arch)
     elif cell.arch != session.arch and not session.host.knows(cell.arch):
         problem = UnknownArch(cell.arch)
-    elif subject.own_arch and subject.own_arch != cell.arch:
-        problem = IrIsForArch(subject.own_arch)
-    elif subject.own_warps and subject.own_warps != cell.num_warps:
-        problem = IrIsForWarps(subject.own_warps)
+    elif own_arch and own_arch != cell.arch:
+        problem = IrIsForArch(own_arch)
+    elif own_warps and own_warps != cell.num_warps:
+        problem = IrIsForWarps(own_warps)
     else:
         return None
     return Result(cell, Status.REJECTED, problem, location=cell.launch.location)

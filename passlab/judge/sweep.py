@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import functools
 from dataclasses import dataclass, field
@@ -12,7 +13,7 @@ from passlab.judge.device.assemblers import with_alternatives
 from passlab.judge.device.runner import Runner
 from passlab.judge.ladder import Ladder
 from passlab.judge.options import JudgeOptions
-from passlab.model.capture import Gap, Stop
+from passlab.model.capture import Gap, LoggedFailure, Stop
 from passlab.model.cell import Cell, CellKey
 from passlab.model.launch import is_computed
 from passlab.model.notes import CheckOutcome, ChecksOnReference, LiveRunCutShort, Note, PartialCapture, ScriptChecks
@@ -87,8 +88,12 @@ class Sweeper:
         self.so_far.known_archs.add(arch)
         self.lab.progress.say(f"capturing on {host.release}, {arch}")
         live, variants = self.subject.has_source and self.ladder.can_run_script(host, arch), self.axes.variants()
-        fill = self.ladder.checks_passes(self.subject) and not live
-        with open_session(self.lab, host, self.subject, arch, self.axes.policy, fill=fill) as session:
+        opening = functools.partial(open_session, self.lab, host, self.subject, arch, self.axes.policy)
+        with contextlib.ExitStack() as stack:
+            session = stack.enter_context(opening(fill=self.ladder.checks_passes(self.subject) and not live))
+            if live and session.capture.needs_pretence:  # Its binaries are still run, on inputs that are computed here.
+                stack.close()
+                live, session = False, stack.enter_context(opening(fill=True))
             cells = session.cells(variants)
             self.so_far.positions.update({cell.key: position for position, cell in enumerate(cells)})
             cells = share.take(cells)
@@ -165,7 +170,15 @@ class Sweeper:
         ]
         outcomes = {each.outcome for each in checks}
         live_gaps = dict.fromkeys(gap for run in self.ladder.script_runs for gap in run.gaps)
-        notes = (*stops, *so_far.notes | live_gaps, *checks, *cut_short)
+        failing = {
+            each.cell.launch.key for each in so_far.results.values() if each.cell.launch and each.status.is_fault
+        }
+        own = (
+            note
+            for note in so_far.notes | live_gaps
+            if not (isinstance(note, LoggedFailure) and note.launch in failing)
+        )
+        notes = (*stops, *own, *checks, *cut_short)
         return Sweep(
             subject=self.subject.path,
             results=tuple(sorted(self.ladder.verdicts(), key=position)),

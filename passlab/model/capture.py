@@ -65,8 +65,8 @@ class Unseen(Enum):
     OTHER_PROGRAM = auto()
     DAEMON_THREAD = auto()
     EXIT_HANDLER = auto()
-    TORCH_COMPILE = auto()
-    DISPATCH_OVERRIDE = auto()
+    KILLED_CHILD = auto()  # It did launch.
+    RUNNING_CHILD = auto()
 
 
 @dataclass(frozen=True)
@@ -81,15 +81,83 @@ class ThreadFailed:
 
 
 @dataclass(frozen=True)
+class ChildFailed:
+    stop: Stop
+
+
+@dataclass(frozen=True)
+class ChildExited:
+    status: int  # Negative for a signal.
+    started_at: Location | None
+
+
+@dataclass(frozen=True)
+class RanEagerly:
+    """With no GPU, torch.compile met this error."""
+
+    stop: Stop
+    location: Location | None
+
+
+@dataclass(frozen=True)
 class FailedTest:
     """pytest went on with the next."""
 
     stop: Stop
 
 
+# Of IR that was found in a log, a cache or a trace.
+
+
+@dataclass(frozen=True)
+class IrCutOff:
+    line: int
+
+
+@dataclass(frozen=True)
+class ModulesLeftOut:
+    kept: int
+
+
+@dataclass(frozen=True)
+class ForeignIr:
+    target: str
+
+
+@dataclass(frozen=True)
+class CompiledLeftOut:
+    count: int
+
+
+@dataclass(frozen=True)
+class OptionsAssumed:
+    kernel: str
+    names: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class LoggedFailure:
+    """It is worth telling only if no cell of that launch fails."""
+
+    launch: str
+    kernel: str
+    text: str
+
+
 # Why launches were or may have been missed, though the script went on.
-Gap = StandInUsed | LaunchesElsewhere | ThreadFailed | FailedTest
-CaptureNote = TooManyCalls | InterpreterIgnored | Gap
+Gap = (
+    StandInUsed
+    | LaunchesElsewhere
+    | ThreadFailed
+    | ChildFailed
+    | ChildExited
+    | RanEagerly
+    | FailedTest
+    | IrCutOff
+    | ModulesLeftOut
+    | ForeignIr
+)
+CaptureNote = TooManyCalls | InterpreterIgnored | CompiledLeftOut | OptionsAssumed | LoggedFailure | Gap
 
 
 @dataclass(frozen=True)
@@ -106,6 +174,8 @@ class Capture:
     close_checks: tuple[str, ...] = ()  # Those that fail on such outputs too, but by what rounding may explain.
     false_comparisons: tuple[str, ...] = ()  # Of such outputs, where no assertion says what the script expects.
     lucky_checks: tuple[str, ...] = ()  # Those that pass on the zeros which stand for unwritten memory.
+    # It launches from children, torch.compile or torch's own operations, which a run on a GPU does not record.
+    needs_pretence: bool = False
 
     @property
     def gaps(self) -> tuple[Gap, ...]:

@@ -21,6 +21,11 @@ class Bug:
     guilty: str
     text: str
 
+    @property
+    def releases(self) -> str:
+        first, last = (each and ".".join(map(str, each)) for each in (self.first, self.last))
+        return f"{first} on" if last is None else f"{first}" if first == last else f"{first} to {last}"
+
     def lives_in(self, version: str) -> bool:
         minor = version_tuple(version)[:2]
         return self.first <= minor and (self.last is None or minor <= self.last)

@@ -7,6 +7,9 @@ from enum import Enum, auto
 
 from passlab.model.launch import Location
 
+WINDOW_BITS = 40  # Each buffer starts a window of the emulator's addresses.
+OWN_WINDOWS = range(1 << 16, 1 << 22)  # Those that a caller may choose for one.
+
 
 @dataclass(frozen=True)
 class Site:
@@ -108,6 +111,7 @@ class CannotEmulate(Enum):
     TOO_SLOW = auto()
     TOO_MUCH_MEMORY = auto()
     WAITS_FOR_OTHER_BLOCKS = auto()
+    TOO_MANY_THREADS = auto()
 
 
 @dataclass(frozen=True)

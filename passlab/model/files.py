@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import hashlib
+import itertools
 import json
 import os
 import tempfile
@@ -91,8 +92,26 @@ def read_text(path: Path) -> str:
         raise PasslabError(f"cannot read {path}: {error.strerror}") from None
 
 
+def open_text(path: Path) -> IO[str]:
+    """For a file of any size. Its lines end only at line feeds, as editors and `grep -n` count them."""
+    try:
+        with path.open("rb") as file:
+            return path.open(encoding=json.detect_encoding(file.read(4)), errors="replace", newline="\n")
+    except OSError as error:
+        raise PasslabError(f"cannot read {path}: {error.strerror}") from None
+
+
+def line_of(path: str, number: int) -> str:
+    """Nothing, if there is no such line."""
+    if not os.path.isfile(path) or number < 1:
+        return ""
+    with contextlib.suppress(PasslabError), open_text(Path(path)) as file:
+        return next(itertools.islice(file, number - 1, None), "").strip()
+    return ""
+
+
 def decode_text(data: bytes, name: str) -> str:
-    text = data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig", errors="replace")
+    text = data.decode(json.detect_encoding(data), errors="replace")
     if "\0" in text:
         raise PasslabError(f"{name} is not a text file")
     return text.replace("\r\n", "\n").replace("\r", "\n")

@@ -13,6 +13,7 @@ from passlab.model.launch import Call, Parameter
 from passlab.model.obstacles import Fault, Obstacle
 from passlab.model.target import Device, Target
 
+MODULE_FLAG = "-m "  # Starts the name of a subject that is a module.
 STAGES = ("ttir", "ttgir", "llir", "ptx", "cubin")
 # Passes that only make code faster. The pipeline is complete without any one of them.
 OPTIONAL_PASSES = (
@@ -47,8 +48,10 @@ class Policy:
 
 @dataclass(frozen=True)
 class Script:
-    path: str
+    path: str  # Or the name of a module.
     arguments: tuple[str, ...] = ()
+    is_module: bool = False
+    home: str | None = None  # The user's file that it was written out from, beside which it imports.
 
 
 @dataclass(frozen=True)
@@ -61,6 +64,17 @@ class CaptureJob:
     live: bool = False  # Run on the real GPU.
     pick: int = 0  # In a live run, each autotuner chooses the config at this position among those that work.
     hang_seconds: float = 60.0
+    meeting: str | None = None  # Where the script's children find the parent; see `model.meeting`.
+    site: str | None = None  # The folder of the release, for those children, if it is not Python's own.
+    inductor_folder: str | None = None  # For the code that torch.compile writes, whose lines results name.
+
+
+@dataclass(frozen=True)
+class ExecJob:
+    """For each process under `passlab exec`."""
+
+    device: Device
+    inductor_folder: str
 
 
 @dataclass(frozen=True)
@@ -100,12 +114,14 @@ class ReplayJob:
     programs: tuple[int, ...] | None = None  # For the emulator: run only these,
     share_of_work: float = 1.0  # and spend only this much of what a call may take, before it leaves programs out.
     feeds: str | None = None  # For PTX with taps, a blob of what they put in. Hazards are then not looked for.
+    windows: tuple[int | None, ...] = ()  # For each buffer, where the program has been told that it lies, if it has.
 
 
 @dataclass(frozen=True)
 class EmulateJob:
     replay: ReplayJob
     memory_bytes: int
+    blobs: str | None = None  # Their folder, if it is not the lab's.
 
 
 @dataclass(frozen=True)

@@ -112,6 +112,7 @@ class StandIn(Enum):
     GRAPH_REPLAY = auto()  # Here a graph's work is done when it is captured, and not when it is replayed.
     TENSOR_MAP = auto()  # What the driver would have encoded for a TMA descriptor.
     MEMORY_IN_USE = auto()
+    IN_ANOTHER_PROCESS = auto()  # Any of these, in another process of the script.
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from enum import Enum, auto
 
 from passlab.model.capture import Capture
 from passlab.model.compiled import Binary, Diagnosis, Step
+from passlab.model.execution import Compiling, Executed, RunCall, Took
 from passlab.model.findings import Expression
 from passlab.model.jobs import CaptureJob, CompileJob, EmulateJob, ExtractJob, OptJob, Replayed, ReplayJob, Script
 from passlab.model.launch import Call, Launch, Location
@@ -188,6 +189,24 @@ class Written:
 
 
 @dataclass(frozen=True)
+class CompilesAGraph:
+    """torch.compile does. That time is not the script's."""
+
+
+@dataclass(frozen=True)
+class HasLaunched:
+    """From a child of the script, so that its loss would be known."""
+
+
+@dataclass(frozen=True)
+class HandedOver:
+    """A child of the script ends. If it has launches, that process now serves in its place."""
+
+    pid: int
+    capture: Capture
+
+
+@dataclass(frozen=True)
 class Launching:
     """On a GPU: the launch, with the calls that it has had so far."""
 
@@ -264,5 +283,7 @@ _Reply = (
     Ready | Forked | Reaped | YesOrNo | ReleaseHeld | Ptxas | BoundPasses | DeviceFound | TaskFailed | ScratchIsFull
 )
 _ScriptEvent = NeedsBinary | NeedsOutputs | WhatIsWritten | Launching | LaunchRan | MoreConfigs | LaunchFaulted | GaveUp
+_DryEvent = CompilesAGraph | HasLaunched | HandedOver
+_UnderExec = RunCall | Executed | Compiling | Took
 _CompileEvent = StepBegun | Made | FrontEndSaw | Diagnosis | MayLower | Finished | Raised
-Message = _Request | _Reply | Capture | Program | Replayed | _ScriptEvent | _CompileEvent
+Message = _Request | _Reply | Capture | Program | Replayed | _ScriptEvent | _DryEvent | _UnderExec | _CompileEvent

@@ -8,6 +8,7 @@ from enum import Enum, auto
 from passlab.model.capture import CaptureNote, Stop
 from passlab.model.cell import Cell
 from passlab.model.obstacles import Obstacle
+from passlab.model.target import Target
 from passlab.model.worded import Worded
 
 # Of releases.
@@ -71,6 +72,13 @@ class KeyBreaksOnOldReleases:
     kernels: tuple[str, ...]
 
 
+@dataclass(frozen=True)
+class ConfigNotChecked:
+    kernel: str
+    config: str
+    arch: Target
+
+
 # Of a bundle.
 
 
@@ -127,6 +135,7 @@ Note = (
     | PartialCapture
     | LiveRunCutShort
     | KeyBreaksOnOldReleases
+    | ConfigNotChecked
     | BundleWritten
     | NothingToBundle
     | CallsNotBundled

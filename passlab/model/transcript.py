@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from passlab.model.cell import Cell, Release
 from passlab.model.flags import OptFlags
-from passlab.model.jobs import CompileJob, Replayed
+from passlab.model.jobs import CompileJob, Replayed, Script
 from passlab.model.launch import Call, Launch
 from passlab.model.outcome import Result
 from passlab.model.seed import Seed
@@ -38,6 +38,7 @@ class ScriptRan:
     site: str | None  # The folder that must come first on the path, for a release in passlab's cache.
     on_gpu: bool
     printed: Printed
+    run_as: Script
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,8 @@ import itertools
 import re
 from pathlib import Path
 
-from passlab.model.cases import Bug
-from passlab.report.known import KnownBug, collect
+from passlab.model.known_bugs import KnownBug
+from passlab.report.known import collect
 from passlab.report.markdown import code, table
 
 _HEAD = """\
@@ -27,11 +27,6 @@ These are no compiler bugs, and `passlab check` finds them: [reused_handle](../k
 """
 
 
-def _releases(bug: Bug) -> str:
-    first, last = (each and ".".join(map(str, each)) for each in (bug.first, bug.last))
-    return f"{first} on" if last is None else f"{first}" if first == last else f"{first} to {last}"
-
-
 def _cells(known: KnownBug) -> list[str]:
     """The compiler succeeds where FileCheck is what fails; then the case's folder names the pass."""
     bug, link = known.bug, known.source
@@ -39,7 +34,7 @@ def _cells(known: KnownBug) -> list[str]:
     is_pass = guilty not in ("timeout", "wrong_result", "gpu_fault")
     symptom = bug.text if bug.guilty == "FileCheck" else code(bug.text)
     report = link and re.sub(r"https://github.com/[^/]+/([^/]+)/\w+/(\d+)", r"[\1#\2](\g<0>)", link)
-    return [_releases(bug), code(guilty) if is_pass else "not known", symptom, report or ""]
+    return [bug.releases, code(guilty) if is_pass else "not known", symptom, report or ""]
 
 
 def _link(case: str) -> str:

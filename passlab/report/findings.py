@@ -74,6 +74,7 @@ def text(report: CheckReport) -> str:
         f"{_where(each.location)}undecided{f' in {each.kernel}' if each.kernel else ''}: {each.reason}"
         for each in report.undecided
     ]
+    undecided = list(dict.fromkeys(undecided))  # Expressions on one line may have one reason.
     more = len(undecided) - _MOST_UNDECIDED
     blocks.append(undecided[:_MOST_UNDECIDED] + ([f"and {more} more; --json lists all"] if more > 0 else []))
     blocks.append(["The script stopped here:", *frame_lines(report.frames)] if report.frames else [])

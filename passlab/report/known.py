@@ -1,27 +1,15 @@
-"""The bugs that `ir_cases/` and `kernels/` reproduce. `scripts/index_bugs.py` rebuilds the index."""
+"""The bugs that `ir_cases/` and `kernels/` declare, and those of them that a result may be."""
 
 from __future__ import annotations
 
-import json
 import re
-from dataclasses import dataclass
-from importlib import resources
 from pathlib import Path
 
-from passlab.model.cases import Bug, directives, read_bugs
-from passlab.model.codec import decode
+from passlab.model.cases import directives, read_bugs
 from passlab.model.compiled import LOWERING_PASS
+from passlab.model.known_bugs import KnownBug, shipped
 from passlab.model.outcome import Result
 from passlab.model.status import Status
-
-INDEX = "known_bugs.json"
-
-
-@dataclass(frozen=True)
-class KnownBug:
-    case: str
-    bug: Bug
-    source: str | None  # The upstream report.
 
 
 def collect(root: Path) -> list[KnownBug]:
@@ -34,10 +22,6 @@ def collect(root: Path) -> list[KnownBug]:
             source = next(iter(directives(part, "SOURCE")), None)
             found += [KnownBug(name, bug, source) for bug in read_bugs(part)]
     return found
-
-
-def shipped() -> list[KnownBug]:
-    return [decode(KnownBug, each) for each in json.loads(resources.files(__package__).joinpath(INDEX).read_text())]
 
 
 def matching(result: Result) -> list[KnownBug]:

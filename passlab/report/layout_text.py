@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import collections
-import linecache
 import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from passlab.layout import LinearLayout, conversion, holders, shared_access, tensor_view
 from passlab.layout.survey import Movement, Side, matrix_access
+from passlab.model.files import line_of
 from passlab.model.launch import Launch, Parameter
 from passlab.model.outcome import Result
 from passlab.model.status import Status
@@ -126,7 +126,7 @@ def _lines(movement: Movement) -> tuple[str, str]:
 def _heading(movement: Movement) -> str:
     if movement.location is None:
         return "(no source line)"
-    source = linecache.getline(movement.location.file, movement.location.line).strip()
+    source = line_of(movement.location.file, movement.location.line)
     return f"{place(movement.location)}: {source[:100]}"
 
 

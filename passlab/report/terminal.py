@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import collections
-import linecache
 import shlex
 import string
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from passlab.model.cell import Cell, Release
+from passlab.model.files import line_of
 from passlab.model.notes import BundleWritten
 from passlab.model.outcome import Result, Sweep
 from passlab.model.problems import FrontEndsDisagree, KnownMiscompile, ScriptStopped
@@ -23,7 +23,7 @@ from passlab.report.wording.notes import note_lines
 from passlab.report.wording.problems import message_of
 from passlab.report.wording.reasons import reason_words
 from passlab.report.wording.stops import frame_lines
-from passlab.report.words import counted, place, printable, release_ranges, short_path
+from passlab.report.words import counted, place, printable, release_ranges, short_path, subject_words
 
 _COLOURS = {"bad": "1;31", "good": "32", "open": "33", "dim": "2", "bold": "1"}
 _MOST_SIZES = 4  # Of the cells in a group that are too large.
@@ -95,7 +95,7 @@ def _failure(letter: str, group: FailureGroup, everything: Sequence[Result], pai
     if isinstance(first.message, ScriptStopped):
         lines += frame_lines(first.message.stop.frames[:-1])  # The last is its location.
     if location := next((result.location for result in group.results if result.location), None):
-        source = linecache.getline(location.file, location.line).strip()
+        source = line_of(location.file, location.line)
         lines.append(f"at {place(location)}" + (f": {source}" if source else ""))
     if why := explain(first):
         lines.append(f"why: {why}")
@@ -180,6 +180,8 @@ def _conclusion(letter: str, group: FailureGroup, sweep: Sweep, paint: Paint) ->
     lines = [f"{paint(letter, 'bad' if _is_fault(group) else 'dim')}: {sentence}"]
     if isinstance(first.message, FrontEndsDisagree) and not first.message.rival_is_right:
         lines.append("   Not all of them need be wrong. A check of the output in the script would tell which are.")
+    elif first.kernel_is_wrong and first.hazard and first.hazard.is_race_of_one_store:
+        lines.append("   This is no compiler bug: one store gives an element several values. A mask can leave one.")
     elif first.kernel_is_wrong and first.hazard and first.hazard.is_race_within_a_block:
         lines.append("   This is no compiler bug: Triton orders no accesses to a tensor. tl.debug_barrier() does.")
     elif first.kernel_is_wrong and not first.is_compiler_bug:
@@ -209,10 +211,8 @@ def _cell_flags(cell: Cell) -> list[str]:
 
 
 def command(verb: str, sweep: Sweep, *flags: str) -> str:
-    subject = f"./{sweep.subject}" if sweep.subject.startswith("-") else sweep.subject
-    return printable(
-        shlex.join(["passlab", verb, subject, *flags, *(["--", *sweep.arguments] if sweep.arguments else [])])
-    )
+    arguments = ["--", *sweep.arguments] if sweep.arguments else []
+    return printable(shlex.join(["passlab", verb, *subject_words(sweep.subject), *flags, *arguments]))
 
 
 def _next_steps(sweep: Sweep, faults: list[FailureGroup], asked: AskedFor) -> list[str]:

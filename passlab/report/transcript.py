@@ -23,7 +23,7 @@ from passlab.report.terminal import release_flags
 from passlab.report.wording.obstacles import fault_words, obstacle_words
 from passlab.report.wording.problems import message_of
 from passlab.report.wording.reasons import reason_words
-from passlab.report.words import at_line, printable, short_path
+from passlab.report.words import at_line, printable, short_path, subject_words
 
 _NOTHING = Printed()
 _EMITTED = {"cubin": "sass"}  # Where `passlab emit` has another name for a stage.
@@ -118,9 +118,8 @@ class Transcriber:
 
     def _passlab(self, words: list[str], subject: UsersFile) -> str:
         verb, *flags = words
-        path = f"./{subject.path}" if subject.path.startswith("-") else subject.path
         arguments = ["--", *subject.arguments] if subject.arguments else []
-        return shlex.join(["passlab", verb, path, *flags, *self._limit_flags(), *arguments])
+        return shlex.join(["passlab", verb, *subject_words(subject.path), *flags, *self._limit_flags(), *arguments])
 
     def _limit_flags(self) -> list[str]:
         limits, usual, flags = self._limits, Limits(), []
@@ -149,7 +148,8 @@ def _outcome(result: Result, launches: Sequence[Launch] = ()) -> str:
 
 def _python_command(ran: transcript.ScriptRan) -> str:
     path = f"PYTHONPATH={shlex.quote(ran.site)}${{PYTHONPATH:+:$PYTHONPATH}} " if ran.site else ""
-    return path + shlex.join([ran.python, ran.script.path, *ran.script.arguments])
+    script = ran.run_as
+    return path + shlex.join([ran.python, *["-m"] * script.is_module, script.path, *script.arguments])
 
 
 def _how_it_went(replayed: Replayed) -> str:

@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterable, Sequence
 
 from passlab.model.cell import Release
+from passlab.model.jobs import MODULE_FLAG
 from passlab.model.launch import Location
 
 
@@ -62,3 +63,10 @@ def at_line(location: Location | None) -> str:
 
 def first_line(text: str | None) -> str:
     return (text or "").partition("\n")[0]
+
+
+def subject_words(name: str) -> list[str]:
+    """What names a subject on the command line."""
+    if name.startswith(MODULE_FLAG):
+        return name.split(" ", 1)
+    return [f"./{name}" if name.startswith("-") else name]

@@ -36,7 +36,7 @@ class Axes:
         return [Variant(warps, stages) for warps in self.warps or (None,) for stages in self.stages or (None,)]
 
     def archs_for(self, subject: Subject) -> tuple[Target, ...]:
-        return self.archs or ((subject.own_arch,) if subject.own_arch else DEFAULT_ARCHS)
+        return self.archs or subject.own_archs or DEFAULT_ARCHS
 
 
 def for_each_release_and_arch(

@@ -5,11 +5,13 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 import os
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from passlab.ir.braces import depth_change
 from passlab.ir.text import Header, read_header
 from passlab.model.capture import Capture
 from passlab.model.errors import PasslabError
@@ -19,6 +21,8 @@ from passlab.model.jobs import CompileJob
 from passlab.model.launch import Launch, Location
 from passlab.model.target import Target
 from passlab.model.transcript import Provenance, UsersFile
+from passlab.session.log import cut_off
+from passlab.session.log_scan import Line
 from passlab.session.session import Form, Session, Subject
 
 if TYPE_CHECKING:
@@ -44,12 +48,11 @@ class IrFile(Subject):
         return self.call is not None
 
     @property
-    def own_arch(self) -> Target | None:
-        return self.header.arch
+    def own_archs(self) -> tuple[Target, ...]:
+        return (self.header.arch,) if self.header.arch else ()
 
-    @property
-    def own_warps(self) -> int | None:
-        return self.header.num_warps
+    def built_in(self, launch: Launch) -> tuple[Target | None, int | None]:
+        return self.header.arch, self.header.num_warps
 
     @property
     def provenance(self) -> Provenance | None:
@@ -72,7 +75,7 @@ class IrFile(Subject):
             session.arch,
             ir=session.lab.blobs.put(self.text),
             ir_name=os.path.basename(self.path),
-            first_stage="llir" if self.own_warps else "ttir",
+            first_stage="llir" if self.header.num_warps else "ttir",
             passes=self.passes,
         )
 
@@ -83,11 +86,21 @@ class IrFile(Subject):
         return location
 
 
+def is_plain_ir(path: Path) -> bool:
+    """Not if it was pasted with what the compiler printed around it."""
+    code = re.sub(r"^\s*//.*", "", read_text(path), flags=re.M).lstrip()
+    is_prefixed = re.search(r"^[^\n]*\S +(?:module|tt\.func) ", code.partition("{")[0], re.M)
+    return not (is_prefixed or re.search(r"Assertion `|Traceback \(most|\d: error: ", code))
+
+
 def load_ir(path: Path, flags: Sequence[str]) -> IrFile:
     text = read_text(path)
     header = read_header(text)
     if header.kernel is None:
         raise PasslabError(f"{path} holds no function")
+    if depth_change(text) > 0:
+        lines = text.rstrip().split("\n")
+        raise cut_off(path, Line(len(lines), lines[-1]))
     if header.foreign_target:
         raise PasslabError(f"{path} is IR for {header.foreign_target}; passlab compiles only for NVIDIA's GPUs")
     try:

@@ -26,7 +26,7 @@ def bare_program(session: Session, cell: Cell) -> Program:
     key = next((each.key for each in session.capture.launches if each.source_key == cell.launch.source_key), None)
     if key is None:
         raise PasslabError("the script reaches this launch only on a GPU")
-    with session.server.fork(ExtractJob(key, cell.arch)) as process:
+    with session.server_of(key).fork(ExtractJob(key, cell.arch)) as process:
         try:
             program = expect(Program, process.receive(session.lab.script_deadline()))
         except Ended as ended:  # It runs the user's code, such as a constant's properties.

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
+import ast
 import contextlib
 import dataclasses
 import functools
 import sys
-import time
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,14 +17,26 @@ from passlab.model.capture import Capture, Stop
 from passlab.model.errors import PasslabError
 from passlab.model.jobs import STAGES, CaptureJob, CompileJob, Script
 from passlab.model.launch import Launch
-from passlab.model.messages import Built, Message, NeedsBinary, NeedsOutputs, Outputs, WhatIsWritten, Written
+from passlab.model.messages import (
+    Built,
+    CompilesAGraph,
+    Message,
+    NeedsBinary,
+    NeedsOutputs,
+    Outputs,
+    WhatIsWritten,
+    Written,
+)
 from passlab.model.seed import Seed
 from passlab.model.target import Device, Target, typical_device
 from passlab.model.transcript import Provenance, ScriptRan, UsersFile
 from passlab.model.wire import expect
+from passlab.session.children import Children
+from passlab.session.clock import ScriptClock
 from passlab.session.session import Form, Session, Subject
+from passlab.toolchain import cache
 from passlab.toolchain.lab import Lab
-from passlab.toolchain.process import Ended
+from passlab.toolchain.process import Ended, Process
 
 KEEP_BYTES = 256 << 20  # The most input that is kept for one call, where there is no GPU.
 
@@ -47,16 +59,30 @@ class ScriptFile(Subject):
     @contextlib.contextmanager
     def open(self, blank: Session) -> Iterator[Session]:
         lab, keep_bytes = blank.lab, KEEP_BYTES if blank.filled else 0
+        clock = ScriptClock(lab.limits.script_seconds)
+
+        def answer(asker: Process, question: Message) -> Message | None:
+            if isinstance(question, CompilesAGraph):
+                clock.allow(lab.limits.compile_seconds)
+                return None
+            with clock.stopped():
+                return _answer(dataclasses.replace(blank, server=asker), question)
+
         with contextlib.ExitStack() as stack:
+            children = stack.enter_context(Children(lab, answer))
             with lab.slots:
-                device = device_for(lab, blank.arch)
-                job = CaptureJob(self.script, device, keep_bytes, blank.checking, fill=blank.filled)
-                session = dataclasses.replace(blank, server=stack.enter_context(blank.server.fork(job)))
+                job = CaptureJob(self.script, device_for(lab, blank.arch), keep_bytes, blank.checking, blank.filled)
+                job = dataclasses.replace(job, meeting=str(children.listener.folder), site=blank.host.site)
+                job = dataclasses.replace(job, inductor_folder=stack.enter_context(cache.work_folder("inductor")))
                 try:
-                    capture = follow(session, functools.partial(_answer, session), lab.limits.script_seconds)
+                    with children.listener:
+                        clock.restart()
+                        session = dataclasses.replace(blank, server=stack.enter_context(blank.server.fork(job)))
+                        capture = follow(session, functools.partial(answer, session.server), clock)
+                    capture, servers = children.added_to(capture)
                 except Ended as ended:
-                    capture = Capture((), _killed(session, ended))  # Its launches have gone with it.
-            yield dataclasses.replace(session, capture=capture)
+                    capture, servers = Capture((), _killed(session, ended)), {}  # Its launches have gone with it.
+            yield dataclasses.replace(session, capture=capture, other_servers=servers)
 
 
 @dataclass(frozen=True)
@@ -70,16 +96,13 @@ class GeneratedScript(ScriptFile):
         return self.seed
 
 
-def load_script(name: str, arguments: Sequence[str]) -> ScriptFile:
-    _check_syntax(Path(name))
-    return ScriptFile(name, tuple(arguments))
-
-
-def _check_syntax(path: Path) -> None:
+def parse_script(path: Path) -> ast.Module:
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            compile(path.read_bytes(), str(path), "exec", dont_inherit=True)
+            tree = ast.parse(path.read_bytes(), str(path))
+            compile(tree, str(path), "exec", dont_inherit=True)
+            return tree
     except OSError as error:
         raise PasslabError(f"cannot read {path}: {error.strerror}") from None
     except SyntaxError as error:
@@ -98,16 +121,14 @@ def device_for(lab: Lab, arch: Target) -> Device:
 
 
 def follow(
-    session: Session, answer: Callable[[Message], Message | None], seconds: float, on_gpu: bool = False
+    session: Session, answer: Callable[[Message], Message | None], clock: ScriptClock, on_gpu: bool = False
 ) -> Capture:
-    """Waits for a script to end, answering its questions. Time spent on answers is not the script's."""
-    deadline = time.monotonic() + seconds
+    """Waits for a script to end, answering its questions."""
     try:
-        while not isinstance(event := session.server.receive(deadline), Capture):
-            asked = time.monotonic()
-            if (reply := answer(event)) is not None:
-                session.server.send(reply)
-            deadline += time.monotonic() - asked
+        while not isinstance(event := session.server.receive(clock.deadline), Capture):
+            with clock.stopped():
+                if (reply := answer(event)) is not None:
+                    session.server.send(reply)
         return event
     finally:
         _transcribe(session, on_gpu)
@@ -117,7 +138,9 @@ def _transcribe(session: Session, on_gpu: bool) -> None:
     host, script = session.host, session.subject.provenance
     if session.lab.transcript and isinstance(script, UsersFile):
         python, printed = host.release.python or sys.executable, session.server.printed()
-        session.lab.transcript(ScriptRan(script, host.release, session.arch, python, host.site, on_gpu, printed))
+        session.lab.transcript(
+            ScriptRan(script, host.release, session.arch, python, host.site, on_gpu, printed, session.subject.script)
+        )
 
 
 def _answer(session: Session, question: Message) -> Message:

@@ -54,14 +54,13 @@ class Subject(abc.ABC):
         return self.has_source
 
     @property
-    def own_arch(self) -> Target | None:
-        """The only architecture that it can be compiled for, if it is so bound."""
-        return None
+    def own_archs(self) -> tuple[Target, ...]:
+        """Those that it was made for, if it says."""
+        return ()
 
-    @property
-    def own_warps(self) -> int | None:
-        """The same for the number of warps. A subject that has its own has its other options built in, too."""
-        return None
+    def built_in(self, launch: Launch) -> tuple[Target | None, int | None]:
+        """The only architecture and number of warps that a launch can be compiled for, where it is so bound."""
+        return None, None
 
     @property
     def provenance(self) -> Provenance | None:
@@ -97,6 +96,7 @@ class Session:
     subject: Subject
     server: Process  # Its forks can compile the launches.
     capture: Capture = Capture(())
+    other_servers: dict[str, Process] = field(default_factory=dict)  # The servers of launches that only a child made.
     policy: Policy = Policy()
     environment: dict[str, str] = field(default_factory=dict)  # For the compiler, beside the script's own.
     checking: bool = False  # Its calls have the contents of their integer tensors.
@@ -140,16 +140,20 @@ class Session:
     def job(self, cell: Cell, **changes: Any) -> CompileJob:
         assert cell.launch
         options = {"num_warps": cell.num_warps, "num_stages": cell.num_stages, "num_ctas": cell.launch.num_ctas}
+        own = self.subject.job(self, cell.launch)
         usual: dict[str, Any] = {
             "arch": cell.arch,
-            "options": options,
+            "options": own.options | options,
             "policy": self.policy,
             "environment": self.environment,
         }
-        return dataclasses.replace(self.subject.job(self, cell.launch), **usual | changes)
+        return dataclasses.replace(own, **usual | changes)
+
+    def server_of(self, launch: str | None) -> Process:
+        return self.other_servers.get(launch or "", self.server)
 
     def compile(self, job: CompileJob, **how: Any) -> Attempt:
-        return attempt(self.lab, self.server, job, in_place=self.in_place, **how)
+        return attempt(self.lab, self.server_of(job.launch), job, in_place=self.in_place, **how)
 
     def input_of(self, job: CompileJob, step: Step) -> Attempt:
         """Compiles up to a step. The attempt's `input` is the IR that enters it."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import hashlib
+import os
 import re
 import shutil
 import time
@@ -12,12 +13,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from passlab.model import scratch
-from passlab.model.errors import Error
+from passlab.model.errors import Error, PasslabError
 from passlab.model.files import DRAFT_PREFIX, size_of, write_file
 from passlab.toolchain.releases import cache_folder
 
 MOST_FAILURES, MOST_FAILURE_BYTES = 1000, 100 << 20
 MOST_LIT_FOLDERS = 20
+WORK_FOLDERS = {"inductor": 200 << 20, "exec": 4 << 30}  # With the most bytes for each.
+_MEASURED_SECONDS = 3600
 _DRAFT_SECONDS = 3600  # No write takes as long, so an older draft is one of a run that was killed.
 _SAVED_NAME = re.compile(r".*-([0-9a-f]{8})\.\w+")
 
@@ -50,6 +53,15 @@ def save_failure(name: str, content: bytes) -> Path | None:
         write_file(path, content)
     except (Error, OSError):
         return None
+    return path
+
+
+def save_script(stem: str, code: str) -> Path:
+    """It lies among the failures, and goes as they do."""
+    content = code.encode(errors="replace")
+    path = failures_folder() / saved_name(stem[:80], "py", content)
+    if not (_is_as_saved(path) or save_failure(path.name, content)):
+        raise PasslabError(f"cannot write {path}; PASSLAB_CACHE names another folder")
     return path
 
 
@@ -108,6 +120,35 @@ def lit_folder(digest: str) -> Iterator[Path]:
 def prune_lit(most: int = 0) -> Freed:
     oldest = _newest_first(cache_folder() / "lit", "[0-9a-f]{24}")[most:]
     return remove_unused((entry.path for entry in oldest), lambda folder: shutil.rmtree(folder, ignore_errors=True))
+
+
+@contextlib.contextmanager
+def work_folder(name: str) -> Iterator[str | None]:
+    """One of `WORK_FOLDERS`, which others fill. It is emptied once it is too large. None if it cannot be made."""
+    folder = cache_folder() / name
+    with contextlib.ExitStack() as stack:
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            _empty_if_large(folder, WORK_FOLDERS[name])
+            stack.enter_context(scratch.held(folder))
+        except OSError:
+            yield None
+        else:
+            yield str(folder) if os.access(folder, os.W_OK) else None
+
+
+def _empty_if_large(folder: Path, most_bytes: int) -> None:
+    """Measuring takes time, so it is done once an hour."""
+    measured = folder / ".measured"
+    if not measured.exists() or measured.stat().st_mtime < time.time() - _MEASURED_SECONDS:
+        if size_of(folder) > most_bytes:
+            remove_unused([folder], scratch.empty_scratch)
+        measured.touch()
+
+
+def prune_work() -> Freed:
+    folders = (cache_folder() / name for name in WORK_FOLDERS)
+    return remove_unused(filter(Path.is_dir, folders), lambda folder: shutil.rmtree(folder, ignore_errors=True))
 
 
 def prune_scratch() -> Freed:

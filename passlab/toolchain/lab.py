@@ -6,6 +6,7 @@ import contextlib
 import functools
 import os
 import resource
+import signal
 import socket
 import subprocess
 import sys
@@ -18,7 +19,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
 
-from passlab.model import scratch
+from passlab.model import meeting, scratch
 from passlab.model.cell import Release
 from passlab.model.errors import Cancelled, PasslabError, disk_full
 from passlab.model.files import Blobs
@@ -34,7 +35,7 @@ from passlab.model.messages import (
     ReleaseHeld,
     YesOrNo,
 )
-from passlab.model.processes import kill_session
+from passlab.model.processes import has_ended, kill_session
 from passlab.model.target import DEFAULT_ARCHS, Device, Target
 from passlab.model.transcript import Transcript
 from passlab.model.wire import Channel, expect
@@ -215,11 +216,22 @@ class Lab:
 
         return Process(Channel(ours, self.scratch), root.pid, logs, reap, self._closing)
 
+    def adopt(self, channel: Channel, pid: int) -> Process:
+        """One that another process started, so that how it ends is not known. Its `pid` may pass to a successor."""
+
+        def reap() -> int:
+            if process.pid and not has_ended(process.pid):
+                with contextlib.suppress(ProcessLookupError):
+                    os.kill(process.pid, signal.SIGKILL)
+            return 0
+
+        process = Process(channel, pid, Logs(self.scratch / f"log{uuid.uuid4().hex[:8]}"), reap, self._closing)
+        return process
+
     def _spawn(self, command: list[str], output: Any, connection: socket.socket) -> subprocess.Popen[bytes]:
-        environment = {name: value for name, value in os.environ.items() if name not in _UNSET}
+        environment = {name: value for name, value in os.environ.items() if name not in (*_UNSET, meeting.VARIABLE)}
         environment.update(
             TRITON_CACHE_DIR=str(self.scratch / "triton"),
-            TORCHDYNAMO_DISABLE="1",
             MPLBACKEND="Agg",
             PYTHONHASHSEED="0",
         )

@@ -21,6 +21,7 @@ from passlab.model.wire import Channel, expect
 from passlab.toolchain.logs import Logs
 
 T = TypeVar("T")
+Deadline = float | Callable[[], float]  # A reading of `time.monotonic`, or what gives one that may move.
 
 
 class Ended(Exception):
@@ -62,8 +63,11 @@ class Process:
         with contextlib.suppress(OSError):  # If it has died, the next `receive` says how.
             self.channel.send(message)
 
-    def receive(self, deadline: float | None = None) -> Message:
-        """`deadline` is a reading of `time.monotonic`."""
+    @property
+    def is_reaped(self) -> bool:
+        return self._status is not None
+
+    def receive(self, deadline: Deadline | None = None) -> Message:
         try:
             self._wait(deadline)
             message = self.channel.receive()
@@ -75,7 +79,7 @@ class Process:
             raise (InternalError if message.internal else PasslabError)(message.message)
         return message
 
-    def _wait(self, deadline: float | None) -> None:
+    def _wait(self, deadline: Deadline | None) -> None:
         poller = select.poll()
         poller.register(self.channel.socket, select.POLLIN)
         while not poller.poll(100):
@@ -83,7 +87,7 @@ class Process:
                 raise Cancelled
             if has_ended(self.pid) and not poller.poll(0):  # A child of the script may hold the socket open.
                 raise EOFError
-            if deadline is not None and time.monotonic() > deadline:
+            if deadline is not None and time.monotonic() > (deadline() if callable(deadline) else deadline):
                 self.end()
                 raise Ended("timeout")
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import resource
 
+from passlab.model.files import Blobs
 from passlab.model.jobs import EmulateJob
 from passlab.model.wire import Channel
 
@@ -16,4 +17,4 @@ def emulate_call(channel: Channel, job: EmulateJob) -> None:
     hard = resource.getrlimit(resource.RLIMIT_DATA)[1]
     limit = job.memory_bytes if hard == resource.RLIM_INFINITY else min(job.memory_bytes, hard)
     resource.setrlimit(resource.RLIMIT_DATA, (limit, hard))
-    channel.send(emulate(job.replay, channel.blobs))
+    channel.send(emulate(job.replay, Blobs(job.blobs) if job.blobs else channel.blobs))

@@ -56,7 +56,7 @@ _HANDLERS: dict[object, str] = {
     Errand.DESCRIBE_DEVICE: "gpu.replay:describe_device",
     Errand.SERVE: "server:serve_tasks",
 }
-_exit = os._exit  # Capture replaces `os._exit` for the script's sake.
+real_exit = os._exit  # Capture replaces `os._exit` for the script's sake.
 
 
 def start(descriptor: int, scratch: str) -> NoReturn:
@@ -68,7 +68,7 @@ def start(descriptor: int, scratch: str) -> NoReturn:
     finally:
         kill_session(os.getpid())
     remove_when_abandoned(Path(scratch))
-    _exit(0)
+    real_exit(0)
 
 
 def serve(channel: Channel) -> Message:
@@ -121,7 +121,7 @@ def _fork(channel: Channel, request: Fork) -> int:
         _perform(child_channel, request.task)
         flush()
     finally:
-        _exit(0)
+        real_exit(0)
 
 
 def _redirect(log: str) -> None:

@@ -12,7 +12,7 @@ from passlab.model.capture import Gap, KeyProblem
 from passlab.model.errors import PasslabError
 from passlab.model.findings import CheckReport, Finding, Spot
 from passlab.model.launch import Launch
-from passlab.model.notes import KeyBreaksOnOldReleases, Note
+from passlab.model.notes import ConfigNotChecked, KeyBreaksOnOldReleases, Note
 from passlab.model.questions import LaunchesMissed, LaunchesUnseen, OpenQuestion, OptionPassedOn, WhyOpen
 from passlab.model.target import Target
 from passlab.report.autotune import key_finding
@@ -24,6 +24,7 @@ from passlab.session.axes import Axes, fetch_all, for_each_release_and_arch
 from passlab.session.session import Subject, Variant, open_session
 from passlab.toolchain.lab import Host, Lab
 from passlab.workflows.check_session import SessionChecker
+from passlab.workflows.unused_configs import skipped_configs
 
 _WORST_LAST = ("safe", "undecided", "overflows")
 
@@ -69,9 +70,12 @@ class _Analyser:
             self.lab.progress.count(planned=len(capture.launches) * len(self.variants))
             for number, variant in enumerate(self.variants):
                 on_launch = functools.partial(self.on_launch, SessionChecker(session, variant))
-                self.analyses[(*order, number)] = [
-                    each for analyses in self.lab.map(on_launch, capture.launches) for each in analyses
-                ]
+                launches = {launch.key: launch for launch in capture.launches}
+                found = dict(zip(launches, self.lab.map(on_launch, capture.launches)))
+                for key in skipped_configs(session, variant, found):
+                    self.notes.add(ConfigNotChecked(launches[key].kernel, launches[key].config or "", arch))
+                    del found[key]
+                self.analyses[(*order, number)] = [each for analyses in found.values() for each in analyses]
 
     def on_launch(self, checker: SessionChecker, launch: Launch) -> list[Analysis]:
         self.lab.progress.say(f"checking {launch.kernel}")

@@ -173,7 +173,7 @@ def _changed(session: Session, cell: Cell, change: Change) -> tuple[Session, Cel
 def _changes_to_try(session: Session, failure: Result) -> Iterator[Change]:
     if patches_for(version_tuple(failure.cell.release.version)) and failure.diagnoses:
         yield ApplyPatches(tuple(dict.fromkeys(each.patch for each in failure.diagnoses)))
-    if session.subject.own_warps:
+    if failure.cell.launch and session.subject.built_in(failure.cell.launch)[1]:
         return  # TTGIR has its options built in, and its optional passes behind it.
     slow = failure.status is Status.TIMEOUT
     yield from (change for change in _other_options(failure.cell) if not slow or change in _LIKELY_QUICKER)

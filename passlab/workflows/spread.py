@@ -45,7 +45,8 @@ class PartDone:
 
 
 def _checksum(subject: Subject) -> str:
-    return hashlib.sha256(Path(subject.path).read_bytes()).hexdigest() if subject.has_source else ""
+    path = Path(subject.path.partition("::")[0])
+    return hashlib.sha256(path.read_bytes()).hexdigest() if subject.has_source and path.is_file() else ""
 
 
 def climb_on(farm: Farm, sweeper: Sweeper) -> None:

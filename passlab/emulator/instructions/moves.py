@@ -7,11 +7,12 @@ import numpy as np
 from passlab.emulator.decoding import SCOPES, Decoder, Reader, Run, decodes
 from passlab.emulator.fragments import Fragment, HalfOfFragment, rejoined
 from passlab.emulator.machine import Strand
-from passlab.emulator.memory import RANK_AT, WINDOW_BITS, window
+from passlab.emulator.memory import RANK_AT, window
 from passlab.emulator.regions import WIDEST
 from passlab.emulator.shadow import Manner
 from passlab.emulator.stops import Unmodelled
 from passlab.emulator.values import BITS, DTYPES, FLOATS, HALF_PAIRS, INTEGERS, Array, packed, split
+from passlab.model.emulation import WINDOW_BITS
 from passlab.ptx.syntax import Address
 
 KINDS = (*BITS, *INTEGERS, *FLOATS, *HALF_PAIRS)

@@ -18,6 +18,7 @@ from passlab.model.obstacles import Fault, Obstacle, WorkerEnded
 from passlab.model.outcome import Result
 from passlab.model.status import Status
 from passlab.model.wire import expect
+from passlab.session.clock import ScriptClock
 from passlab.session.script import device_for, follow
 from passlab.session.session import Session, Variant
 from passlab.toolchain.process import Ended
@@ -105,7 +106,8 @@ class _LiveRun:
         with dry.host.process.fork(job) as process:
             self.live = dataclasses.replace(dry, server=process)
             try:
-                capture = follow(self.live, self.answer, limits.script_seconds + limits.compile_seconds, on_gpu=True)
+                clock = ScriptClock(limits.script_seconds + limits.compile_seconds)
+                capture = follow(self.live, self.answer, clock, on_gpu=True)
                 self.outcome.gaps = capture.gaps
                 self.outcome.note_end(capture.stop, dry.capture, self.cells)
             except Ended as ended:

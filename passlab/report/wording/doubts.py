@@ -61,7 +61,7 @@ def doubt_words(doubt: Doubt) -> str:
         case doubts.Unaligned(access, argument):
             return f"a {access} of {argument} is not aligned to its type"
         case doubts.Race(argument):
-            return f"a race: the result depends on the order in which {argument} is accessed"
+            return f"a possible race: the result may depend on the order in which {argument} is accessed"
         case doubts.MixedWidths(argument):
             return f"{argument} is written, and is accessed as types of two widths"
         case doubts.SensitiveToRounding(argument):

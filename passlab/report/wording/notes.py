@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import os
+import signal
 from collections.abc import Iterable, Sequence
 
-from passlab.model import notes
+from passlab.model import capture, notes
 from passlab.model.capture import (
     FailedTest,
     InterpreterIgnored,
@@ -23,11 +24,11 @@ from passlab.model.worded import Worded
 from passlab.report.wording.obstacles import obstacle_words
 from passlab.report.wording.stand_ins import stand_in_words
 from passlab.report.wording.stops import frame_lines, stop_words
-from passlab.report.words import at_line
+from passlab.report.words import at_line, listing
 
 _PLAIN = {
     ScriptChecks.NOT_COMPUTED: (
-        "the script's own checks were not run where they read outputs or times that, with no GPU, are not computed"
+        "the script's own checks were not run where they read outputs or figures that, with no GPU, are not computed"
     ),
     ScriptChecks.NO_CUDA_TORCH: "torch here is a CPU build, so the script's own checks were not run on the GPU",
     Shortfall.SCRIPT_FAILS_OTHERWISE: (
@@ -45,7 +46,7 @@ _PLAIN = {
 _CHECKS = {
     CheckOutcome.PASS: "the script's own assertions pass on the reference's results",
     CheckOutcome.PASS_WITH_FIRST_CONFIGS: (
-        "the script's own assertions pass on the reference's results for each autotuner's first config; "
+        "the script's own assertions pass on the reference's results for each autotuner's first config that fits; "
         "only a GPU runs them with the others"
     ),
     CheckOutcome.COMPARISON_IS_FALSE: "the script's comparison at {} is false on the reference's results",
@@ -64,11 +65,11 @@ _CHECKS = {
 }
 _UNSEEN = {
     Unseen.FORKED_CHILD: "a process that the script forked launches kernels, and those are not seen",
-    Unseen.OTHER_PROGRAM: "the script starts another process{}, whose launches are not seen",
+    Unseen.OTHER_PROGRAM: "the script starts a Python{} without passlab's PYTHONPATH, so its launches are not seen",
     Unseen.DAEMON_THREAD: "a daemon thread was still running{} when the script ended",
     Unseen.EXIT_HANDLER: "the exit handler that the script registers{} is not run",
-    Unseen.TORCH_COMPILE: "torch.compile ran eagerly{}, so the kernels that it would generate are not seen",
-    Unseen.DISPATCH_OVERRIDE: "the CUDA kernels that are registered for torch's own operators{} are never called",
+    Unseen.KILLED_CHILD: "a child of the script launched kernels, and was killed before it could hand them over",
+    Unseen.RUNNING_CHILD: "the process that the script starts{} was still running when the script ended",
 }
 _MOST_SESSIONS = 4
 
@@ -89,8 +90,31 @@ def note_words(note: Note) -> str:
             return f"the capture is partial: a test stopped{at_line(stop.location)} with {stop_words(stop)}"
         case ThreadFailed(stop):
             return f"the capture is partial: a thread stopped{at_line(stop.location)} with {stop_words(stop)}"
+        case capture.ChildFailed(stop):
+            return f"the capture is partial: a child process stopped{at_line(stop.location)} with {stop_words(stop)}"
+        case capture.RanEagerly(stop, place):
+            cause = f"with no GPU, compiling it met {stop_words(stop)[:200]}"
+            return f"the capture is partial: a graph of torch.compile ran eagerly{at_line(place)}, since {cause}"
+        case capture.ChildExited(status, place):
+            ending = signal.Signals(-status).name if status < 0 else f"exit status {status}"
+            return f"the capture is partial: the process that the script starts{at_line(place)} ended with {ending}"
         case InterpreterIgnored():
             return "the script asks for Triton's interpreter; its kernels were compiled instead"
+        case capture.IrCutOff(line):
+            return f"the capture is partial: IR that is cut off at line {line} was left out"
+        case capture.ModulesLeftOut(kept):
+            return f"the capture is partial: only the last {kept} different modules were taken"
+        case capture.ForeignIr(target):
+            return (
+                f"the capture is partial: IR for {target} was left out, since passlab compiles only for NVIDIA's GPUs"
+            )
+        case capture.CompiledLeftOut(count):
+            return f"only the compiles that did not end were taken, and not the other {count}; name one's folder for it"
+        case capture.OptionsAssumed(kernel, names):
+            flags = listing(f"--{name.removeprefix('num_')}" for name in names)
+            return f"nothing records the {listing(names)} of {kernel}; Triton's default stands in, unless {flags} say"
+        case capture.LoggedFailure(_, kernel, text):
+            return f"no cell of {kernel} fails, though the log says: {text[:200]}; --triton all tries other releases"
         case notes.NoWheel(version):
             return f"Triton {version} was not run: it has no wheel for this Python"
         case notes.NotFetched(version, cause):
@@ -107,6 +131,8 @@ def note_words(note: Note) -> str:
         case notes.KeyBreaksOnOldReleases(kernels):
             named = _first_and_more(kernels, most=1)
             return f"the autotune key of {named} works here, but would raise IndexError on Triton 3.0 and 3.1"
+        case notes.ConfigNotChecked(kernel, config, arch):
+            return f"{kernel} with {config} has findings that do not count: it is too large for {arch}, so is skipped"
         case notes.BundleWritten(path):
             return f"wrote {path}; on a machine with a GPU, run it with `passlab run`"
         case notes.NothingToBundle():
@@ -128,6 +154,8 @@ def note_lines(shown: Iterable[Note]) -> list[str]:
     for note in shown:
         lines.append(f"Note: {note_words(note)}.")
         match note:
+            case capture.ChildFailed(stop):
+                lines += frame_lines(stop.frames)
             case notes.PartialCapture(stop=stop) | ThreadFailed(stop) | notes.LiveRunCutShort(cause=Stop() as stop):
                 lines += frame_lines(stop.frames)
     return lines

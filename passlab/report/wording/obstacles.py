@@ -13,6 +13,7 @@ _PLAIN = {
     CannotEmulate.TOO_SLOW: "the emulator ran out of time (--timeout raises the limit)",
     CannotEmulate.TOO_MUCH_MEMORY: "the emulator ran out of memory (--memory raises the limit)",
     CannotEmulate.WAITS_FOR_OTHER_BLOCKS: "its blocks wait for others that the emulator does not run beside them",
+    CannotEmulate.TOO_MANY_THREADS: "its grid has over 67 million threads, the most that the emulator tells apart",
     CannotRun.TOO_MUCH_SHARED_MEMORY: "it needs more shared memory than this GPU has",
     CannotRun.NEVER_CALLED: "the kernel is compiled but never launched with arguments",
     CannotRun.FOLLOWS_ADDRESSES: "the kernel reads addresses from memory, so it cannot run outside its script",

@@ -12,6 +12,7 @@ _KINDS = {
     StandIn.MEMORY_IN_USE: "a pretended figure for the memory in use",
     StandIn.GRAPH_REPLAY: "a CUDA graph that was neither recorded nor replayed",
     StandIn.TENSOR_MAP: "a TMA descriptor that no driver encoded",
+    StandIn.IN_ANOTHER_PROCESS: "a made-up value in another of its processes",
 }
 
 

@@ -10,14 +10,14 @@ from typing import Any
 from passlab.worker.capture.arguments import constant_text
 from passlab.worker.capture.recorder import Recorder
 
-_numbers = itertools.count()
+numbers = itertools.count()
 
 
 @dataclass
 class _Choice:
     """A tuner's choice for one key."""
 
-    number: int = field(default_factory=lambda: next(_numbers))
+    number: int = field(default_factory=lambda: next(numbers))
     candidates: list[Any] = field(default_factory=list)
 
 
@@ -62,7 +62,7 @@ def watch(recorder: Recorder, time_once: Callable[..., Any]) -> None:
     def bench(tuner: Any, /, *args: Any, config: Any, **meta: Any) -> list[float]:
         if tuning.choice in by_number:
             by_number[tuning.choice].candidates.append(config)
-        tuning.config, tuner.do_bench = _describe(config), time_once
+        tuning.config, tuner.do_bench = describe(config), time_once
         try:
             return [recorder.time_config(tuner, config, lambda: real_bench(tuner, *args, config=config, **meta))] * 3
         finally:
@@ -77,7 +77,7 @@ def _note_losers(recorder: Recorder, tuner: Any, configs: list[Any], args: Any, 
     tuning = recorder.tuning
     try:
         for config in configs:
-            tuning.config, tuning.only_noting = _describe(config), True
+            tuning.config, tuning.only_noting = describe(config), True
             if config.pre_hook:
                 config.pre_hook({**dict(zip(tuner.arg_names, args)), **kwargs, **config.all_kwargs()})
             tuner.fn.run(*args, **kwargs, **config.all_kwargs())
@@ -85,6 +85,6 @@ def _note_losers(recorder: Recorder, tuner: Any, configs: list[Any], args: Any, 
         tuning.config, tuning.only_noting = None, False
 
 
-def _describe(config: Any) -> str:
+def describe(config: Any) -> str:
     settings = {**config.kwargs, "num_warps": config.num_warps, "num_stages": config.num_stages}
     return ", ".join(f"{name}={constant_text(value)}" for name, value in settings.items())

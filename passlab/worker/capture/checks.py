@@ -15,7 +15,7 @@ from collections.abc import Callable, Iterable, Iterator
 from types import FrameType
 
 from passlab.model.launch import SKIPPED, Location, StandIn, StandInUsed
-from passlab.worker.capture import flow
+from passlab.worker.capture import flags, flow
 from passlab.worker.capture.frames import caller, is_machinery
 from passlab.worker.capture.provenance import NOT_COMPUTED, Provenance, merged
 
@@ -43,15 +43,19 @@ class Checks:
             return
         self._escaped |= source
         if self.stand_in is None and SKIPPED in source.origins:
-            self.stand_in = StandInUsed(StandIn.LARGE_TENSOR, place)
+            self._go_on_with(StandIn.LARGE_TENSOR, place)
         elif self.stand_in is None and any(map(self._is_written, sorted(source.made_up))):
-            self.stand_in = StandInUsed(StandIn.KERNEL_OUTPUT, place)
+            self._go_on_with(StandIn.KERNEL_OUTPUT, place)
+
+    def _go_on_with(self, kind: StandIn, place: Location | None) -> None:
+        self.stand_in = self.stand_in or StandInUsed(kind, place)
+        flags.ESCAPED.set()
 
     def note_pretended(self, kind: StandIn) -> None:
         """The script is being given a measurement that nothing made."""
         place = caller()
         if self._follow(NOT_COMPUTED, place) and self.stand_in is None:
-            self.stand_in = StandInUsed(kind, place)
+            self._go_on_with(kind, place)
 
     def _follow(self, source: Provenance, place: Location | None) -> bool:
         """Notes the statements that the value read at `place` reaches. Returns whether it escapes."""
@@ -61,7 +65,7 @@ class Checks:
         return followed.escapes
 
     def note_graph(self) -> None:
-        self.stand_in = self.stand_in or StandInUsed(StandIn.GRAPH_REPLAY, caller())
+        self._go_on_with(StandIn.GRAPH_REPLAY, caller())
 
     def note_false_comparison(self) -> None:
         if (place := caller()) and self.stand_in is None:

@@ -1,69 +1,92 @@
-"""Notices where a script may launch out of capture's sight, and waits for its threads as Python would."""
+"""Notices where a script may launch out of capture's sight, and waits for its threads and children as Python would."""
 
 from __future__ import annotations
 
 import atexit
-import functools
 import os
 import re
+import signal
 import subprocess
 import sys
 import threading
 import traceback
 from collections.abc import Callable
 from multiprocessing.process import BaseProcess
-from typing import Any
+from typing import Any, NamedTuple
 
-from passlab.model.capture import LaunchesElsewhere, Unseen
+from passlab.model.capture import ChildExited, LaunchesElsewhere, Unseen
 from passlab.model.launch import Location
+from passlab.model.meeting import is_invited
 from passlab.worker.capture.frames import caller, is_machinery
 
-Note = Callable[[LaunchesElsewhere], None]
+Note = Callable[[LaunchesElsewhere | ChildExited], None]
 # Commands that may run Python. Scripts and libraries also ask tools such as nvidia-smi and git, which launch nothing.
 _RUNS_PYTHON = re.compile(r"(?:^|[\s/'])(?:python[\d.]*|pytest|torchrun|accelerate|deepspeed)(?:$|[\s'])|\.(?:py|sh)\b")
+_IGNORES_PYTHONPATH = re.compile(r"python[\d.]*'?,? '?-\w*[IES]|\bPYTHONPATH=(?!\S*\$\{?PYTHONPATH)|\benv -i\b")
 
 
-def watch(note: Note, on_gpu: bool) -> None:
-    _watch_processes(note)
-    _watch_exit_handlers(note)
-    if "torch" in sys.modules:
-        _watch_torch(sys.modules["torch"], note, on_gpu)
+class _Started(NamedTuple):
+    by: int  # A process id.
+    at: Location | None
+    status: Callable[[], int | None]
 
 
-def _watch_exit_handlers(note: Note) -> None:
-    """The process stays to compile, so they are never run. Libraries register many, to clean up."""
-    real = atexit.register
+class Watch:
+    def __init__(self, note: Note) -> None:
+        self.note = note
+        self._started: list[_Started] = []
 
-    def register(function: Any, /, *args: Any, **kwargs: Any) -> Any:
-        if getattr(function, "__module__", None) == "__main__":
-            note(LaunchesElsewhere(Unseen.EXIT_HANDLER, caller()))
-        return real(function, *args, **kwargs)
+    def install(self) -> None:
+        self._watch_processes()
+        self._watch_exit_handlers()
 
-    atexit.register = register
+    def note_children(self) -> None:
+        """Pools and daemons are ended by SIGTERM as a matter of course."""
+        for child in (each for each in self._started if each.by == os.getpid()):
+            if (status := child.status()) is None:
+                self.note(LaunchesElsewhere(Unseen.RUNNING_CHILD, child.at))
+            elif status not in (0, -signal.SIGTERM):
+                self.note(ChildExited(status, child.at))
 
+    def _watch_exit_handlers(self) -> None:
+        """The script's process stays to compile, so they are never run. Libraries register many, to clean up."""
+        real = atexit.register
 
-def _watch_processes(note: Note) -> None:
-    popen, system, start = subprocess.Popen.__init__, os.system, BaseProcess.start
+        def register(function: Any, /, *args: Any, **kwargs: Any) -> Any:
+            if getattr(function, "__module__", None) == "__main__":
+                self.note(LaunchesElsewhere(Unseen.EXIT_HANDLER, caller()))
+            return real(function, *args, **kwargs)
 
-    def note_command(command: object) -> None:
-        if _RUNS_PYTHON.search(str(command)):
-            note(LaunchesElsewhere(Unseen.OTHER_PROGRAM, caller()))
+        atexit.register = register
 
-    def watched_popen(process: Any, args: Any, *rest: Any, **options: Any) -> None:
-        if not is_machinery(_starter()):
-            note_command(args)
-        popen(process, args, *rest, **options)
+    def _watch_processes(self) -> None:
+        popen, system, start = subprocess.Popen.__init__, os.system, BaseProcess.start
 
-    def watched_system(command: Any) -> int:
-        note_command(command)
-        return system(command)
+        def note_command(command: object, environment: Any, status: Callable[[], int | None]) -> None:
+            if not _RUNS_PYTHON.search(str(command)):
+                return
+            if _IGNORES_PYTHONPATH.search(str(command)) or not is_invited(environment):
+                self.note(LaunchesElsewhere(Unseen.OTHER_PROGRAM, caller()))
+            self._started.append(_Started(os.getpid(), caller(), status))
 
-    def watched_start(process: Any) -> None:
-        start(process)
-        if process._popen.method != "fork":  # A forked child reports its launches itself.
-            note(LaunchesElsewhere(Unseen.OTHER_PROGRAM, caller()))
+        def watched_popen(process: Any, args: Any, *rest: Any, **options: Any) -> None:
+            popen(process, args, *rest, **options)
+            env = options.get("env")
+            if not is_machinery(_starter()):
+                note_command(args, os.environ if env is None else env, process.poll)
 
-    subprocess.Popen.__init__, os.system, BaseProcess.start = watched_popen, watched_system, watched_start  # type: ignore[assignment, method-assign]
+        def watched_system(command: Any) -> int:
+            status = system(command)
+            note_command(command, os.environ, lambda: os.waitstatus_to_exitcode(status))
+            return status
+
+        def watched_start(process: Any) -> None:
+            start(process)
+            if process._popen.method != "fork" and not is_invited(os.environ):
+                self.note(LaunchesElsewhere(Unseen.OTHER_PROGRAM, caller()))
+            self._started.append(_Started(os.getpid(), caller(), process._popen.poll))
+
+        subprocess.Popen.__init__, os.system, BaseProcess.start = watched_popen, watched_system, watched_start  # type: ignore[assignment, method-assign]
 
 
 def _starter() -> str:
@@ -72,41 +95,14 @@ def _starter() -> str:
     return next((file for file in files if file != subprocess.__file__), "")
 
 
-def _watch_torch(torch: Any, note: Note, on_gpu: bool) -> None:
-    real_compile, register = torch.compile, torch.library.Library.impl
-
-    def compile_eagerly(model: Any = None, **options: Any) -> Any:
-        """Libraries compile much at import, so only a call counts."""
-        if model is None:
-            return functools.partial(compile_eagerly, **options)
-        compiled = real_compile(model, **options)
-        if options.get("disable") or options.get("backend", "inductor") != "inductor" or isinstance(compiled, type):
-            return compiled
-
-        def note_call(*ignored: Any) -> None:
-            note(LaunchesElsewhere(Unseen.TORCH_COMPILE, caller()))
-
-        @functools.wraps(compiled, updated=())
-        def call(*args: Any, **kwargs: Any) -> Any:
-            note_call()
-            return compiled(*args, **kwargs)
-
-        if isinstance(compiled, torch.nn.Module):
-            compiled.register_forward_pre_hook(note_call)
-            return compiled
-        return call
-
-    @functools.wraps(register)
-    def impl(library: Any, name: Any, function: Any, dispatch_key: str = "", **options: Any) -> None:
-        is_for_gpu = (dispatch_key or library.dispatch_key) == "CUDA" and library.ns == "aten"
-        if is_for_gpu and not on_gpu and not is_machinery(sys._getframe(1).f_code.co_filename):
-            note(LaunchesElsewhere(Unseen.DISPATCH_OVERRIDE, caller()))
-        register(library, name, function, dispatch_key, **options)
-
-    torch.compile, torch.library.Library.impl = compile_eagerly, impl
+def wait_as_python_would(note: Note) -> None:
+    _wait_for_threads(note)
+    if helpers := sys.modules.get("multiprocessing.util"):
+        helpers._exit_function()  # It ends the daemons, and joins the other children.
+        helpers._exiting = False  # type: ignore[attr-defined]
 
 
-def wait_for_threads(note: Note) -> None:
+def _wait_for_threads(note: Note) -> None:
     """Python ends daemon threads where they stand, so on another day they may get further."""
     if threading.active_count() == 1:
         return

@@ -27,9 +27,15 @@ def raise_if_awaited(build: Callable[[], Built], arch: Target) -> None:
     from triton.runtime.errors import OutOfResources
 
     if is_awaited(OutOfResources) and (binary := build().binary) and (over := excess(arch, binary)):
-        raise OutOfResources(*_needs(over))
+        raise out_of_resources(over)
     if is_awaited(CompilationError) and not build().stages:
         raise CompilationError(None, ast.Pass(), "Triton's front end rejects the kernel")
+
+
+def out_of_resources(over: Excess) -> Exception:
+    from triton.runtime.errors import OutOfResources
+
+    return OutOfResources(*_needs(over))
 
 
 def _needs(over: Excess) -> tuple[int, int, str]:

@@ -10,9 +10,11 @@ from passlab.model.launch import Location
 
 
 def is_machinery(filename: str) -> bool:
-    """Whether a frame belongs to passlab, Triton, torch or Python itself, and not to the user."""
+    """Whether a frame belongs to passlab, Triton, torch, pytest or Python itself, and not to the user."""
     packages = (sys.modules[name].__file__ or "" for name in ("passlab", "triton", "torch") if name in sys.modules)
     if filename.startswith(("<", *(os.path.dirname(path) + os.sep for path in packages))):
+        return True
+    if any(f"-packages/{name}/" in filename for name in ("_pytest", "pytest", "pluggy")):
         return True
     return filename.startswith(os.path.dirname(os.__file__)) and "-packages" not in filename
 

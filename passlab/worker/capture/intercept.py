@@ -10,9 +10,9 @@ from collections.abc import Callable
 from typing import Any
 
 from passlab.model.launch import StandIn
-from passlab.model.target import CLOCK_KHZ, MEMORY_BUS_BITS, MEMORY_CLOCK_KHZ, REGISTERS
+from passlab.model.target import CLOCK_KHZ, MEMORY_BUS_BITS, MEMORY_CLOCK_KHZ, REGISTERS, Device
 from passlab.worker import release
-from passlab.worker.capture import autotuner, fallbacks
+from passlab.worker.capture import autotuner, fallbacks, pretend_cublas
 from passlab.worker.capture.frames import is_machinery
 from passlab.worker.capture.recorder import Recorder
 from passlab.worker.compile.job import raised_by_passlab
@@ -21,12 +21,14 @@ from passlab.worker.compile.job import raised_by_passlab
 class PretendDriver:
     """Triton's view of the GPU."""
 
-    def __init__(self, recorder: Recorder, do_bench: Callable[..., Any]) -> None:
-        self._device, self._live, self._do_bench = recorder.job.device, recorder.job.live, do_bench
+    def __init__(
+        self, device: Device, do_bench: Callable[..., Any], on_tensor_map: Callable[[], None], live: bool = False
+    ) -> None:
+        self._device, self._live, self._do_bench = device, live, do_bench
         self.utils = types.SimpleNamespace(
             get_device_properties=self._properties,
-            fill_1d_tma_descriptor=lambda *description: recorder.make_tensor_map(),
-            fill_2d_tma_descriptor=lambda *description: recorder.make_tensor_map(),
+            fill_1d_tma_descriptor=lambda *description: on_tensor_map(),
+            fill_2d_tma_descriptor=lambda *description: on_tensor_map(),
             cuOccupancyMaxActiveClusters=self._active_clusters,
             set_printf_fifo_size=lambda size: None,
         )
@@ -62,7 +64,7 @@ class PretendDriver:
         return divmod(self._device.arch.capability, 10)
 
     def get_active_torch_device(self) -> Any:
-        return sys.modules["torch"].device("cuda", 0)
+        return sys.modules["torch"].device("cuda", sys.modules["torch"].cuda.current_device())
 
     def get_device_interface(self) -> Any:
         return sys.modules["torch"].cuda
@@ -77,7 +79,7 @@ class PretendDriver:
         pass
 
 
-def _bench_once(fn: Any, *args: Any, quantiles: Any = None, return_mode: str = "mean", **kwargs: Any) -> Any:
+def bench_once(fn: Any, *args: Any, quantiles: Any = None, return_mode: str = "mean", **kwargs: Any) -> Any:
     """Stands for `do_bench`: one run shows the launch, and every timing is one millisecond."""
     fn()
     quantiles = quantiles or next((arg for arg in args if isinstance(arg, (list, tuple)) and _are_numbers(arg)), None)
@@ -100,16 +102,19 @@ def install(recorder: Recorder) -> None:
     def do_bench(fn: Any, *args: Any, **kwargs: Any) -> Any:
         if recorder.job.fill or recorder.job.live:  # A GPU runs it many times, so what accumulates must show.
             fn()
-        times = _bench_once(fn, *args, **kwargs)
+        times = bench_once(fn, *args, **kwargs)
         recorder.checks.note_pretended(StandIn.TIME)
         return times
 
-    triton.runtime.driver.set_active(PretendDriver(recorder, do_bench))
+    triton.runtime.driver.set_active(
+        PretendDriver(recorder.job.device, do_bench, recorder.make_tensor_map, recorder.job.live)
+    )
     triton.compile = triton.compiler.compile = compiler.compile = recorder.compile
     triton.testing.do_bench = triton.testing.do_bench_cudagraph = do_bench
-    tritons_autotuner.do_bench = tritons_autotuner.do_bench_cudagraph = _bench_once
+    tritons_autotuner.do_bench = tritons_autotuner.do_bench_cudagraph = bench_once
+    pretend_cublas.install()
     _survive_refusals(recorder)
-    autotuner.watch(recorder, _bench_once)
+    autotuner.watch(recorder, bench_once)
 
 
 def _survive_refusals(recorder: Recorder) -> None:

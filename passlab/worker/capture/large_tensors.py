@@ -7,17 +7,20 @@ autograd, aliasing and alignment work as usual, which is not so for meta or fake
 
 from __future__ import annotations
 
+import functools
 import math
 import mmap
 from collections.abc import Callable
 from typing import Any
 
 import torch
-from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_map
 
-from passlab.worker.capture import marks
+from passlab.worker.capture import marks, tracking
+from passlab.worker.capture.checks import Checks
+from passlab.worker.capture.dispatching import AsOnGpu, is_beyond_the_cpu
 from passlab.worker.capture.fillings import UNINITIALISED, Operation, takes_only_a_shape
+from passlab.worker.capture.provenance import NOT_COMPUTED
 
 _MAP_NORESERVE = 0x4000
 _PRODUCTS = {"mm", "bmm", "addmm", "baddbmm", "addbmm", "convolution", "_int_mm", "_scaled_mm"}
@@ -28,29 +31,21 @@ _ZEROS = UNINITIALISED | {"zeros", "zeros_like", "new_zeros"}
 _PRODUCT_ALLOWANCE = 16
 
 
-class SkipLargeOps(TorchDispatchMode):
-    def __init__(self, max_elements: int, reenter: Callable[[], Any], on_result: Callable[..., None]) -> None:
-        super().__init__()
-        self.max_elements = max_elements
-        self.reenter, self.on_result = reenter, on_result
+class SkipLargeOps(AsOnGpu):
+    def __init__(self, checks: Checks, max_elements: int, reenter: Callable[[], Any]) -> None:
+        super().__init__(reenter)
+        self.checks, self.max_elements = checks, max_elements
 
-    @classmethod
-    def _should_skip_dynamo(cls) -> bool:
-        return False  # Or torch imports its whole compiler on the first operation.
+    def communicate(self, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+        return tracking.across_ranks(func, args, functools.partial(super().communicate, func, args, kwargs))
 
-    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        kwargs = kwargs or {}
-        if func.namespace not in ("aten", "prim", "prims"):  # A custom op, which may launch kernels.
-            with self, self.reenter():
-                return func.redispatch(torch._C.DispatchKeySet(torch._C.DispatchKey.CPU), *args, **kwargs)
-        with torch._C.DisableTorchFunction():
-            return func(*args, **kwargs) if func.is_view else self._compute(func, args, kwargs)
-
-    def _compute(self, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+    def compute(self, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         name = func.overloadpacket.__name__
         inputs = list(marks.tensors_in((args, kwargs)))
         if str(kwargs.get("device")) == "meta" or any(tensor.is_meta for tensor in inputs):
             return func(*args, **kwargs)
+        if name == "resize_" and not args[0].untyped_storage().resizable():  # It was never computed.
+            self._make_room(args[0], math.prod(args[1]))
         is_costly = self._costly(name, func, args, inputs)
         operation = Operation(func, args, kwargs, self.max_elements, is_costly)
         result = _spared(func, args, kwargs) if is_costly else None
@@ -66,8 +61,13 @@ class SkipLargeOps(TorchDispatchMode):
             if name in UNINITIALISED:
                 result.untyped_storage().fill_(0)
         operation.mark(result)
-        self.on_result(func, args, inputs, result, skipped and name not in _ZEROS)
+        tracking.track(self.checks, func, args, inputs, result, skipped and name not in _ZEROS)
         return result
+
+    def _make_room(self, tensor: Any, elements: int) -> None:
+        if (tensor.storage_offset() + elements) * tensor.element_size() > tensor.untyped_storage().nbytes():
+            tensor.set_(_untouched(torch.empty(elements, dtype=tensor.dtype, device="meta")))
+            marks.set_provenance(tensor, NOT_COMPUTED)
 
     def _costly(self, name: str, func: Any, args: Any, inputs: list[Any]) -> bool:
         sizes = [tensor.numel() for tensor in inputs]
@@ -88,10 +88,8 @@ class SkipLargeOps(TorchDispatchMode):
 
 
 def _beyond_the_cpu(error: Exception) -> bool:
-    """Some types have kernels only for the GPU; and an unusual operation may grow more than was foreseen."""
-    return isinstance(error, NotImplementedError) or any(
-        sign in str(error) for sign in ("not implemented for", "can't allocate memory")
-    )
+    """An unusual operation may also grow more than was foreseen."""
+    return is_beyond_the_cpu(error) or "can't allocate memory" in str(error)
 
 
 def _broadcast_size(inputs: list[Any]) -> int:

@@ -3,17 +3,26 @@
 from __future__ import annotations
 
 import dataclasses
+import threading
 import weakref
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 import torch
 
+from passlab.worker.capture import flags
 from passlab.worker.capture.holes import Holes
-from passlab.worker.capture.provenance import Provenance, merged
+from passlab.worker.capture.provenance import NOT_COMPUTED, Provenance, merged
 
 # The storages whose address the script has taken, by their `id`. A kernel can reach them without being given them.
 exposed: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
+
+
+class _Making(threading.local):
+    place = "cpu"  # What the `device` of the call that is under way stood for.
+
+
+making = _Making()
 
 
 def tensors_in(value: Any) -> Iterator[Any]:
@@ -38,12 +47,18 @@ def provenance(tensors: Iterable[Any]) -> Provenance:
 
 
 def _own_provenance(tensor: Any) -> Provenance | None:
-    return getattr(_storage(tensor), "passlab_provenance", None)
+    storage = _storage(tensor)
+    own: Provenance | None = getattr(storage, "passlab_provenance", None)
+    if storage is not None and not storage.is_cuda and storage.is_shared() and flags.SENT:
+        return own | NOT_COMPUTED if own else NOT_COMPUTED
+    return own
 
 
 def set_provenance(tensor: Any, new: Provenance) -> None:
     if (storage := _storage(tensor)) is not None:
         storage.passlab_provenance = new
+        if new.made_up and storage.is_shared():
+            flags.SENT.set()
 
 
 def add_provenance(tensor: Any, new: Provenance) -> None:

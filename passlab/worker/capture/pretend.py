@@ -16,19 +16,21 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import _disable_current_modes
 
 from passlab.model.target import Device
-from passlab.worker.capture import assertions, devices, marks, pretend_cuda, tracking
+from passlab.worker.capture import devices, dispatching, flags, marks, pretend_cuda, pretend_nccl
 from passlab.worker.capture.checks import Checks
 from passlab.worker.capture.comparing import compared
+from passlab.worker.capture.dispatching import AsOnGpu
 from passlab.worker.capture.frames import is_machinery
-from passlab.worker.capture.large_tensors import SkipLargeOps
-from passlab.worker.capture.provenance import Provenance
+from passlab.worker.capture.provenance import NOT_COMPUTED, Provenance
+from passlab.worker.inductor import hooks, modes
+from passlab.worker.inductor.observer import Observer
 
 _Tensor = torch._C.TensorBase
 _SHARING = {"__array__", "__dlpack__", "numpy"}  # They give an array in the tensor's own memory.
 _READS = _SHARING | {"tolist", "__repr__"}  # These bypass the dispatcher, where `tracking` sees every other read.
 _FROM_LISTS = {"tensor", "as_tensor", "asarray", "new_tensor"}  # They read the tensors in a list directly.
 # What autocast computes in float32 on CUDA. The CPU's own list, which stands in for it, lacks these.
-_AUTOCAST_TO_FLOAT = re.compile(
+AUTOCAST_TO_FLOAT = re.compile(
     "softmax|log_softmax|softplus|layer_norm|group_norm|norm|normalize|sum|prod|cumsum|cumprod|logsumexp|exp|expm1|log"
     "|log2|log10|log1p|pow|__pow__|__rpow__|rsqrt|reciprocal|__rdiv__|__rtruediv__|acos|asin|cosh|sinh|tan|erfinv"
 )
@@ -62,18 +64,22 @@ class Pretending(TorchFunctionMode):
         elif name in _COMPARISONS and (source := marks.provenance(marks.tensors_in((args, kwargs)))):
             return self._compare(func, args, kwargs, source)
         elif name == "data_ptr" and not is_machinery(sys._getframe(1).f_code.co_filename):
-            marks.expose(args[0])
+            return self.address_of(args[0])
         elif name in ("sort", "argsort") and args and not marks.on_host(args[0]):
             # CUDA keeps ties in order in all but short rows, whether or not it is asked to. The CPU does not.
             args, kwargs = args[:1], {**dict(zip(("dim", "descending"), args[1:])), **kwargs, "stable": True}
-        elif _AUTOCAST_TO_FLOAT.fullmatch(name) and torch.is_autocast_enabled("cpu") and not kwargs.get("dtype"):
-            args = tuple(map(_widened, args))
+        elif AUTOCAST_TO_FLOAT.fullmatch(name) and torch.is_autocast_enabled("cpu") and not kwargs.get("dtype"):
+            args = tuple(map(widened, args))
         result = _run(func, args, kwargs)
         if name in _FROM_LISTS and args and type(args[0]).__name__ == "ndarray" and not marks.on_host(result):
             result = result.clone()  # On the CPU it shares the array's memory.
         if name in _FROM_LISTS and (source := marks.provenance(marks.tensors_in((args, kwargs)))):
             marks.add_provenance(result, source)
         return result
+
+    def address_of(self, tensor: Any) -> int:
+        marks.expose(tensor)
+        return int(tensor.data_ptr())
 
     def _compare(self, func: Any, args: Any, kwargs: dict[str, Any], source: Provenance) -> Any:
         found, expected = [*marks.tensors_in((args, kwargs)), None][:2]
@@ -90,7 +96,7 @@ class Pretending(TorchFunctionMode):
         return holds
 
 
-def _widened(value: Any) -> Any:
+def widened(value: Any) -> Any:
     is_half = isinstance(value, torch.Tensor) and value.dtype in (torch.float16, torch.bfloat16)
     return value.float() if is_half and not marks.on_host(value) else value
 
@@ -102,7 +108,7 @@ def _property(getter: Any, tensor: Any) -> Any:
     name = _PROPERTIES.get(getattr(getter, "__self__", None))
     if name is None or tensor.is_meta or marks.on_host(tensor):
         return value
-    return {"device": torch.device("cuda", 0), "is_cuda": True, "is_cpu": False}[name]
+    return {"device": torch.device("cuda", torch.cuda.current_device()), "is_cuda": True, "is_cpu": False}[name]
 
 
 def _run(func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
@@ -117,8 +123,11 @@ def _run(func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         return func(*args, **kwargs)
     else:
         to_host, to_gpu, kwargs["device"] = _place(device) == "cpu", _place(device) == "cuda", "cpu"
+        pretend_cuda.note_device(device)
     if pinned := kwargs.get("pin_memory"):
         kwargs["pin_memory"] = False
+    to_host, to_gpu = (False, False) if modes.graph.is_running else (to_host, to_gpu)
+    marks.making.place = "cpu" if to_host else "cuda"
     result = func(*args, **kwargs)
     if device is not None and any(result is tensor for tensor in inputs):  # As from `torch.as_tensor`.
         return _moved(result, _place(device))
@@ -132,6 +141,7 @@ def _run(func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
 def _moved(tensor: Any, place: str, **how: Any) -> Any:
     if place == "meta":
         return tensor.to("meta", **how)
+    marks.making.place = place = "cuda" if modes.graph.is_running else place
     how["copy"] = how.get("copy", False) or marks.on_host(tensor) != (place == "cpu")
     result = tensor.to(**how)
     if place == "cpu":
@@ -154,6 +164,7 @@ def _to(tensor: Any, *args: Any, **kwargs: Any) -> Any:
         kwargs["dtype"], args = args[0], args[1:]
     kwargs.update(zip(("non_blocking", "copy"), args))
     kwargs["dtype"] = kwargs.get("dtype") or tensor.dtype
+    pretend_cuda.note_device(device)
     return _moved(tensor, _place(_property(_Tensor.device.__get__, tensor) if device is None else device), **kwargs)
 
 
@@ -177,35 +188,41 @@ _TENSOR_METHODS: dict[str, Callable[..., Any]] = {
     "to": _to,
     "type": _type,
     "type_as": lambda tensor, other: _to(tensor, other),
-    "cuda": lambda tensor, *args, **kwargs: _to(tensor, "cuda"),
+    "cuda": lambda tensor, device=None, *args, **kwargs: _to(tensor, "cuda" if device is None else device),
     "cpu": lambda tensor, *args, **kwargs: _to(tensor, "cpu"),
     "pin_memory": _pin,
     "is_pinned": lambda tensor, *args, **kwargs: marks.is_pinned(tensor),
     "record_stream": lambda tensor, stream: None,
-    "get_device": lambda tensor: -1 if marks.on_host(tensor) else 0,
+    "get_device": lambda tensor: -1 if marks.on_host(tensor) else torch.cuda.current_device(),
 }
 
 # It is never closed. It keeps the modes alive: torch 2.4 frees one that only its stack holds, when that is set aside.
 _entered = contextlib.ExitStack()
 
 
-def install(device: Device, checks: Checks, max_elements: int) -> None:
+def install(
+    device: Device,
+    checks: Checks,
+    new_dispatch_mode: Callable[[Callable[[], Pretending]], AsOnGpu],
+    observer: Observer,
+    function_mode: type[Pretending] = Pretending,
+) -> None:
     pretend_cuda.install(device, checks.note_pretended, checks.note_graph)
 
     def enter() -> Pretending:
-        return Pretending(checks)
+        return function_mode(checks)
 
-    def skip_large_ops() -> SkipLargeOps:
-        return SkipLargeOps(max_elements, enter, functools.partial(tracking.track, checks))
+    def dispatch() -> AsOnGpu:
+        return new_dispatch_mode(enter)
 
     _follow_into_backward(enter)
-    _follow_into_threads(enter, skip_large_ops)
-    _run_custom_ops_on_cpu()
+    _follow_into_threads(enter, dispatch)
+    dispatching.watch_registrations()
     _mark_arrays_as_the_hosts()
     _follow_through_pickles()
-    assertions.watch_torch(checks)
-    torch.manual_seed(0)  # So that each release and architecture is given the same inputs.
-    _entered.enter_context(skip_large_ops())
+    pretend_nccl.install()
+    hooks.install(enter, dispatch, observer)
+    _entered.enter_context(dispatch())
     _entered.enter_context(enter())
 
 
@@ -214,40 +231,26 @@ def _follow_into_backward(enter: Callable[[], Pretending]) -> None:
     engine = torch.autograd._engine_run_backward
 
     def run_backward(*args: Any, **kwargs: Any) -> Any:
-        with enter():
+        with contextlib.nullcontext() if modes.are_hidden() else enter():
             return engine(*args, **kwargs)
 
     torch.autograd._engine_run_backward = run_backward
 
 
-def _follow_into_threads(enter: Callable[[], Pretending], skip_large_ops: Callable[[], SkipLargeOps]) -> None:
+def _follow_into_threads(enter: Callable[[], Pretending], dispatch: Callable[[], AsOnGpu]) -> None:
     start = threading.Thread.start
 
     def start_pretending(thread: threading.Thread) -> None:
         run = thread.run
 
         def run_pretending() -> None:
-            with skip_large_ops(), enter():
+            with dispatch(), enter():
                 run()
 
         thread.run = run_pretending  # type: ignore[method-assign]
         start(thread)
 
     threading.Thread.start = start_pretending  # type: ignore[method-assign, assignment]
-
-
-def _run_custom_ops_on_cpu() -> None:
-    """Gives the CPU every custom op's CUDA implementation, since that is the one that launches kernels."""
-    register = torch.library.Library.impl
-
-    @functools.wraps(register)
-    def impl(library: Any, name: Any, function: Any, dispatch_key: str = "", **options: Any) -> None:
-        register(library, name, function, dispatch_key, **options)
-        if (dispatch_key or library.dispatch_key) == "CUDA" and library.ns != "aten":
-            with contextlib.suppress(RuntimeError):  # It has a CPU implementation of its own.
-                register(library, name, function, "CPU", **options)
-
-    torch.library.Library.impl = impl
 
 
 def _mark_arrays_as_the_hosts() -> None:
@@ -268,13 +271,27 @@ def _follow_through_pickles() -> None:
 
     def pickle_marked(tensor: Any, protocol: int) -> Any:
         saved[0] |= marks.provenance([tensor])
+        if saved[0].made_up:
+            flags.SENT.set()
         return pickle(tensor, protocol)
 
     @functools.wraps(rebuild)
     def rebuild_marked(*layout: Any) -> Any:
         tensor = rebuild(*layout)
-        if saved[0].made_up:
-            marks.add_provenance(tensor, saved[0])
+        if saved[0].made_up or flags.SENT:
+            marks.add_provenance(tensor, saved[0] if saved[0].made_up else NOT_COMPUTED)
         return tensor
+
+    def sharing(real: Any) -> Callable[..., Any]:
+        def share(storage: Any, *args: Any, **kwargs: Any) -> Any:
+            if getattr(storage, "passlab_provenance", Provenance()).made_up:
+                flags.SENT.set()
+            storage.passlab_holes = None  # Another process may fill them.
+            return real(storage, *args, **kwargs)
+
+        return share
+
+    for name in ("_share_fd_cpu_", "_share_filename_cpu_"):
+        setattr(torch.UntypedStorage, name, sharing(getattr(torch.UntypedStorage, name)))
 
     torch.Tensor._reduce_ex_internal, torch._utils._rebuild_tensor = pickle_marked, rebuild_marked

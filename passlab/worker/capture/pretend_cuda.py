@@ -5,6 +5,8 @@ from __future__ import annotations
 import abc
 import collections
 import contextlib
+import functools
+import os
 import types
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -14,19 +16,54 @@ import torch.nn.attention
 
 from passlab.model.launch import StandIn
 from passlab.model.target import CLOCK_KHZ, MEMORY_BUS_BITS, MEMORY_CLOCK_KHZ, Device, threads_per_multiprocessor
+from passlab.worker.capture import generators
 
 _NOTHING_TO_DO = (
-    "synchronize empty_cache set_device init _lazy_init _lazy_call seed seed_all "
+    "synchronize empty_cache init _lazy_init _lazy_call seed seed_all "
     "set_stream reset_peak_memory_stats reset_max_memory_allocated reset_accumulated_memory_stats ipc_collect "
-    "set_per_process_memory_fraction set_sync_debug_mode _sleep set_device_index"
+    "set_per_process_memory_fraction set_sync_debug_mode _sleep"
 )
-_ZERO = "current_device utilization current_device_index _exchange_device _maybe_exchange_device"
+_ZERO = "utilization _exchange_device _maybe_exchange_device"
 _MEMORY_IN_USE = ("memory_allocated", "max_memory_allocated", "memory_reserved", "max_memory_reserved")
 _TYPED = ("Float", "Double", "Half", "BFloat16", "Long", "Int", "Short", "Char", "Byte", "Bool")
 
 
 def _giving(value: Any) -> Callable[..., Any]:
     return lambda *args, **kwargs: value
+
+
+_chosen = [0]  # A process has one device at a time, and all its tensors say that they are there.
+
+
+def note_device(device: Any) -> None:
+    """The script names one."""
+    index = device if isinstance(device, int) else str(device).partition("cuda:")[2]
+    if str(index).isdecimal():
+        _chosen[0] = int(index)
+
+
+def _device_count() -> int:
+    """One for each local rank."""
+    ranks = os.environ.get("LOCAL_WORLD_SIZE") or os.environ.get("WORLD_SIZE") or "1"
+    joined = (
+        torch.distributed.get_world_size()
+        if torch.distributed.is_available() and torch.distributed.is_initialized()
+        else 1
+    )
+    return max(int(ranks) if ranks.isdecimal() else 1, joined, _chosen[0] + 1)
+
+
+def _current_device() -> int:
+    return _chosen[0]
+
+
+_OF_DEVICES: dict[str, Callable[..., Any]] = {
+    "set_device": note_device,
+    "set_device_index": note_device,
+    "current_device": _current_device,
+    "current_device_index": _current_device,
+    "device_count": _device_count,
+}
 
 
 class _Idle(contextlib.ContextDecorator):
@@ -93,7 +130,6 @@ def install(device: Device, on_pretended: Callable[[StandIn], None], on_graph: C
         **dict.fromkeys(_ZERO.split(), 0),
         "is_available": True,
         "is_initialized": True,
-        "device_count": 1,
         "is_bf16_supported": device.arch.capability >= 80,
         "is_tf32_supported": device.arch.capability >= 80,
         "is_current_stream_capturing": False,
@@ -110,7 +146,20 @@ def install(device: Device, on_pretended: Callable[[StandIn], None], on_graph: C
         for name, value in answers.items():
             if hasattr(namespace, name):
                 setattr(namespace, name, _giving(value))
-    for name in ("Stream", "ExternalStream", "Event", "CUDAGraph", "device", "device_of", "stream", "graph"):
+        for name, function in _OF_DEVICES.items():
+            if hasattr(namespace, name):
+                setattr(namespace, name, function)
+    for name in (
+        "Stream",
+        "ExternalStream",
+        "Event",
+        "CUDAGraph",
+        "device",
+        "device_of",
+        "_DeviceGuard",
+        "stream",
+        "graph",
+    ):
         stand_in = type(name, (_Idle,), {})
         for base in getattr(getattr(torch.cuda, name), "__bases__", ()):
             if isinstance(base, abc.ABCMeta):  # torch 2.4's compiler checks for these when it is imported.
@@ -139,7 +188,7 @@ def install(device: Device, on_pretended: Callable[[StandIn], None], on_graph: C
     torch.nn.attention.sdpa_kernel = _any_attention_kernel
     torch.version.cuda = torch.version.cuda or "12.8"
     torch.serialization.default_restore_location = lambda storage, location: storage
-    _generate_on_cpu()
+    generators.install()
     _autocast_on_cpu()
 
 
@@ -153,27 +202,6 @@ def _typed_constructor(on_cpu: Any) -> type:
     return type(on_cpu.__name__, (), {"on_cpu": on_cpu, "__new__": lambda cls, *args, **kwargs: on_cpu(*args)})
 
 
-def _generate_on_cpu() -> None:
-    real = torch.Generator
-
-    class AnyGenerator(type(real)):  # type: ignore[misc]
-        def __instancecheck__(cls, value: Any) -> bool:
-            return isinstance(value, real)
-
-    class Generator(real, metaclass=AnyGenerator):  # type: ignore[misc, valid-type]
-        def __new__(cls, device: Any = None) -> Any:
-            return real()
-
-    torch.Generator = Generator
-    shared = torch.default_generator
-    torch.cuda.default_generators = (shared,)
-    torch.cuda.manual_seed = torch.cuda.manual_seed_all = lambda seed: shared.manual_seed(int(seed))
-    torch.cuda.get_rng_state = lambda device=None: shared.get_state()
-    torch.cuda.set_rng_state = lambda new_state, device=None: shared.set_state(new_state)
-    torch.cuda.get_rng_state_all = lambda: [shared.get_state()]
-    torch.cuda.set_rng_state_all = lambda new_states: shared.set_state(new_states[0])
-
-
 def _autocast_on_cpu() -> None:
     """Autocast decides the types that kernels are launched with."""
     torch.set_autocast_dtype("cpu", torch.get_autocast_dtype("cuda"))
@@ -181,6 +209,7 @@ def _autocast_on_cpu() -> None:
     def redirect(owner: Any, name: str, position: int) -> None:
         real = getattr(owner, name)
 
+        @functools.wraps(real)
         def on_cpu(*args: Any, **kwargs: Any) -> Any:
             if kwargs.get("device_type") == "cuda":
                 kwargs["device_type"] = "cpu"

@@ -1,21 +1,62 @@
-"""A plugin for a script that calls `pytest.main`, which catches what its tests raise. PYTEST_DONT_REWRITE"""
+"""A plugin for pytest, which catches what its tests raise. PYTEST_DONT_REWRITE"""
 
 from __future__ import annotations
 
+import builtins
+import contextlib
 import os
+import sys
 from collections.abc import Callable
 from typing import Any
 
+from passlab.model.capture import Stop
+from passlab.worker.capture.checks import GUARD, guarded
+
 _listeners: list[Callable[[BaseException], None]] = []
+_ENDINGS = {
+    2: "pytest was interrupted, or could not import a test",
+    3: "pytest met an error of its own",
+    4: "pytest finds no such test, or does not take these arguments (--verbose shows which)",
+    5: "pytest finds no test to run",
+}
 
 
 def listen(on_failure: Callable[[BaseException], None]) -> None:
     _listeners.append(on_failure)
-    os.environ["PYTEST_PLUGINS"] = ",".join(filter(None, (os.environ.get("PYTEST_PLUGINS"), __name__)))
+    if __name__ not in (plugins := os.environ.get("PYTEST_PLUGINS", "")):
+        os.environ["PYTEST_PLUGINS"] = ",".join(filter(None, (plugins, __name__)))
+
+
+def stop_for(status: int) -> Stop | None:
+    """Tests that fail have notes of their own."""
+    return Stop("", _ENDINGS[status]) if status in _ENDINGS else None
+
+
+def pytest_configure(config: Any) -> None:
+    """Guards the tests' assertions as a script's are. Such code must stay out of pytest's cache of bytecode."""
+    rewrite: Any = sys.modules["_pytest.assertion.rewrite"]
+    real = rewrite.rewrite_asserts
+    if getattr(real, "__module__", None) == __name__:
+        return
+
+    def rewrite_asserts(module: Any, *more: Any) -> None:
+        real(guarded(module), *more)
+
+    vars(builtins).setdefault(GUARD, contextlib.nullcontext)
+    rewrite.rewrite_asserts, rewrite._read_pyc, sys.dont_write_bytecode = rewrite_asserts, lambda *what: None, True
 
 
 def pytest_runtest_makereport(item: Any, call: Any) -> None:
     """Skipping raises no `Exception`."""
     if call.excinfo and isinstance(call.excinfo.value, Exception) and not item.get_closest_marker("xfail"):
-        for listener in _listeners:
-            listener(call.excinfo.value)
+        _tell(call.excinfo.value)
+
+
+def pytest_exception_interact(call: Any) -> None:
+    if call.when == "collect":
+        _tell(call.excinfo.value.__cause__ or call.excinfo.value)
+
+
+def _tell(error: BaseException) -> None:
+    for listener in _listeners:
+        listener(error)

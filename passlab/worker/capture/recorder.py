@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import collections
+import contextlib
 import contextvars
 import ctypes
 import dataclasses
@@ -10,21 +11,34 @@ import os
 import re
 import sys
 import threading
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
-from passlab.model.capture import CaptureNote, InterpreterIgnored, LaunchesElsewhere, TooManyCalls, Unseen
+from passlab.model.capture import Capture, CaptureNote, InterpreterIgnored, LaunchesElsewhere, TooManyCalls, Unseen
 from passlab.model.codec import digest
 from passlab.model.jobs import CaptureJob
 from passlab.model.launch import COMPUTED, SKIPPED, Buffer, Call, Launch, StandIn, StandInUsed, is_computed
-from passlab.model.messages import Built, Message, NeedsBinary, NeedsOutputs, Outputs, WhatIsWritten, Written
+from passlab.model.meeting import connect
+from passlab.model.messages import (
+    Built,
+    CompilesAGraph,
+    HasLaunched,
+    Message,
+    NeedsBinary,
+    NeedsOutputs,
+    Outputs,
+    WhatIsWritten,
+    Written,
+)
+from passlab.model.resources import excess
 from passlab.model.target import SM_90, Target
 from passlab.model.wire import Channel, expect
 from passlab.worker import release
-from passlab.worker.capture import arguments, fallbacks
+from passlab.worker.capture import arguments, fallbacks, flags
 from passlab.worker.capture.checks import Checks
 from passlab.worker.capture.frames import caller
 from passlab.worker.capture.handle import Handle
+from passlab.worker.capture.handover import Handover
 from passlab.worker.capture.provenance import NOT_COMPUTED, Provenance
 from passlab.worker.compile.overrides import overrides_for
 from passlab.worker.compile.sources import SOURCES, IrSource, Source, definition, used_globals
@@ -54,6 +68,10 @@ class Recorder:
         self.tensor_map: StandInUsed | None = None
         self.calls_begun = self._fills = 0
         self.talking = threading.Lock()  # Held by the thread that uses the channel.
+        self.captured: Callable[[], Capture] = lambda: Capture(())
+        self._handover: Handover | None = None  # In a child of the script.
+        self._inherited: set[str] = set()  # Launches from before a fork, which this process has not made since.
+        self._has_launched = self._has_compiled_a_graph = False
         self._pid = os.getpid()
         self._child_launched = channel.scratch / f"child-of-{self._pid}"
         self._calls_seen: set[str] = set()
@@ -65,11 +83,55 @@ class Recorder:
 
     @property
     def in_child(self) -> bool:
-        """A process that the script forked shares the channel, and must leave it alone."""
+        """Whether this is a fork that cannot reach the parent. One that can gets a channel of its own here."""
+        if os.getpid() != self._pid and self.job.meeting:
+            self.channel.close()
+            self.channel, self.talking = connect(self.job.meeting), threading.Lock()
+            self.launches = {key: dataclasses.replace(each, calls=()) for key, each in self.launches.items()}
+            self._pid, self._inherited, self._has_launched = os.getpid(), set(self.launches), False
+            self._calls_seen, self._kept_bytes, self.notes = set(), collections.Counter(), {}
+            self.become_a_child()
         return os.getpid() != self._pid
+
+    def become_a_child(self) -> None:
+        self._handover = Handover(self.channel, self.talking, lambda: self.captured())
+        self._handover.arrange()
+
+    def own_launches(self) -> tuple[Launch, ...]:
+        return tuple(each for key, each in self.launches.items() if each.calls or key not in self._inherited)
+
+    @property
+    def needs_pretence(self) -> bool:
+        overrides = getattr(sys.modules.get("passlab.worker.capture.dispatching"), "called", None)
+        return self._has_compiled_a_graph or bool(overrides)
+
+    def allow_a_compile(self) -> None:
+        self._has_compiled_a_graph = True
+        self._tell(CompilesAGraph())
+
+    def _note_launching(self) -> None:
+        if self.in_child:
+            self._child_launched.touch()
+        elif self._handover and not self._has_launched:
+            self._has_launched = True
+            self._tell(HasLaunched())
+
+    def _tell(self, event: Message) -> None:
+        if self.job.meeting and not self.in_child:
+            with self._conversation():
+                self.channel.send(event)
+
+    @contextlib.contextmanager
+    def _conversation(self) -> Iterator[None]:
+        with self.talking:
+            yield
+        if self._handover:
+            self._handover.end_if_terminated()
 
     def note(self, note: CaptureNote) -> None:
         """Of the places where launches go unseen, the first of each kind stands for all."""
+        if self.in_child:
+            return
         kinds = (each.where for each in self.notes if isinstance(each, LaunchesElsewhere))
         if not (isinstance(note, LaunchesElsewhere) and note.where in kinds):
             self.notes[note] = None
@@ -80,7 +142,7 @@ class Recorder:
 
     def ask(self, question: Message) -> Message:
         """Pauses the script. Until it answers, the parent may fork this process to compile."""
-        with self.talking:
+        with self._conversation():
             self.channel.send(question)
             return serve(self.channel)
 
@@ -104,6 +166,7 @@ class Recorder:
 
     def compile(self, src: Any, target: Any = None, options: dict[str, Any] | None = None, **_: Any) -> Handle:
         """Takes the place of `triton.compile`, which is where a launch arrives once Triton has specialised it."""
+        self._note_launching()
         given, own_arch = dict(options or {}), self.job.device.arch
         arch = Target(target.backend, target.arch) if target else own_arch
         source, launch = _from_file(src, given) if isinstance(src, str) else _from_kernel(src, given)
@@ -132,12 +195,11 @@ class Recorder:
                 overridden=tuple(source.overrides),
                 **sized,
             )
-        if self.in_child:
-            self._child_launched.touch()
         return Handle(self, self.launches[key], src, settings)
 
     def refuse(self, function: Any, values: Any, options: dict[str, Any], error: Exception) -> Handle:
         """Triton turned the launch down before compiling. The script still goes on."""
+        self._note_launching()
         reason = f"{type(error).__name__}: {error}"
         sized = {
             name: options[name] for name in ("num_warps", "num_stages", "num_ctas") if type(options.get(name)) is int
@@ -153,8 +215,8 @@ class Recorder:
         return Handle(self, self.launches[key], None, sized)
 
     def call(self, key: str, src: Any, grid: tuple[Any, ...], stream: int | None, values: Any) -> None:
+        self._note_launching()
         if self.in_child:
-            self._child_launched.touch()
             return
         if not hasattr(src, "fn"):  # Compiled from a file, or refused.
             self._leave_uncomputed(values)
@@ -168,13 +230,14 @@ class Recorder:
         describer = arguments.Describer()
         described = {name: describer.describe(value) for name, value in bound.items()}
         call = Call(tuple(side.__index__() for side in grid), described, tuple(map(Buffer, describer.sizes)))
-        after = self.checks.stand_in or self.tensor_map
+        elsewhere = StandInUsed(StandIn.IN_ANOTHER_PROCESS, None) if flags.ESCAPED else None
+        after = self.checks.stand_in or self.tensor_map or elsewhere
         call = dataclasses.replace(
             call, after=after, on_host=self.on_host(call, describer), has_allocator=_has_allocator()
         )
         self.calls_begun += 1
         self.before_call(key, describer)
-        self._note_tuning(key)
+        self.note_tuning(key)
         self._record(key, call, describer)
         if self.tuning.choice is None and self.tuning.config is None:  # An autotuner would skip such a config.
             fallbacks.raise_if_awaited(lambda: self.build(key), self.launches[key].arch or self.job.device.arch)
@@ -188,7 +251,7 @@ class Recorder:
             for tensor in marks.tensors_in(values):
                 marks.add_provenance(tensor, NOT_COMPUTED)
 
-    def _note_tuning(self, key: str) -> None:
+    def note_tuning(self, key: str) -> None:
         launch, choice = self.launches[key], self.tuning.choice
         if choice is None:
             self._untuned.add(key)
@@ -235,8 +298,8 @@ class Recorder:
 
         origins = tuple(sorted(marks.provenance([tensor]).origins))
         if holes := marks.holes(tensor):
-            flags = holes.stored(self.blobs) if buffer.blob else None
-            buffer = dataclasses.replace(buffer, unwritten=holes.is_whole, holes=flags)
+            stored = holes.stored(self.blobs) if buffer.blob else None
+            buffer = dataclasses.replace(buffer, unwritten=holes.is_whole, holes=stored)
         return dataclasses.replace(buffer, origins=origins, may_be_a_base=marks.is_exposed_with_another(tensor))
 
     def on_host(self, call: Call, describer: arguments.Describer) -> tuple[str, ...]:
@@ -262,6 +325,9 @@ class Recorder:
         from passlab.worker.capture import marks
         from passlab.worker.capture.holes import Holes
 
+        if self.job.fill and self.tuning.config and self._is_too_large(key):
+            self._trial_was_rejected = True
+            return
         answer = self._ask_for_outputs(key, call, describer) if self.job.fill else Outputs()
         if answer.rejected and self.tuning.config:  # The autotuner skips it, so it writes nothing.
             self._trial_was_rejected = True
@@ -276,8 +342,8 @@ class Recorder:
             origins = earlier.origins | {f"{prefix}{key}:{names[at]}"}
             rounding = max(answer.rounding[number], read.rounding, earlier.rounding)
             marks.set_provenance(describer.owners[at], Provenance(origins, rounding))
-            flags = answer.holes.get(number)
-            marks.set_holes(describer.owners[at], Holes(len(data), self.blobs.get(flags)) if flags else None)
+            left = answer.holes.get(number)
+            marks.set_holes(describer.owners[at], Holes(len(data), self.blobs.get(left)) if left else None)
         if not answer.complete:  # Programs that were not evaluated may write to other buffers, too.
             for name in call.tensors.keys() & (self.written(key).arguments if self.job.fill else call.tensors):
                 marks.add_provenance(
@@ -286,6 +352,10 @@ class Recorder:
         if not answer.complete and marks.exposed and (written := self.written(key)).anywhere:
             origins = frozenset(f"{key}:{name}" for name in written.arguments)
             marks.add_provenance_to_exposed(Provenance(origins or frozenset({SKIPPED})))
+
+    def _is_too_large(self, key: str) -> bool:
+        binary = self.build(key).binary
+        return bool(binary and excess(self.launches[key].arch or self.job.device.arch, binary))
 
     def _ask_for_outputs(self, key: str, call: Call, describer: arguments.Describer) -> Outputs:
         self._fills += 1

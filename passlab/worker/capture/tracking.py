@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import dataclasses
+from collections.abc import Callable
 from typing import Any
 
 import torch
 
-from passlab.worker.capture import marks
+from passlab.worker.capture import flags, marks
 from passlab.worker.capture.checks import Checks
 from passlab.worker.capture.comparing import compared
 from passlab.worker.capture.fillings import OVERWRITING, takes_only_a_shape
@@ -38,6 +39,25 @@ def track(checks: Checks, func: Any, args: Any, inputs: list[Any], result: Any, 
     if source and name.startswith("_foreach") and name.endswith("_"):  # These return nothing.
         for changed in marks.tensors_in(args[0]):
             marks.add_provenance(changed, source)
+
+
+def across_ranks(func: Any, args: Any, communicate: Callable[[], Any]) -> Any:
+    """By a collective's end every rank has said whether it sends made-up values. A `recv` cannot wait for that."""
+    name, source = func.overloadpacket.__name__, marks.provenance(marks.tensors_in(args))
+    if source.made_up:
+        flags.SENT.set()
+    result = communicate()
+    if name in ("send", "barrier", "monitored_barrier_"):
+        return result
+    if not name.startswith("recv"):
+        (result[-1] if isinstance(result, tuple) else result).wait()
+    if name.startswith("recv") or flags.SENT:
+        source |= NOT_COMPUTED
+    for output in marks.tensors_in(args[0]):
+        if "reduce_" not in name or "scatter" in name:
+            marks.set_holes(output, None)
+        marks.add_provenance(output, dataclasses.replace(source, reworked=True))
+    return result
 
 
 def _revealed(name: str, func: Any, inputs: list[Any]) -> Provenance:

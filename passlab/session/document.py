@@ -1,0 +1,146 @@
+"""A notebook, or a Markdown file with fenced code, as a subject. Its code is written out as one script."""
+
+from __future__ import annotations
+
+import ast
+import doctest
+import json
+import re
+import warnings
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from passlab.model.errors import PasslabError
+from passlab.model.files import read_text
+from passlab.model.jobs import Script
+from passlab.session.script import ScriptFile
+from passlab.toolchain import cache
+
+_PYTHON = ("", "py", "python", "python3", "pycon", "ipython", "triton")
+_MAGICS_WITH_PYTHON = ("time", "timeit", "capture", "prun", "python", "python3", "writefile", "file")
+_LINE_MAGIC = re.compile(r"(\s*)(?:[\w, ]+= *)?([%!])(\w*)(.*)")
+
+
+@dataclass(frozen=True)
+class Document(ScriptFile):
+    code: str = ""
+
+    @property
+    def script(self) -> Script:
+        """Triton reads a kernel's source from its file, and results name its lines, so that file outlasts the run."""
+        exported = cache.save_script(Path(self.path).name, self.code)
+        return Script(str(exported), self.arguments, home=self.path)
+
+
+def load_notebook(path: Path, arguments: Sequence[str]) -> Document:
+    try:
+        cells = [each for each in json.loads(read_text(path))["cells"] if each["cell_type"] == "code"]
+        sources = ["".join(each["source"]) for each in cells]
+    except (ValueError, KeyError, TypeError):
+        raise PasslabError(f"{path} is not a whole notebook of format 4; save it again from Jupyter") from None
+    parts = []
+    for number, source in enumerate(sources, 1):
+        code = _without_magics(source)
+        if error := _syntax_error(code):
+            raise PasslabError(f"{path}, code cell {number}, line {error.lineno}: syntax error: {error.msg}")
+        parts.append(f"# Cell {number}\n{code}\n")
+    if not any(source.strip() for source in sources):
+        raise PasslabError(f"{path} is a notebook with no code")
+    return Document(str(path), tuple(arguments), code="\n".join(["display = print\n", *parts]))
+
+
+def load_markdown(path: Path, arguments: Sequence[str]) -> Document | None:
+    """Its lines keep their numbers. None if no block of Python imports torch or Triton."""
+    text = read_text(path)
+    lines, broken = [""] * (text.count("\n") + 1), None
+    for start, block in _fenced_python(text):
+        code = _without_magics(_without_prompts(block))
+        if error := _syntax_error(code):  # Output is often fenced as Python.
+            if broken is None and _imports_a_framework(code) and "Traceback" not in code:
+                broken = f"{path}:{start + (error.lineno or 1)}: syntax error: {error.msg}"
+        elif _does_something(code):
+            lines[start : start + code.count("\n") + 1] = code.split("\n")
+    code = "\n".join(lines)
+    if _imports_a_framework(code) or "@triton" in code:
+        return Document(str(path), tuple(arguments), code=code)
+    if broken:
+        raise PasslabError(broken)
+    return None
+
+
+def only_defines(code: str) -> bool:
+    """Then it can launch nothing."""
+    return all(isinstance(each, (ast.Import, ast.ImportFrom, ast.FunctionDef)) for each in ast.parse(code).body)
+
+
+def _fenced_python(text: str) -> Iterator[tuple[int, str]]:
+    """Each block, after how many lines. GitHub shows one that directly follows a tag such as `<summary>`, too."""
+    from markdown_it import MarkdownIt
+
+    for token in MarkdownIt("commonmark", {"html": False}).parse(text):
+        if token.type == "fence" and token.map and re.split(r"[^\w]", token.info.strip().lower())[0] in _PYTHON:
+            yield token.map[0] + 1, token.content.rstrip("\n")
+
+
+def _imports_a_framework(code: str) -> bool:
+    return re.search(r"^\s*(?:import|from) .*\b(?:torch|triton)\b", code, re.M) is not None
+
+
+def _does_something(code: str) -> bool:
+    """A version, a path or `Name: value` is valid Python too."""
+    acts = (ast.Import, ast.ImportFrom, ast.FunctionDef, ast.ClassDef, ast.Assign, ast.Call, ast.Assert)
+    statements = ast.parse(code).body
+    is_text = (isinstance(each, ast.AnnAssign) and each.value is None for each in statements)
+    return not any(is_text) and any(isinstance(node, acts) for each in statements for node in ast.walk(each))
+
+
+def _syntax_error(code: str) -> SyntaxError | None:
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            compile(code, "", "exec", dont_inherit=True)
+    except SyntaxError as error:
+        return error
+    except (ValueError, RecursionError, MemoryError) as error:
+        return SyntaxError(str(error))
+    return None
+
+
+def _without_prompts(block: str) -> str:
+    if not block.lstrip().startswith(">>> "):
+        return block
+    lines = [""] * (block.count("\n") + 1)
+    for example in doctest.DocTestParser().get_examples(block):
+        source = example.source.splitlines()
+        lines[example.lineno : example.lineno + len(source)] = source
+    return "\n".join(lines)
+
+
+def _without_magics(source: str) -> str:
+    """Shell commands are not run. Only a line that Python refuses is a magic: `%` may also go on a statement."""
+    lines = source.split("\n")
+    first = next((at for at, line in enumerate(lines) if line.strip()), 0)
+    if magic := re.match(r"%%(\w+)", lines[first]):
+        is_file = magic[1] in ("writefile", "file")
+        if magic[1] not in _MAGICS_WITH_PYTHON or (is_file and not lines[first].strip().endswith(".py")):
+            return ""
+        lines[first] = _as_a_module(lines[first].split()[-1]) if is_file else ""
+    while (error := _syntax_error("\n".join(lines))) and error.lineno and error.lineno <= len(lines):
+        if not (magic := _LINE_MAGIC.fullmatch(lines[error.lineno - 1])):
+            break
+        lines[error.lineno - 1] = magic[1] + _python_for(magic[3] if magic[2] == "%" else "", magic[4].strip())
+    return "\n".join(lines)
+
+
+def _as_a_module(file: str) -> str:
+    """The cell is run in its place, so a later cell that imports the file finds its names."""
+    return f"import sys; sys.modules[{Path(file).stem!r}] = sys.modules['__main__']"
+
+
+def _python_for(magic: str, rest: str) -> str:
+    if magic in ("time", "timeit", "prun"):
+        return re.sub(r"^(?:-[nr] *\d+ +|-\w +)*", "", rest) or "pass"
+    if magic == "env" and (setting := re.fullmatch(r"(\w+)[= ]+(.*)", rest)):
+        return f"import os; os.environ[{setting[1]!r}] = {setting[2]!r}"
+    return "pass"

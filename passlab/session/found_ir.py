@@ -1,0 +1,131 @@
+"""Modules of IR that were found in a log, a cache or a trace, as a subject. Each stands for one launch."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from passlab.ir.text import Header, read_header
+from passlab.model.capture import Capture, CaptureNote, ForeignIr, LoggedFailure, OptionsAssumed
+from passlab.model.errors import PasslabError
+from passlab.model.flags import read_opt_flags
+from passlab.model.jobs import CompileJob
+from passlab.model.launch import Launch, Location
+from passlab.model.target import Target
+from passlab.session.session import Form, Session, Subject
+
+_SIZES = {"num_warps": 4, "num_stages": 3, "num_ctas": 1}
+# Those of Triton's other options that change the code, and can name no file.
+_SWITCHES = ("enable_fp_fusion", "enable_reflect_ftz", "maxnreg")
+
+
+@dataclass(frozen=True)
+class Module:
+    text: str
+    first_stage: str = "ttir"  # The first to make from it.
+    target: str | None = None  # As in "cuda:90", where the text does not say.
+    options: dict[str, int] = field(default_factory=dict)  # As Triton names them.
+    passes: tuple[str, ...] = ()  # If any, they take the place of the release's pipeline.
+    lines: tuple[int, ...] = ()  # For each line of the text, its number in the user's file.
+    failure: str | None = None  # What the compiler said of it there.
+
+    @property
+    def header(self) -> Header:
+        return read_header(self.text)
+
+
+def compiled_module(texts: Mapping[str, str], metadata: Mapping[str, Any]) -> Module | None:
+    """Of what Triton keeps of a compile: the text of each stage, and the metadata, if it came so far."""
+    options = {name: metadata[name] for name in (*_SIZES, *_SWITCHES) if isinstance(metadata.get(name), int)}
+    where = metadata.get("target")
+    target = f"{where.get('backend')}:{where.get('arch')}" if isinstance(where, dict) else None
+    if "ttir" in texts and (target or "ttgir" not in texts):
+        return Module(texts["ttir"], "ttgir", target, options)
+    if "ttgir" in texts:
+        return Module(texts["ttgir"], "llir", target, options)
+    return Module(texts["source"], "ttir", target, options) if "source" in texts else None
+
+
+@dataclass(frozen=True)
+class _Entry:
+    module: Module
+    launch: Launch
+    arch: Target | None
+    has_layouts: bool
+
+
+@dataclass(frozen=True)
+class FoundIr(Subject):
+    has_source = False
+    reduces_to = frozenset({Form.IR})
+
+    path: str
+    entries: dict[str, _Entry]  # By the key of the launch, which is also what diagnostics call its text.
+    notes: tuple[CaptureNote, ...]
+    arguments: tuple[str, ...] = ()
+
+    @property
+    def own_archs(self) -> tuple[Target, ...]:
+        return tuple(sorted({each.arch for each in self.entries.values() if each.arch}))
+
+    def built_in(self, launch: Launch) -> tuple[Target | None, int | None]:
+        entry = self.entries[launch.key]
+        return (entry.arch, entry.launch.num_warps) if entry.has_layouts else (None, None)
+
+    def open(self, blank: Session) -> contextlib.AbstractContextManager[Session]:
+        """An architecture that some module is for gets only its own. Any other was asked for, and gets them all."""
+        is_own = blank.arch in self.own_archs
+        launches = (each.launch for each in self.entries.values() if not is_own or each.arch in (blank.arch, None))
+        return contextlib.nullcontext(dataclasses.replace(blank, capture=Capture(tuple(launches), notes=self.notes)))
+
+    def job(self, session: Session, launch: Launch) -> CompileJob:
+        module = self.entries[launch.key].module
+        return CompileJob(
+            session.arch,
+            ir=session.lab.blobs.put(module.text),
+            ir_name=launch.key,
+            first_stage=module.first_stage,
+            passes=module.passes,
+            options={name: value for name, value in module.options.items() if name in _SWITCHES},
+        )
+
+    def in_users_terms(self, location: Location | None) -> Location | None:
+        if location is None or location.file not in self.entries:
+            return location
+        lines = self.entries[location.file].module.lines
+        return Location(os.path.abspath(self.path), lines[location.line - 1]) if location.line <= len(lines) else None
+
+
+def found_ir(path: str, modules: Iterable[Module], notes: Sequence[CaptureNote], flags: Sequence[str]) -> FoundIr:
+    """There is at least one module. Pass flags take the place of every module's pipeline."""
+    entries: dict[str, _Entry] = {}
+    more: list[CaptureNote] = []
+    passes = read_opt_flags(flags).passes
+    for number, module in enumerate(modules, 1):
+        header, key = module.header, f"module-{number}.mlir"
+        kind, _, processor = (module.target or "cuda:").partition(":")
+        if header.foreign_target or kind != "cuda":
+            more.append(ForeignIr(header.foreign_target or module.target or ""))
+            continue
+        stated = {"num_warps": header.num_warps, "num_ctas": header.num_ctas} if header.num_warps else {}
+        sizes = {name: {**module.options, **stated}.get(name, usual) for name, usual in _SIZES.items()}
+        place = Location(os.path.abspath(path), module.lines[0]) if module.lines else None
+        launch = Launch(
+            key, key, header.kernel or "", place, (), sizes["num_warps"], sizes["num_stages"], sizes["num_ctas"]
+        )
+        arch = header.arch or (Target.sm(int(processor)) if processor.isdecimal() else None)
+        module = dataclasses.replace(module, passes=passes or module.passes)
+        entries[key] = _Entry(module, launch, arch, has_layouts=bool(stated))
+        unknown = tuple(name for name in ("num_warps", "num_stages") if name not in module.options)
+        if unknown and not (stated or module.passes):
+            more.append(OptionsAssumed(launch.kernel, unknown))
+        if module.failure:
+            more.append(LoggedFailure(key, launch.kernel, module.failure))
+    if not entries:
+        foreign = next(note.target for note in more if isinstance(note, ForeignIr))
+        raise PasslabError(f"{path} holds IR for {foreign}; passlab compiles only for NVIDIA's GPUs")
+    return FoundIr(path, entries, tuple(dict.fromkeys((*notes, *more))), tuple(flags))

@@ -1,0 +1,127 @@
+"""Dynamo traces on the CPU. The traced code is told that its tensors are on CUDA, and what it puts there stays."""
+
+from __future__ import annotations
+
+import functools
+from typing import Any
+
+import torch
+from torch._dynamo import convert_frame, device_interface, guards, output_graph
+from torch._dynamo.variables import ConstantVariable, TensorVariable
+
+from passlab.worker.capture import marks
+from passlab.worker.capture.dispatching import AsOnGpu
+from passlab.worker.capture.pretend import AUTOCAST_TO_FLOAT, Pretending, widened
+from passlab.worker.inductor import modes
+from passlab.worker.inductor.observer import Observer
+
+_aten = torch.library.Library("aten", "IMPL")
+
+
+def install(observer: Observer) -> None:
+    modes.run_within(modes.hidden, convert_frame, "_compile")
+    device_interface.CudaInterface.get_raw_stream = staticmethod(lambda index: 0)
+    _guard_as_at_the_call()
+    _never_trace(Pretending.__torch_function__, AsOnGpu.__torch_dispatch__)
+    _keep_nodes_on_the_cpu()
+    _say_cuda()
+    _autocast_as_cuda_does()
+    _run_other_backends_as_traced()
+
+
+def _guard_as_at_the_call() -> None:
+    real = guards.CheckFunctionManager.__init__
+
+    def build(manager: Any, code: Any, graph: Any, *args: Any, **kwargs: Any) -> None:
+        if not modes.are_hidden():
+            return real(manager, code, graph, *args, **kwargs)
+        with modes.as_at_the_call() as graph.torch_function_mode_stack:
+            return real(manager, code, graph, *args, **kwargs)
+
+    guards.CheckFunctionManager.__init__ = build
+
+
+def _never_trace(*functions: Any) -> None:
+    from torch._dynamo.types import FrameAction, FrameExecStrategy
+
+    for function in functions:
+        strategy = FrameExecStrategy(FrameAction.SKIP, FrameAction.SKIP)
+        torch._C._dynamo.eval_frame.set_code_exec_strategy(function.__code__, strategy)
+
+
+def _is_cuda(value: Any) -> bool:
+    return isinstance(value, (str, torch.device)) and str(value).startswith("cuda")
+
+
+def _keep_nodes_on_the_cpu() -> None:
+    real = output_graph.SubgraphTracer.create_proxy
+
+    def create_proxy(tracer: Any, kind: str, target: Any, args: Any, kwargs: Any, *more: Any, **named: Any) -> Any:
+        if target == "cuda" or any(map(_is_cuda, (*args, *kwargs.values()))):
+            tracer.graph.passlab_names_cuda = True
+        if kind == "call_method" and target == "cuda":
+            target, args, kwargs = "to", (args[0], "cuda"), {}
+        if kind == "call_method" and target == "to":
+            if is_on_host(args[0].node) and any(map(_is_cuda, (*args, *kwargs.values()))):
+                kwargs = {**kwargs, "copy": True}
+            args = tuple(
+                "cpu" if _is_cuda(each) or (at == 1 and type(each) is int) else each for at, each in enumerate(args)
+            )
+        if _is_cuda(kwargs.get("device")) or type(kwargs.get("device")) is int:
+            kwargs = {**kwargs, "device": "cpu"}
+        if target is torch.amp._enter_autocast and _is_cuda(args[0]):
+            args = ("cpu", *args[1:])
+        return real(tracer, kind, target, args, kwargs, *more, **named)
+
+    output_graph.SubgraphTracer.create_proxy = create_proxy
+
+
+def is_on_host(node: Any) -> bool:
+    """Only an input is known to be. Dynamo passes a number that varies as a tensor there."""
+    given = node.meta.get("grapharg")
+    if given is None or given.pass_arg_as_tensor:
+        return given is not None
+    return isinstance(given.example, torch.Tensor) and marks.on_host(given.example)
+
+
+def _run_other_backends_as_traced() -> None:
+    real = output_graph.OutputGraph.call_user_compiler
+
+    def call_user_compiler(*args: Any, **kwargs: Any) -> Any:
+        compiled = real(*args, **kwargs)
+        return compiled if getattr(compiled, "passlab_is_placed", False) else modes.as_traced(compiled)
+
+    output_graph.OutputGraph.call_user_compiler = call_user_compiler
+
+
+def _say_cuda() -> None:
+    def answering(name: str, on_gpu: Any) -> None:
+        real = getattr(TensorVariable, f"method_attr_{name}")
+
+        def answer(variable: Any, translator: Any) -> Any:
+            is_pretended = (
+                variable.device is not None and variable.device.type == "cpu" and not is_on_host(variable.proxy.node)
+            )
+            return ConstantVariable.create(on_gpu()) if is_pretended else real(variable, translator)
+
+        setattr(TensorVariable, f"method_attr_{name}", answer)
+
+    answering("device", lambda: torch.device("cuda", torch.cuda.current_device()))
+    answering("is_cuda", lambda: True)
+
+
+def _autocast_as_cuda_does() -> None:
+    """As the function mode does for eager code."""
+    autocast = torch._C.DispatchKeySet(torch._C.DispatchKey.AutocastCPU)
+
+    def in_float32(operation: Any, *args: Any, **kwargs: Any) -> Any:
+        has_a_type = any(isinstance(each, torch.dtype) for each in (*args, *kwargs.values()))
+        with torch._C._ExcludeDispatchKeyGuard(autocast):
+            return operation(*(map(widened, args) if modes.are_hidden() and not has_a_type else args), **kwargs)
+
+    for name in (name for name in AUTOCAST_TO_FLOAT.pattern.split("|") if not name.startswith("_")):
+        packet = getattr(torch.ops.aten, name, None)
+        for operation in (getattr(packet, each) for each in packet.overloads()) if packet else ():
+            is_dispatched = torch._C._dispatch_has_kernel(operation.name()) and not operation._schema.is_mutable
+            if is_dispatched and not torch._C._dispatch_has_kernel_for_dispatch_key(operation.name(), "AutocastCPU"):
+                _aten.impl(operation, functools.partial(in_float32, operation), "AutocastCPU")
