@@ -8,6 +8,8 @@ import textwrap
 from dataclasses import dataclass
 from pathlib import Path
 
+from passlab.toolchain.releases import resolve
+
 ROOT = Path(__file__).parent.parent
 KERNELS = ROOT / "kernels"
 DATA = ROOT / "tests" / "data"
@@ -90,3 +92,8 @@ def assert_refused(ran, *words):
     assert 1 <= len(lines) <= 2, ran.err
     for word in words:
         assert word in ran.err
+
+
+def site_of(release):
+    """What PYTHONPATH must hold for a plain Python to import that release."""
+    return str(resolve([release])[0].site or "")

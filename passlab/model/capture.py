@@ -87,7 +87,7 @@ class ChildFailed:
 
 @dataclass(frozen=True)
 class ChildExited:
-    status: int  # Negative for a signal.
+    ending: str  # A signal's name, or `exit status N`.
     started_at: Location | None
 
 

@@ -20,7 +20,12 @@ from passlab.ir.parser import MAX_BYTES
 MOST_MODULES = 64
 _CHUNK, _MOST_ALIASES, _MOST_COMPLAINTS, _COMPLAINT_WIDTH = 1 << 20, 4096, 8, 4000
 _COLOUR = re.compile(r"(?:\x1b|\^\[|\\u001b|#033|\u241b)\[[0-9;?]*[A-Za-z]")
-_TIME = re.compile(r" *\d+(?:[-/:.,T]\d+)+|\b[DIWE]\d{4}\b|^ *\d+(?=\t)")
+# Dates, times of day, seconds since a start, and the numbers of lines.
+_TIME = re.compile(
+    r"\d{4}[-/]\d\d[-/]\d\d|\b\d\d[-/]\d\d(?= )|\b[DIWE]\d{4}\b"
+    r"| *\d+(?::\d\d)+(?:[.,]\d+)?| *\d+\.\d{3,}|^ *\d+(?=\t)"
+)
+_ANY_TIME = r"(?: *\d+(?:[-/:.,]\d+)*|[DIWE]\d{4})"
 _FUNCTION = r'tt\.func (?:public |private )?@|"tt\.func"\(\)'
 _START = re.compile(rf'(?<![\w.<])(?:module (?:attributes )?\{{(?=$|"|\w+\.)|"builtin\.module"\(\) |{_FUNCTION})')
 _ALIAS = re.compile(r"(?<![\w<])([#!][A-Za-z_][\w$]*) = [#!\w].*")
@@ -145,7 +150,8 @@ class Scanner:
         for prefix in sorted(self._open, key=len, reverse=True):
             pattern, module = self._open[prefix]
             if (match := pattern.match(line.text)) and _BODY.match(body := line.text[match.end() :]):
-                module.lines.append(Line(line.number, body))
+                body = body.strip()
+                module.lines.append(Line(line.number, "  " * (module.depth - body.startswith("}")) + body))
                 module.depth, module.size = module.depth + depth_change(body), module.size + len(body)
                 if module.size > MAX_BYTES // len(self._open):
                     self._give_up(prefix)
@@ -187,7 +193,8 @@ def _message_of(line: str) -> str:
 
 
 def _pattern_of(prefix: str) -> str:
-    return r"(?: *\d+(?:[-/:.,T]\d+)*|[DIWE]\d{4})".join(map(re.escape, _TIME.split(prefix.rstrip()[:400])))
+    pieces = _TIME.split(prefix[:400])
+    return _ANY_TIME.join(map(re.escape, [*pieces[:-1], pieces[-1].rstrip()]))
 
 
 def _has(longer: str, shorter: str) -> bool:

@@ -84,9 +84,9 @@ shapes[(1,)](c, swapped)
 assert torch.equal(swapped, c[0, :64].view(32, 2).flip(1).flatten())
 """
 UNSOUND = {
-    "tl.store(x, tl.program_id(0))": "a race",
-    "tl.store(x + tl.program_id(0), tl.load(x + 3 - tl.program_id(0)) + 1)": "a race",
-    "tl.store(x + 1 + tl.program_id(0), tl.atomic_add(x, 1))": "a race",
+    "tl.store(x, tl.program_id(0))": "a possible race",
+    "tl.store(x + tl.program_id(0), tl.load(x + 3 - tl.program_id(0)) + 1)": "a possible race",
+    "tl.store(x + 1 + tl.program_id(0), tl.atomic_add(x, 1))": "a possible race",
     "tl.store(x + 5 + tl.program_id(0), 1)": "the kernel is wrong: a store reaches element 8 of x",
     "tl.store(x + tl.program_id(0), 7 // tl.program_id(0))": "undefined",
     "tl.store(x, tl.inline_asm_elementwise('mov.u32 $0, 1;', '=r', [], tl.int32, True, 1))": "inline assembly",

@@ -5,11 +5,9 @@ from support import OLD, assert_refused, repro, write
 GAPS = {
     "a thread stopped": "threading.Thread(target=lambda: 1 / 0).start()",
     "daemon thread": "threading.Thread(target=lambda: time.sleep(60), daemon=True).start()",
-    "forked": "p = multiprocessing.get_context('fork').Process(target=launch, args=(x,)); p.start(); p.join()",
-    "another process": "subprocess.run([sys.executable, '-c', 'pass'])",
+    "without passlab's PYTHONPATH": "subprocess.run([sys.executable, '-I', '-c', 'pass'])",
+    "the process that the script starts": "subprocess.Popen([sys.executable, '-c', 'import time; time.sleep(60)'])",
     "exit handler": "__import__('atexit').register(lambda: launch(x))",
-    "torch.compile": "torch.compile(lambda x: x + 1)(x)",
-    "own operators": "torch.library.Library('aten', 'IMPL').impl('neg', launch, 'CUDA')",
     "pretended time": "launch(x, int(triton.testing.do_bench(lambda: None)))",
 }
 START = "import multiprocessing, os, subprocess, sys, threading, time\nx = torch.randn(4, device='cuda')\nlaunch(x)\n"
@@ -26,6 +24,7 @@ def test_what_only_looks_like_a_gap(tmp_path):
 threading.Thread(target=lambda: (time.sleep(0.3), launch(x, 1))).start()
 child = multiprocessing.get_context("fork").Process(target=print); child.start(); child.join()
 subprocess.run(["true"])
+subprocess.run([sys.executable, "-c", "pass"])
 with torch.nn.attention.sdpa_kernel(torch.nn.attention.SDPBackend.EFFICIENT_ATTENTION):
     torch.nn.functional.scaled_dot_product_attention(*[torch.randn(1, 1, 4, 8, device="cuda")] * 3)
 idle = torch.compile(lambda x: x + 1)
@@ -52,5 +51,5 @@ while major == 7:
 
 
 def test_a_script_that_launches_only_elsewhere_says_so(tmp_path):
-    script = write(tmp_path, "import os, sys\nos.system(f'{sys.executable} -c pass')")
-    assert_refused(repro(script, "--triton", OLD), "another process at case.py")
+    script = write(tmp_path, "import os, sys\nos.system(f'{sys.executable} -I -c pass')")
+    assert_refused(repro(script, "--triton", OLD), "starts a Python at case.py")

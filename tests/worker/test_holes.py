@@ -7,6 +7,7 @@ import pytest
 import torch
 
 from passlab.worker.capture import marks
+from passlab.worker.capture.checks import Checks
 from passlab.worker.capture.large_tensors import SkipLargeOps
 
 SIDE = 6
@@ -14,7 +15,7 @@ DATA = torch.arange(1.0, SIDE * SIDE + 1).view(SIDE, SIDE)
 
 
 def following(max_elements=1 << 20):
-    return SkipLargeOps(max_elements, contextlib.nullcontext, lambda *_: None)
+    return SkipLargeOps(Checks(lambda origin: True), max_elements, contextlib.nullcontext)
 
 
 def random_step(dice):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import signal
 from collections.abc import Iterable, Sequence
 
 from passlab.model import capture, notes
@@ -95,8 +94,7 @@ def note_words(note: Note) -> str:
         case capture.RanEagerly(stop, place):
             cause = f"with no GPU, compiling it met {stop_words(stop)[:200]}"
             return f"the capture is partial: a graph of torch.compile ran eagerly{at_line(place)}, since {cause}"
-        case capture.ChildExited(status, place):
-            ending = signal.Signals(-status).name if status < 0 else f"exit status {status}"
+        case capture.ChildExited(ending, place):
             return f"the capture is partial: the process that the script starts{at_line(place)} ended with {ending}"
         case InterpreterIgnored():
             return "the script asks for Triton's interpreter; its kernels were compiled instead"

@@ -46,7 +46,8 @@ class Watch:
             if (status := child.status()) is None:
                 self.note(LaunchesElsewhere(Unseen.RUNNING_CHILD, child.at))
             elif status not in (0, -signal.SIGTERM):
-                self.note(ChildExited(status, child.at))
+                ending = f"exit status {status}" if status > 0 else signal.Signals(-status).name
+                self.note(ChildExited(ending, child.at))
 
     def _watch_exit_handlers(self) -> None:
         """The script's process stays to compile, so they are never run. Libraries register many, to clean up."""

@@ -10,9 +10,11 @@ from collections.abc import Callable
 from typing import Any
 
 from passlab.model.capture import Stop
-from passlab.worker.capture.checks import GUARD, guarded
+from passlab.worker.capture.checks import GUARD, Checks, guarded
+from passlab.worker.capture.stops import stop_of
 
 _listeners: list[Callable[[BaseException], None]] = []
+_import_errors: list[BaseException] = []
 _ENDINGS = {
     2: "pytest was interrupted, or could not import a test",
     3: "pytest met an error of its own",
@@ -27,8 +29,10 @@ def listen(on_failure: Callable[[BaseException], None]) -> None:
         os.environ["PYTEST_PLUGINS"] = ",".join(filter(None, (plugins, __name__)))
 
 
-def stop_for(status: int) -> Stop | None:
+def stop_for(status: int, checks: Checks) -> Stop | None:
     """Tests that fail have notes of their own."""
+    if status in _ENDINGS and _import_errors:
+        return stop_of(_import_errors.pop(), checks)
     return Stop("", _ENDINGS[status]) if status in _ENDINGS else None
 
 
@@ -54,7 +58,8 @@ def pytest_runtest_makereport(item: Any, call: Any) -> None:
 
 def pytest_exception_interact(call: Any) -> None:
     if call.when == "collect":
-        _tell(call.excinfo.value.__cause__ or call.excinfo.value)
+        _import_errors.append(call.excinfo.value.__cause__ or call.excinfo.value)
+        _tell(_import_errors[-1])
 
 
 def _tell(error: BaseException) -> None:

@@ -111,7 +111,7 @@ def _run(job: CaptureJob, checks: Checks) -> Stop | None:
     except SystemExit as ending:
         status = ending.code if isinstance(ending.code, int) else int(ending.code is not None)
         if job.script.is_module and job.script.path == "pytest":
-            return pytest_hook.stop_for(status)
+            return pytest_hook.stop_for(status, checks)
         return stop_of(ending, checks) if ending.code or checks.reaching(users_lines(ending)).made_up else None
     except (Error, EOFError) as error:
         if _innermost(error).startswith(os.path.dirname(release.__file__)) or isinstance(error, Error):

@@ -60,12 +60,12 @@ def _axes_taken(item: Any) -> int:
     return 0 if item is None or item is Ellipsis else 1
 
 
-def _get(tensor: Any, index: Any) -> Any:
+def get_item(tensor: Any, index: Any) -> Any:
     view, indices = _viewed(tensor, index)
     return aten.index.Tensor(view, indices) if indices else aten.alias.default(view) if view is tensor else view
 
 
-def _set(tensor: Any, index: Any, value: Any) -> None:
+def set_item(tensor: Any, index: Any, value: Any) -> None:
     view, indices = _viewed(tensor, index)
     if not isinstance(value, torch.Tensor):
         value = aten.scalar_tensor.default(value, dtype=tensor.dtype, device=tensor.device)
@@ -77,8 +77,8 @@ def _contiguous(tensor: Any, memory_format: Any = torch.contiguous_format) -> An
 
 
 _METHODS: dict[str, Callable[..., Any]] = {
-    "__getitem__": _get,
-    "__setitem__": _set,
+    "__getitem__": get_item,
+    "__setitem__": set_item,
     "__invert__": aten.bitwise_not.default,
     "contiguous": _contiguous,
     "copy_": aten.copy_.default,

@@ -1,0 +1,82 @@
+"""All of this holds on Hopper, with no passlab."""
+
+import multiprocessing
+
+import pytest
+import torch
+import triton
+import triton.language as tl
+
+
+@triton.jit
+def increment(x, n, BLOCK: tl.constexpr):
+    i = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+    tl.store(x + i, tl.load(x + i, mask=i < n) + 1, mask=i < n)
+
+
+@triton.jit
+def gather(pointers, out):
+    source = tl.load(pointers + tl.program_id(0)).to(tl.pointer_type(tl.float32))
+    i = tl.arange(0, 128)
+    tl.store(out + tl.program_id(0) * 128 + i, tl.load(source + i))
+
+
+@triton.jit
+def product(a, b, out, K, STEP: tl.constexpr):
+    i, k = tl.arange(0, 128), tl.arange(0, STEP)
+    total = tl.zeros((128, 128), tl.float32)
+    for at in range(0, K, STEP):
+        total += tl.dot(tl.load(a + i[:, None] * K + at + k), tl.load(b + (at + k)[:, None] * 128 + i))
+    tl.store(out + i[:, None] * 128 + i, total)
+
+
+def count(times):
+    x = torch.zeros(100, device="cuda")
+    for _ in range(times):
+        increment[(1,)](x, 100, 128)
+    assert x.tolist() == [times] * 100
+
+
+if __name__ == "__main__":
+    count(1100)
+
+    rows = [torch.randn(256, device="cuda")[128:] for _ in range(3)]
+    out = torch.empty(3, 128, device="cuda")
+    gather[(3,)](torch.tensor([row.data_ptr() for row in rows], device="cuda"), out)
+    assert torch.equal(out, torch.stack(rows))
+
+    a, b = (torch.randint(3, shape, device="cuda").half() for shape in ((128, 512), (512, 128)))
+    out = torch.empty(128, 128, device="cuda")
+    with pytest.raises(triton.OutOfResources):
+        product[(1,)](a, b, out, 512, 256, num_stages=4)
+    configs = [triton.Config({"STEP": step}, num_stages=4) for step in (256, 32, 64)]
+    triton.autotune(configs, ["K"])(product)[(1,)](a, b, out, 512)
+    assert torch.equal(out, a.float() @ b.float())
+
+    x = torch.zeros(100, device="cuda")
+    with pytest.raises(triton.CompilationError):
+        increment[(1,)](x, 100, 100)
+    with pytest.raises(ValueError, match="cpu tensor"):
+        increment[(1,)](x.cpu(), 100, 128)
+    with pytest.raises(RuntimeError, match="invalid argument"):
+        increment[(1, 70000)](x, 100, 128)
+
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        increment[(1,)](x, 100, 128)
+        doubled = x.add_(1) * 2
+    assert x.sum() == 0
+    graph.replay()
+    graph.replay()
+    assert (x[0], doubled[0]) == (4, 8)
+
+    torch.manual_seed(1)
+    on_host, on_gpu = torch.rand(8), torch.rand(8, device="cuda")
+    torch.manual_seed(1)
+    assert torch.equal(on_gpu, torch.rand(8, device="cuda")) and not torch.equal(on_host, on_gpu.cpu())
+
+    child = multiprocessing.get_context("spawn").Process(target=count, args=(3,))
+    child.start()
+    child.join()
+    assert child.exitcode == 0
+    print(triton.__version__)

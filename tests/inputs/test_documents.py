@@ -1,0 +1,88 @@
+"""Tests, modules, notebooks and Markdown."""
+
+import json
+
+from support import DOUBLE, KERNELS, NEW, assert_refused, passlab, repro, write
+
+TESTS = """
+    import pytest
+
+    @pytest.mark.parametrize("tag", [1, 2])
+    def test_doubles(tag):
+        x = torch.randn(300, device="cuda")
+        assert (launch(x, tag) - 2 * x).abs().max().item() == 0
+
+    class TestMore:
+        def test_triples(self):
+            x = torch.randn(300, device="cuda")
+            assert torch.equal(launch(x, 3), 3 * x)
+"""
+CRASHING = (KERNELS / "fp8_recode.py").read_text()
+
+
+def tags(ran):
+    return [row["constants"]["TAG"] for row in ran.rows]
+
+
+def test_a_file_of_tests_a_folder_and_an_id(tmp_path):
+    file = write(tmp_path, TESTS, name="test_doubling.py")
+    for subject in (file, tmp_path):
+        ran = repro(subject)
+        assert (tags(ran), ran.json["partial"]) == (["1", "2", "3"], False)
+    assert tags(repro(f"{file}::test_doubles[2]")) == ["2"]
+    assert tags(repro(file, "--", "-k", "triples")) == ["3"]
+    assert not list(tmp_path.glob(".pytest_cache")) and not list(tmp_path.rglob("*pytest*.pyc"))
+
+
+def test_the_assertions_of_tests_are_checks(tmp_path):
+    ran = repro(write(tmp_path, TESTS, name="test_doubling.py"), "--verify", "--strict")
+    (note,) = ran.json["notes"]
+    assert ran.status == 1 and "test_doubling.py:29 fails on the reference" in note
+
+
+def test_tests_that_cannot_run_say_why(tmp_path):
+    file = write(tmp_path, TESTS, name="test_doubling.py")
+    assert_refused(passlab("repro", f"{file}::test_nothing", "--arch", "sm_90"), "no such test")
+    broken = write(tmp_path, "import absent_library\ndef test_it(): pass\n", name="test_broken.py")
+    assert "absent_library" in passlab("repro", broken, "--arch", "sm_90").err
+
+
+def test_a_module_imports_from_its_package_and_is_named_in_the_next_steps(tmp_path):
+    write(tmp_path, "", CRASHING, "tool/kernels.py")
+    write(tmp_path, "import sys\nassert sys.argv[1:] == ['go']\nfrom . import kernels\n", "", "tool/__main__.py")
+    ran = passlab("repro", "-m", "tool", "--arch", "sm_90", "--no-run", "--", "go", cwd=tmp_path)
+    assert ran.status == 1 and "passlab report -m tool --triton" in ran.out
+    assert_refused(passlab("repro", "-m", "no.such", "--arch", "sm_90"), "No module named 'no'")
+
+
+def test_a_notebook_runs_without_its_magics(tmp_path):
+    write(tmp_path, "TAG = 7\n", "", "beside.py")
+    sources = [
+        "!touch shell_ran\n%pip install triton\n%env SIZE=300",
+        "%%bash\ntouch shell_ran",
+        DOUBLE,
+        "%%time\nimport os, beside\nsize = (int(os.environ['SIZE'])\n % 1000)\nx = torch.randn(size, device='cuda')",
+        "if True:\n    %timeit -n 3 launch(x, beside.TAG)\ndisplay(x.shape)",
+    ]
+    cells = [{"cell_type": "code", "source": each.splitlines(keepends=True)} for each in sources]
+    notebook = tmp_path / "bug.ipynb"
+    notebook.write_text(json.dumps({"cells": [{"cell_type": "markdown", "source": "# It's a bug"}, *cells]}))
+    ran = repro(notebook, "--verify", cwd=tmp_path)
+    assert (tags(ran), ran.rows[0]["verified"]) == (["7"], True) and not (tmp_path / "shell_ran").exists()
+    notebook.write_text(json.dumps({"cells": [cells[0], {"cell_type": "code", "source": "x = 1\nx +"}]}))
+    assert_refused(passlab("repro", notebook), "code cell 2, line 2")
+
+
+def test_a_saved_issue_keeps_its_line_numbers_and_becomes_a_report(tmp_path):
+    indented = "".join(f"   {line}\n" for line in CRASHING.splitlines())
+    text = (
+        f"### Describe the bug\n\n1. Run:\n   ```Python\n{indented}   ```\n\n"
+        "```python\nTraceback (most recent call last):\n"
+        "```\n```\nTriton: nightly\n```\n```shell\ntouch shell_ran\n```\n"
+    )
+    issue = tmp_path / "issue 12.md"
+    issue.write_text(text, newline="\r\n")
+    row = repro(issue, "--triton", NEW).rows[0]
+    assert row["status"] == "compiler_failure" and ".to(" in text.splitlines()[row["location"]["line"] - 1]
+    assert passlab("reduce", issue, "--arch", "sm_90", "-o", tmp_path / "out").status == 0
+    assert "@triton.jit" in (tmp_path / "out" / "repro.py").read_text()

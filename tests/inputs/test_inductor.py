@@ -1,0 +1,95 @@
+"""torch.compile, and what Inductor has written. The release is the one that the pinned torch is made for."""
+
+import random
+import sys
+
+import pytest
+from support import DATA, IMPORTS, ROOT, passlab, repro, write
+
+TORCHS = "3.7.1"
+PROGRAMS = ROOT / "benchmarks" / "compiled_programs.py"
+
+
+def kernels(ran):
+    return {row["kernel"] for row in ran.rows}
+
+
+def test_a_forward_and_a_backward_pass_are_captured_and_verified():
+    ran = repro(PROGRAMS, "--triton", TORCHS, "--verify", "--", "rms_norm_training")
+    assert (ran.status, ran.json["partial"]) == (0, False) and all(row["verified"] for row in ran.rows)
+    assert any("backward" in name or "sum" in name for name in kernels(ran)) and len(kernels(ran)) >= 3
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        (
+            "mlp_training",
+            "autocast",
+            "dynamic_shapes",
+            "graph_break",
+            "constants",
+            "to_and_from_the_host",
+            "own_kernel",
+        ),
+        pytest.param((), marks=pytest.mark.slow),
+    ],
+    ids=["some", "all"],
+)
+def test_compiled_programs_agree_with_eager_torch_on_the_emulator(names):
+    ran = passlab("exec", "--triton", TORCHS, "--strict", "--", sys.executable, PROGRAMS, *names)
+    assert ran.status == 0 and "fails" not in ran.out, ran.out + ran.err
+
+
+def test_output_code_and_a_kernel_pasted_without_its_imports(tmp_path):
+    ran = repro(DATA / "inputs" / "output_code.py", "--triton", TORCHS)
+    assert (ran.status, len(kernels(ran)), ran.json["partial"]) == (0, 3, False)
+    pasted = (DATA / "inputs" / "inductor_kernel.py").read_text().partition("set_driver_to_gpu()\n")[2]
+    ran = repro(write(tmp_path, pasted, ""), "--triton", TORCHS)
+    assert (kernels(ran), set(ran.statuses)) == ({"triton_poi_0"}, {"ok"})
+
+
+def test_a_crash_under_torch_compile_becomes_a_report_and_so_does_its_log(tmp_path):
+    body = """
+        x = torch.zeros(1024, device="cuda", dtype=torch.float8_e5m2)
+        torch.compile(lambda x: x.to(torch.float8_e4m3fn))(x)
+    """
+    script = write(tmp_path, body, IMPORTS)
+    log = tmp_path / "job.log"
+    log.write_text(passlab("exec", "--triton", TORCHS, "--", sys.executable, script).err)
+    for subject, folder in ((script, tmp_path / "of_script"), (log, tmp_path / "of_log")):
+        ran = passlab("report", subject, "--triton", TORCHS, "--arch", "sm_90", "-o", folder)
+        issue = (folder / "issue.md").read_text()
+        assert ran.status == 0 and "Rounding mode must be specified" in issue and "tt.fp_to_fp" in issue
+    assert "torch._inductor" not in (tmp_path / "of_script" / "repro.py").read_text()
+
+
+def test_other_backends_and_graphs_on_the_host_run_as_they_are(tmp_path):
+    body = """
+        def shifted(x):
+            return x + torch.ones(x.shape, device=x.device)
+
+        x = torch.randn(300, device="cuda")
+        for tag, backend in enumerate(("eager", "aot_eager", lambda graph, inputs: graph.forward)):
+            launch(torch.compile(shifted, backend=backend)(x), tag)
+        assert torch.compile(shifted)(torch.zeros(3)).numpy().tolist() == [1, 1, 1]
+    """
+    ran = repro(write(tmp_path, body), "--triton", TORCHS)
+    assert (ran.statuses, kernels(ran), ran.json["partial"]) == (["ok"] * 3, {"double"}, False)
+
+
+def test_indexing_spelled_as_operations_is_torchs_own():
+    import torch
+
+    from passlab.worker.inductor.fake_cuda import get_item, set_item
+
+    dice, tensor = random.Random(0), torch.arange(4**4).view(4, 4, 4, 4)
+    items = [0, -1, None, slice(None), slice(1, None), slice(0, 3, 2), slice(-2), torch.tensor([2, 0]), [1, 3]]
+    for _ in range(400):
+        index = dice.choices([*items, torch.tensor([True, False, True, False])], k=dice.randint(1, 4))
+        index.insert(dice.randint(0, len(index)), dice.choice([..., None]))
+        ours, theirs, index = tensor.clone(), tensor.clone(), tuple(index)
+        assert torch.equal(get_item(tensor, index), tensor[index]), index
+        set_item(ours, index, -1)
+        theirs[index] = -1
+        assert torch.equal(ours, theirs), index
