@@ -82,12 +82,17 @@ def _cuda_kernel(func: Any, args: Any, kwargs: dict[str, Any]) -> Callable[..., 
     if kernel is None or getattr(library(), "m", None) is None:
         return None
     if not is_for_the_gpu(args, kwargs):
-        return func.decompose if func.has_kernel_for_dispatch_key(_COMPOSITE) else None
+        return functools.partial(_decomposed, func) if func.has_kernel_for_dispatch_key(_COMPOSITE) else None
     if func.namespace == "aten":
         called.add(func.name())
     if kwargs.get("device") is not None:
         kwargs["device"] = torch.device("cuda", torch.cuda.current_device())
     return functools.partial(kernel, _CPU) if getattr(kernel, "takes_a_keyset", False) else kernel
+
+
+def _decomposed(func: Any, *args: Any, **kwargs: Any) -> Any:
+    with torch._C.DisableTorchFunction():
+        return func.decompose(*args, **kwargs)
 
 
 def watch_registrations() -> None:

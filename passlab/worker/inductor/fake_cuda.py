@@ -9,6 +9,7 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
+from torch._subclasses import fake_tensor
 from torch._subclasses.fake_tensor import FakeTensor, FakeTensorMode
 
 aten = torch.ops.aten
@@ -17,6 +18,7 @@ _NO_END = 2**63 - 1
 
 def install() -> None:
     FakeTensorMode.avoid_device_init = True
+    fake_tensor.init_gpu_context = lambda device: None
     for name, method in _METHODS.items():
         setattr(FakeTensor, name, _for_cuda(method, getattr(FakeTensor, name)))
 
