@@ -34,6 +34,7 @@ class Launch:
     deadline: float  # A reading of `time.monotonic`.
     parameters: list[bytes] = field(default_factory=list)
     feeds: Mapping[int, Array] | None = None  # For a kernel with taps.
+    prints: bool = False
     windows: list[int] = field(default_factory=list)  # Of each buffer.
     _buffers: list[tuple[str, bytes | int]] = field(default_factory=list)
     _watched: set[int] = field(default_factory=set)
@@ -101,6 +102,7 @@ class Run:
             self.buffers[number].start_watching()
         self.fault: MachineFault | None = None
         self.taps = None if launch.feeds is None else Taps(launch.geometry.threads, launch.feeds)
+        self.printed: list[str] | None = [] if launch.prints else None
         self.work, self.work_of_a_program = 0, 0.0
 
     @property
@@ -118,7 +120,7 @@ class Run:
         order = Order(self._history, launch.geometry.warps)
         memory = Memory(batch, order, dict(zip(launch.windows, self.buffers)), shared, constants, kernel.local_size)
         machine = Machine(batch, memory, schedule, self.suspicions)
-        machine.taps = self.taps
+        machine.taps, machine.printed = self.taps, self.printed
         try:
             Scheduler(launch.program, machine, launch.deadline).run()
         except Faulted as faulted:

@@ -39,6 +39,7 @@ class Machine:
         self.schedule, self.suspicions = schedule, suspicions
         self.instruction: Instruction
         self.taps: Taps | None = None
+        self.printed: list[str] | None = None  # None where nobody reads it.
         self.exited: Array = ~EVERYONE
         self.work = 0  # About one for each value that was computed.
         self.changes = 0  # Counts what could end a spin loop.

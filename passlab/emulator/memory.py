@@ -65,6 +65,11 @@ class Memory:
             return self._by_window(space, access)
         return [self._in_space(space, access, access.address, access.active)]
 
+    def bytes_at(self, address: int, most: int) -> bytes:
+        """Of global memory, for the emulator's own use."""
+        number, offset = divmod(address, 1 << WINDOW_BITS)
+        return self._buffer(number).data[0, offset : offset + most].tobytes() if self._is_buffer(number) else b""
+
     def fault(self, trouble: Trouble, access: Access, lanes: Array, place: Place | None = None) -> NoReturn:
         row, column = first_of(lanes)
         site = self.batch.geometry.site(access.instruction, self.batch.programs[row], at(access.thread, 0, column))

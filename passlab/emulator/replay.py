@@ -58,6 +58,7 @@ def _emulate(job: ReplayJob, blobs: Blobs) -> Replayed:
 
     launch.feeds = None if job.feeds is None else unpacked(blobs.get(job.feeds))
 
+    launch.prints = job.prints
     programs, work = range(total) if job.programs is None else job.programs, WORK * job.share_of_work
     run = launch.run(programs if math.isinf(work) else _from_the_ends(programs), work=work)
     ours = range(len(program.kernel.variables), len(program.kernel.variables) + len(call.buffers))
@@ -74,7 +75,7 @@ def _emulate(job: ReplayJob, blobs: Blobs) -> Replayed:
         if run.taps
         else weigh_conflicts(launch, run, ours, outputs_of)
     )
-    emulation = dataclasses.replace(emulation, programs=sample)
+    emulation = dataclasses.replace(emulation, programs=sample, printed="".join(run.printed or ()))
     return Replayed(() if run.fault else outputs_of(run), fault=run.fault, emulation=emulation)
 
 

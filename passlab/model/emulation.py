@@ -136,6 +136,7 @@ class Emulation:
     )
     unsettled: Hazard | None = None  # Such a pair, where other orders could not tell.
     tapped: str | None = None  # A blob of what its taps saw.
+    printed: str = ""
 
     @property
     def hazard(self) -> Hazard | None:

@@ -28,6 +28,7 @@ class Executed:
     error: str | None = None  # For the program's exception,
     is_passlabs: bool = False  # which a GPU would not have raised.
     strayed: bool = False
+    printed: str = ""
 
 
 @dataclass(frozen=True)

@@ -114,6 +114,7 @@ class ReplayJob:
     programs: tuple[int, ...] | None = None  # For the emulator: run only these,
     share_of_work: float = 1.0  # and spend only this much of what a call may take, before it leaves programs out.
     feeds: str | None = None  # For PTX with taps, a blob of what they put in. Hazards are then not looked for.
+    prints: bool = False  # Keep what the kernel prints.
     windows: tuple[int | None, ...] = ()  # For each buffer, where the program has been told that it lies, if it has.
 
 

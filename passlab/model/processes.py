@@ -5,6 +5,8 @@ import os
 import signal
 import time
 
+TIME_IS_UP = signal.SIGURG  # A process with no handler for it ignores it.
+
 
 def kill_session(leader: int) -> None:
     """Kills every process in the session of `leader` but the caller, and waits until they are dead."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
-import os
+import shutil
 import signal
 import threading
 import time
@@ -38,6 +38,7 @@ class Children(contextlib.ExitStack):
     def __init__(self, lab: Lab, answer: Callable[[Process, Message], Message | None]) -> None:
         super().__init__()
         self.lab, self.listener, self._answer = lab, Listener(lab, self._attend), answer
+        self.callback(shutil.rmtree, self.listener.folder, ignore_errors=True)
         self._children: list[_Child] = []
         self._errors: list[Exception] = []
 
@@ -79,9 +80,8 @@ class Children(contextlib.ExitStack):
                 thread.join(max(deadline - time.monotonic(), 0))
 
         wait(self.listener.attending, 0.2)
-        for child in (each for each in self._children if each.capture is None and not each.process.is_reaped):
-            with contextlib.suppress(ProcessLookupError):
-                os.kill(child.process.pid, signal.SIGTERM)
+        for child in (each for each in self._children if each.capture is None):
+            child.process.signal(signal.SIGTERM)
         wait(self.listener.attending, _SECONDS_TO_END)
 
 

@@ -6,7 +6,9 @@ import contextlib
 import math
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+
+_SECONDS_OF_GRACE = 5
 
 
 class ScriptClock:
@@ -15,12 +17,16 @@ class ScriptClock:
         self._stops, self._stopped_at = 0, 0.0
         self.restart()
 
-    def restart(self) -> None:
-        self._deadline = time.monotonic() + self._seconds
+    def restart(self, warn: Callable[[], None] | None = None) -> None:
+        """Once the time is up, `warn` is called again and again for a few seconds more."""
+        self._deadline, self._warn = time.monotonic() + self._seconds, warn
 
     def deadline(self) -> float:
         with self._lock:
-            return math.inf if self._stops else self._deadline
+            deadline = math.inf if self._stops else self._deadline
+        if self._warn and time.monotonic() > deadline:
+            self._warn()
+        return deadline + _SECONDS_OF_GRACE if self._warn else deadline
 
     def allow(self, seconds: float) -> None:
         with self._lock:

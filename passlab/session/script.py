@@ -27,6 +27,7 @@ from passlab.model.messages import (
     WhatIsWritten,
     Written,
 )
+from passlab.model.processes import TIME_IS_UP
 from passlab.model.seed import Seed
 from passlab.model.target import Device, Target, typical_device
 from passlab.model.transcript import Provenance, ScriptRan, UsersFile
@@ -71,15 +72,22 @@ class ScriptFile(Subject):
         with contextlib.ExitStack() as stack:
             children = stack.enter_context(Children(lab, answer))
             with lab.slots:
-                job = CaptureJob(self.script, device_for(lab, blank.arch), keep_bytes, blank.checking, blank.filled)
-                job = dataclasses.replace(job, meeting=str(children.listener.folder), site=blank.host.site)
-                job = dataclasses.replace(job, inductor_folder=stack.enter_context(cache.work_folder("inductor")))
+                job = CaptureJob(
+                    self.script,
+                    device_for(lab, blank.arch),
+                    keep_bytes,
+                    blank.checking,
+                    blank.filled,
+                    meeting=str(children.listener.folder),
+                    site=blank.host.site,
+                    inductor_folder=stack.enter_context(cache.work_folder("inductor")),
+                )
                 try:
                     with children.listener:
-                        clock.restart()
                         session = dataclasses.replace(blank, server=stack.enter_context(blank.server.fork(job)))
+                        clock.restart(warn=functools.partial(session.server.signal, TIME_IS_UP))
                         capture = follow(session, functools.partial(answer, session.server), clock)
-                    capture, servers = children.added_to(capture)
+                    capture, servers = children.added_to(_with_the_limit(capture, lab.limits.script_seconds))
                 except Ended as ended:
                     capture, servers = Capture((), _killed(session, ended)), {}  # Its launches have gone with it.
             yield dataclasses.replace(session, capture=capture, other_servers=servers)
@@ -202,6 +210,12 @@ def _outputs(session: Session, launch: Launch) -> Outputs:
         replaced=tuple(at for at in changed if np.all(buffers[at].written(with_atomics=False))),
         rounding={str(at): 1.0 if reference.precision_of(at).liberty else reference.tolerance_of(at) for at in changed},
     )
+
+
+def _with_the_limit(capture: Capture, seconds: float) -> Capture:
+    if capture.stop is None or capture.stop.timed_out_after is None:
+        return capture
+    return dataclasses.replace(capture, stop=dataclasses.replace(capture.stop, timed_out_after=seconds))
 
 
 def _killed(session: Session, ended: Ended) -> Stop:

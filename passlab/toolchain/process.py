@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import os
 import select
 import signal
 import socket
@@ -63,9 +64,10 @@ class Process:
         with contextlib.suppress(OSError):  # If it has died, the next `receive` says how.
             self.channel.send(message)
 
-    @property
-    def is_reaped(self) -> bool:
-        return self._status is not None
+    def signal(self, number: int) -> None:
+        if self._status is None:
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(self.pid, number)
 
     def receive(self, deadline: Deadline | None = None) -> Message:
         try:

@@ -126,12 +126,12 @@ class _Gpu:
             note(Heading.UNSETTLED, emulation.unsettled, emulation.unsettled.second.location)
         if fault:
             note(Heading.FAULT, fault, (fault.trouble, fault.site.location))
-            return Executed(error=cuda_error_words(kernel, fault))
+            return Executed(error=cuda_error_words(kernel, fault), printed=emulation.printed if emulation else "")
         if emulation is None or emulation.programs is not None:
             obstacle = run.not_run or (CannotEmulate.TOO_MANY_THREADS if emulation else CannotEmulate.TOO_SLOW)
             note(Heading.NOT_RUN, obstacle, obstacle)
             return Executed(error=cannot_run_words(kernel, obstacle), is_passlabs=True)
-        return Executed(run.outputs)
+        return Executed(run.outputs, printed=emulation.printed)
 
     def _note(self, incident: Incident, kind: object) -> None:
         with self._lock:

@@ -39,6 +39,22 @@ def test_a_fault_is_an_exception_and_is_accounted_for(tmp_path):
     assert "fault: double, launched at test_it.py:20, first in test_it.py::test_strays: illegal memory" in ran.err
 
 
+def test_a_kernel_prints_and_asserts(tmp_path):
+    body = """
+        @triton.jit(debug=True)
+        def show(x):
+            values = tl.load(x + tl.arange(0, 32))
+            tl.device_print("v", values, values.to(tl.int64))
+            tl.device_assert(values > 0, "must be positive")
+
+        show[(1,)](torch.arange(32, device="cuda") - 2.5, num_warps=1)
+    """
+    ran = execute(write(tmp_path, body))
+    assert ran.status == 1 and "device-side assert triggered" in ran.err and "`must be positive` failed" in ran.out
+    for line in ("pid (0, 0, 0) idx (31) v: (operand 0) 28.500000", "pid (0, 0, 0) idx ( 0) v: (operand 1) -2"):
+        assert line in ran.out.splitlines()
+
+
 def test_a_hazard_changes_the_status_only_if_that_is_asked():
     script = DATA / "lowering" / "expert_offsets.py"
     ran = execute(script)

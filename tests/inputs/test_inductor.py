@@ -51,8 +51,18 @@ def test_output_code_and_a_kernel_pasted_without_its_imports(tmp_path):
 
 def test_a_crash_under_torch_compile_becomes_a_report_and_so_does_its_log(tmp_path):
     body = """
-        x = torch.zeros(1024, device="cuda", dtype=torch.float8_e5m2)
-        torch.compile(lambda x: x.to(torch.float8_e4m3fn))(x)
+        @triton.jit
+        def recode(x, y):
+            i = tl.arange(0, 64)
+            tl.store(y + i, tl.load(x + i).to(tl.float8e4nv))
+
+        @torch.compile
+        def quantise(x):
+            y = torch.empty(64, device="cuda", dtype=torch.float8_e4m3fn)
+            recode[(1,)](x.sin().to(torch.float8_e5m2), y)
+            return y.float()
+
+        quantise(torch.zeros(64, device="cuda"))
     """
     script = write(tmp_path, body, IMPORTS)
     log = tmp_path / "job.log"

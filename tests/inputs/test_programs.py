@@ -139,7 +139,7 @@ def test_kernels_that_are_registered_for_cuda_are_called_while_their_library_liv
     assert (ran.status, tags(ran)) == (0, [1, 2]), ran.json["notes"]
 
 
-def test_a_script_with_a_handle_on_cublas_goes_on(tmp_path):
+def test_a_script_with_a_handle_on_cublas_and_a_profiler_goes_on(tmp_path):
     body = """
         from triton._C.libtriton import nvidia
 
@@ -147,7 +147,26 @@ def test_a_script_with_a_handle_on_cublas_goes_on(tmp_path):
         a, b, c = (torch.randn(*shape, device="cuda").half() for shape in ((8, 16), (4, 16), (8, 4)))
         cublas.matmul(a, b, c)
         torch.testing.assert_close(c, a @ b.T, atol=0.01, rtol=0.01)
-        launch(c, 1)
+        import triton.profiler as proton
+        proton.start("profile", hook="triton")
+        with proton.scope("doubling"):
+            launch(c, 1)
+        proton.finalize()
     """
     ran = repro(write(tmp_path, body))
     assert (tags(ran), ran.json["partial"]) == ([1], False)
+
+
+def test_a_server_that_never_ends_gives_its_launches_so_far(tmp_path):
+    body = """
+        import multiprocessing, time
+
+        def serve():
+            launch(torch.randn(300, device="cuda"), 2)
+            time.sleep(1000)
+
+        multiprocessing.get_context("fork").Process(target=serve).start()
+        launch(torch.randn(300, device="cuda"), 1)
+    """
+    ran = repro(write(tmp_path, body), "--script-timeout", 2)
+    assert (tags(ran), ran.json["partial"]) == ([1, 2], True) and "still running after 2 s" in ran.json["notes"][0]

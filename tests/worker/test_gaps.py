@@ -37,7 +37,7 @@ triton.runtime.driver.active.utils.set_printf_fifo_size(1 << 20)
     assert (ran.json["notes"], len(ran.rows), ran.status) == ([], 3, 0)
 
 
-def test_a_script_that_dies_or_hangs_costs_its_own_rows(tmp_path):
+def test_a_script_that_dies_costs_its_own_rows_and_one_that_hangs_keeps_them(tmp_path):
     body = """
 major = torch.cuda.get_device_capability()[0]
 if major == 9:
@@ -46,8 +46,9 @@ while major == 7:
     time.sleep(1)
 """
     ran = repro(write(tmp_path, START + body), "--script-timeout", 3, "--strict", arch="sm_75,sm_80,sm_90")
-    assert (ran.statuses, ran.json["partial"], ran.status) == (["rejected", "ok", "rejected"], True, 2)
-    assert "still running after 3 s" in ran.rows[0]["message"] and "SIGABRT" in ran.rows[2]["message"]
+    assert (ran.statuses, ran.json["partial"], ran.status) == (["ok", "ok", "rejected"], True, 2)
+    assert any("with a time-out: still running after 3 s" in note for note in ran.json["notes"])
+    assert "SIGABRT" in ran.rows[2]["message"]
 
 
 def test_a_script_that_launches_only_elsewhere_says_so(tmp_path):

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from passlab.emulator import printing
 from passlab.emulator.decoding import Decoder, Exit, Jump, Run, decodes
 from passlab.emulator.linking import parts_of_call
 from passlab.emulator.machine import Strand
 from passlab.emulator.stops import Unmodelled
 from passlab.model.emulation import Trouble
-from passlab.ptx.syntax import Operand
+from passlab.ptx.syntax import Address, Operand
 
 
 def _label(d: Decoder, name: Operand) -> int:
@@ -54,13 +55,18 @@ def _trap(d: Decoder) -> Run:
 @decodes("call")
 def _call(d: Decoder) -> Run:
     d.has("uni")
-    _, callee, _ = parts_of_call(d.instruction)
+    _, callee, arguments = parts_of_call(d.instruction)
     d.operands.clear()
-    if callee == "__assertfail":
-        return lambda strand: strand.machine.fault(Trouble.ASSERTION, strand.active)
-    if callee == "vprintf":  # It changes no result.
-        return lambda strand: None
-    raise Unmodelled(f"of {callee or 'an address'}")
+    if callee not in ("__assertfail", "vprintf"):
+        raise Unmodelled(f"of {callee or 'an address'}")
+    parameters = [d.address_reader(Address(str(each), 0)) for each in arguments]
+
+    def fail(strand: Strand) -> None:
+        if strand.machine.printed is not None:
+            strand.machine.printed.append(f"Assertion `{printing.assertion_words(strand, parameters)}` failed.\n")
+        strand.machine.fault(Trouble.ASSERTION, strand.active)
+
+    return fail if callee == "__assertfail" else lambda strand: printing.print_formatted(strand, parameters)
 
 
 @decodes("nanosleep.u32", "setmaxnreg.inc.sync.aligned.u32", "setmaxnreg.dec.sync.aligned.u32")

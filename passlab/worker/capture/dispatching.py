@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import re
 import sys
 import weakref
 from collections.abc import Callable
@@ -79,10 +80,8 @@ def is_for_the_gpu(args: Any, kwargs: dict[str, Any]) -> bool:
 
 def _cuda_kernel(func: Any, args: Any, kwargs: dict[str, Any]) -> Callable[..., Any] | None:
     library, kernel = _for_cuda.get(func.name(), (lambda: None, None))
-    if kernel is None or getattr(library(), "m", None) is None:
+    if kernel is None or getattr(library(), "m", None) is None or not is_for_the_gpu(args, kwargs):
         return None
-    if not is_for_the_gpu(args, kwargs):
-        return functools.partial(_decomposed, func) if func.has_kernel_for_dispatch_key(_COMPOSITE) else None
     if func.namespace == "aten":
         called.add(func.name())
     if kwargs.get("device") is not None:
@@ -90,9 +89,10 @@ def _cuda_kernel(func: Any, args: Any, kwargs: dict[str, Any]) -> Callable[..., 
     return functools.partial(kernel, _CPU) if getattr(kernel, "takes_a_keyset", False) else kernel
 
 
-def _decomposed(func: Any, *args: Any, **kwargs: Any) -> Any:
+def _decomposed(name: str, *args: Any, **kwargs: Any) -> Any:
+    space, packet, overload = [*re.split(r"::|\.", name), "default"][:3]
     with torch._C.DisableTorchFunction():
-        return func.decompose(*args, **kwargs)
+        return getattr(getattr(getattr(torch.ops, space), packet), overload).decompose(*args, **kwargs)
 
 
 def watch_registrations() -> None:
@@ -112,6 +112,6 @@ def watch_registrations() -> None:
         # With no kernel for the CPU, torch takes a composite operation apart before any mode sees it.
         has_kernel = functools.partial(torch._C._dispatch_has_kernel_for_dispatch_key, whole)
         if torch._C._dispatch_has_kernel(whole) and has_kernel(_COMPOSITE) and not has_kernel("CPU"):
-            register(library, name, function, "CPU", **options)
+            register(library, name, functools.partial(_decomposed, whole), "CPU")
 
     torch.library.Library.impl = impl

@@ -36,10 +36,6 @@ class Watch:
         self.note = note
         self._started: list[_Started] = []
 
-    def install(self) -> None:
-        self._watch_processes()
-        self._watch_exit_handlers()
-
     def note_children(self) -> None:
         """Pools and daemons are ended by SIGTERM as a matter of course."""
         for child in (each for each in self._started if each.by == os.getpid()):
@@ -49,7 +45,7 @@ class Watch:
                 ending = f"exit status {status}" if status > 0 else signal.Signals(-status).name
                 self.note(ChildExited(ending, child.at))
 
-    def _watch_exit_handlers(self) -> None:
+    def watch_exit_handlers(self) -> None:
         """The script's process stays to compile, so they are never run. Libraries register many, to clean up."""
         real = atexit.register
 
@@ -60,7 +56,7 @@ class Watch:
 
         atexit.register = register
 
-    def _watch_processes(self) -> None:
+    def watch_processes(self) -> None:
         popen, system, start = subprocess.Popen.__init__, os.system, BaseProcess.start
 
         def note_command(command: object, environment: Any, status: Callable[[], int | None]) -> None:

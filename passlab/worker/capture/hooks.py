@@ -62,7 +62,7 @@ class Hooks:
         if self.job.meeting:
             flags.share_in(self.job.meeting)
         environment.ignore_interpreter(lambda: note(InterpreterIgnored()))
-        self.elsewhere.install()
+        self.elsewhere.watch_processes()
         self._hear_of_failures()
 
     def _hear_of_failures(self) -> None:

@@ -12,7 +12,7 @@ from typing import Any
 from passlab.model.launch import StandIn
 from passlab.model.target import CLOCK_KHZ, MEMORY_BUS_BITS, MEMORY_CLOCK_KHZ, REGISTERS, Device
 from passlab.worker import release
-from passlab.worker.capture import autotuner, fallbacks, pretend_cublas
+from passlab.worker.capture import autotuner, fallbacks, pretend_libraries
 from passlab.worker.capture.frames import is_machinery
 from passlab.worker.capture.recorder import Recorder
 from passlab.worker.compile.job import raised_by_passlab
@@ -112,7 +112,8 @@ def install(recorder: Recorder) -> None:
     triton.compile = triton.compiler.compile = compiler.compile = recorder.compile
     triton.testing.do_bench = triton.testing.do_bench_cudagraph = do_bench
     tritons_autotuner.do_bench = tritons_autotuner.do_bench_cudagraph = bench_once
-    pretend_cublas.install()
+    if not recorder.job.live:
+        pretend_libraries.install()
     _survive_refusals(recorder)
     autotuner.watch(recorder, bench_once)
 

@@ -113,6 +113,8 @@ def _property(getter: Any, tensor: Any) -> Any:
 
 def _run(func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
     inputs = list(marks.tensors_in((args, kwargs)))
+    if getattr(func, "__name__", "") == "device_put.default":
+        return _to(args[0], args[1], copy=True)
     device = kwargs.get("device")
     if device is None and func in default_device._device_constructors():
         device = default_device.CURRENT_DEVICE or (None if inputs else "cpu")

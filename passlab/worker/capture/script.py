@@ -23,6 +23,7 @@ from passlab.model.jobs import CaptureJob, Script
 from passlab.model.wire import Channel, expect
 from passlab.worker import release
 from passlab.worker.capture import elsewhere, environment, pasted_inductor, pytest_hook
+from passlab.worker.capture.alarm import Alarm
 from passlab.worker.capture.checks import Checks, guarded, users_lines
 from passlab.worker.capture.frames import is_machinery
 from passlab.worker.capture.hooks import Hooks
@@ -57,14 +58,19 @@ def _install(channel: Channel, job: CaptureJob) -> Hooks:
         os.environ.update(meeting.invite(job.meeting, job, job.site, os.environ))
     hooks.hook_into_triton()
     hooks.hook_into_python()
+    hooks.elsewhere.watch_exit_handlers()
     environment.import_again_if_changed(hooks.hook_into_triton)
     return hooks
 
 
 def _captured(job: CaptureJob, hooks: Hooks) -> Capture:
     folder, problems = os.getcwd(), hooks.watch.problems
-    stop = _run(job, hooks.checks)
-    elsewhere.wait_as_python_would(hooks.recorder.note)
+    alarm, stop = Alarm(hooks.recorder.talking), None
+    with alarm.armed():
+        stop = _run(job, hooks.checks)
+        if not alarm.stop:
+            elsewhere.wait_as_python_would(hooks.recorder.note)
+    stop = alarm.stop or stop
     if stop and problems and stop.exception in ("IndexError", "ValueError"):  # As Triton's autotuner raises.
         stop = dataclasses.replace(stop, bad_key=list(problems)[-1])
     os.chdir(folder)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import linecache
 import traceback
 import types
+from collections.abc import Iterable
 
 from passlab.model.capture import Frame, Stop
 from passlab.model.launch import Location
@@ -15,14 +16,13 @@ _FRAMES_SHOWN = 3
 
 
 def stop_of(error: BaseException, checks: Checks) -> Stop:
-    users = [(frame, line) for frame, line in traceback.walk_tb(error.__traceback__) if _is_users(frame)]
     source = checks.reaching(users_lines(error))
     deliberate = isinstance(error, (AssertionError, SystemExit)) or _ends_in_raise(error)
     code = error.code if isinstance(error, SystemExit) else None
     stop = Stop(
         type(error).__name__,
         str(error).strip(),
-        frames=tuple(_described(frame, line) for frame, line in users[-_FRAMES_SHOWN:]),
+        frames=users_frames(traceback.walk_tb(error.__traceback__)),
         exit_status=int(code) if isinstance(code, int) else None,
         deliberate=deliberate,
         by_check=bool(source) and deliberate,
@@ -33,8 +33,10 @@ def stop_of(error: BaseException, checks: Checks) -> Stop:
     return stop
 
 
-def _is_users(frame: types.FrameType) -> bool:
-    return not is_machinery(frame.f_code.co_filename)
+def users_frames(walk: Iterable[tuple[types.FrameType, int]]) -> tuple[Frame, ...]:
+    """The last few."""
+    users = [(frame, line) for frame, line in walk if not is_machinery(frame.f_code.co_filename)]
+    return tuple(_described(frame, line) for frame, line in users[-_FRAMES_SHOWN:])
 
 
 def _described(frame: types.FrameType, line: int) -> Frame:

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import functools
 import inspect
 import re
 from typing import Any
 
 from passlab.model.capture import KeyProblem
 from passlab.model.launch import Location
-from passlab.worker.compile.sources import SOURCES, definition
+from passlab.worker.compile.sources import SOURCES, definition_of
 
 
 class Watch:
@@ -55,7 +56,7 @@ class Watch:
         while cases and not hasattr(function, "src"):
             function = function.fn
         for name, case in cases:
-            self.problems[KeyProblem(function.__name__, _key_line(function), name, case)] = None
+            self.problems[KeyProblem(function.__name__, _key_line(function.fn), name, case)] = None
 
     def not_reached(self, script: str) -> tuple[str, ...]:
         """The idle JIT functions of the script and of the files of launched kernels, helpers aside."""
@@ -84,8 +85,9 @@ def _cases(tuner: Any, passed: set[str]) -> list[tuple[str, str]]:
     return cases
 
 
-def _key_line(function: Any) -> Location:
-    lines, first = inspect.getsourcelines(function.fn)
-    start = definition(function)
+@functools.cache
+def _key_line(plain_function: Any) -> Location:
+    lines, first = inspect.getsourcelines(plain_function)
+    start = definition_of(plain_function)
     offset = next((at for at, line in enumerate(lines[: start.line - first]) if re.search(r"\bkey *=", line)), 0)
     return Location(start.file, first + offset)

@@ -67,9 +67,13 @@ SOURCES: dict[str, Source] = {}
 
 def definition(function: Any) -> Location:
     """Where the `def` of a JIT function stands."""
-    lines, first = inspect.getsourcelines(function.fn)
+    return definition_of(function.fn)
+
+
+def definition_of(plain_function: Any) -> Location:
+    lines, first = inspect.getsourcelines(plain_function)
     decorators = next((index for index, line in enumerate(lines) if line.lstrip().startswith("def ")), 0)
-    return Location(function.fn.__code__.co_filename, first + decorators)
+    return Location(plain_function.__code__.co_filename, first + decorators)
 
 
 def used_globals(function: Any) -> tuple[tuple[dict[str, Any], str, Any], ...]:

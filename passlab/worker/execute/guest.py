@@ -9,7 +9,7 @@ from passlab.model.execution import Liberty, Took
 from passlab.model.jobs import ExecJob
 from passlab.model.launch import StandIn
 from passlab.model.meeting import Invitation
-from passlab.worker.capture import pretend_cublas
+from passlab.worker.capture import pretend_libraries
 from passlab.worker.capture.checks import Checks
 from passlab.worker.capture.intercept import bench_once
 from passlab.worker.execute import driver
@@ -61,7 +61,7 @@ class Guest:
         driver.install(self.job.device, self.link, do_bench)
         triton.testing.do_bench = triton.testing.do_bench_cudagraph = do_bench
         autotuner.do_bench = autotuner.do_bench_cudagraph = bench_once
-        pretend_cublas.install()
+        pretend_libraries.install()
         self._take_the_first_config(autotuner.Autotuner)
 
     def _take_the_first_config(self, tuner_type: Any) -> None:

@@ -81,6 +81,9 @@ class Launcher:
         executed = self._run(grid, bound, (), may_try_again=bool(others))
         if executed.strayed and others:
             executed = self._run(grid, bound, others, may_try_again=False)
+        if executed.printed:  # Past Python's own stream, as the driver writes.
+            with open(1, "w", closefd=False) as output:
+                output.write(executed.printed)
         if executed.error:
             raise (NotImplementedError if executed.is_passlabs else RuntimeError)(executed.error)
 
@@ -104,7 +107,9 @@ class Launcher:
     def _job(self, call: Call, owners: Sequence[Any], blobs: Blobs) -> ReplayJob:
         binary = describe_binary(self._arch, self._metadata._asdict(), {"ptx": blobs.put(self._ptx)}, None, blobs)
         windows = tuple(sys.modules["passlab.worker.execute.addresses"].window_of(each) for each in owners)
-        return ReplayJob(binary, self._arch, self._parameters, call, 1, 0, share_of_work=math.inf, windows=windows)
+        return ReplayJob(
+            binary, self._arch, self._parameters, call, 1, 0, share_of_work=math.inf, prints=True, windows=windows
+        )
 
 
 def _describe(describer: arguments.Describer, value: Any) -> Argument:

@@ -6,6 +6,7 @@ import contextlib
 import dataclasses
 from collections.abc import Collection
 from typing import Any
+from unittest import mock
 
 import torch
 from torch._guards import detect_fake_mode
@@ -13,6 +14,7 @@ from torch._inductor.decomposition import select_decomp_table
 from torch._inductor.graph import GraphLowering
 from torch._subclasses.fake_tensor import FakeTensor, unset_fake_temporarily
 from torch._subclasses.meta_utils import MetaTensorDescriber
+from torch.fx.experimental import proxy_tensor
 from torch.fx.experimental.proxy_tensor import disable_proxy_modes_tracing, make_fx
 from torch.utils._pytree import tree_map
 
@@ -98,7 +100,8 @@ def move_to_cuda(graph: Any, on_host: Collection[int]) -> None:
             interpreter = _OnCuda(graph)
             return interpreter.run(initial_env=dict(zip(placeholders, values)), enable_io_processing=False)
 
-    with detect_fake_mode(inputs) or contextlib.nullcontext(), torch.no_grad(), torch._C._DisableAutocast():
+    no_folding = mock.patch.object(proxy_tensor, "CONSTANT_NUMEL_LIMIT", 0)  # It would compute on the real device.
+    with detect_fake_mode(inputs) or contextlib.nullcontext(), no_folding, torch.no_grad(), torch._C._DisableAutocast():
         moved = make_fx(run, select_decomp_table())(*inputs)
     moved.graph._codegen = graph.graph._codegen
     for old, new in zip(placeholders, moved.graph.find_nodes(op="placeholder"), strict=True):
