@@ -34,7 +34,8 @@ _MOST_PICTURES, _LARGEST_PICTURE = 12, 1 << 14  # On the page of a script.
 def main(arguments: list[str]) -> int:
     parser = Parser("layout", _EPILOG)
     parser.add_argument("action", choices=("show", "convert"))
-    parser.add_argument("what", nargs="+", metavar="LAYOUT|SCRIPT")
+    parser.add_argument("what", nargs="*", metavar="LAYOUT|SCRIPT")
+    parser.add_module()
     parser.add_argument("--shape", type=_shape, metavar="64x64", help="the tensor's shape")
     parser.add_argument("--bits", type=count, metavar="N", help="the width of an element (default: 16)")
     parser.add_argument("--aliases", type=Path, metavar="FILE", help="IR that defines names such as #mma")
@@ -46,6 +47,7 @@ def main(arguments: list[str]) -> int:
     parser.add_patch()
     parser.add_cells()
     options = parser.read(arguments)
+    options.what += [options.script] if options.module is not None else []
     claim_json(options.json)
     for path in filter(None, (options.html, options.svg)):
         claim(path, starts_with(layout_page.MARKER))

@@ -54,8 +54,11 @@ class Parser(argparse.ArgumentParser):
     def add_subject(self) -> None:
         subject = self.add_mutually_exclusive_group(required=True)
         subject.add_argument("script", nargs="?", metavar="SCRIPT", help=_SUBJECTS)
-        subject.add_argument("-m", dest="module", metavar="MODULE", help="run a module, as `python -m` does")
+        self.add_module(subject)
         self.epilog = "The script's own arguments follow `--`. " + (self.epilog or "")
+
+    def add_module(self, group: argparse._ActionsContainer | None = None) -> None:
+        (group or self).add_argument("-m", dest="module", metavar="MODULE", help="run a module, as `python -m` does")
 
     def add_json(self) -> None:
         self.add_argument("--json", metavar="FILE|-", help="write the results as JSON; - is standard output")

@@ -131,9 +131,7 @@ class Emulation:
 
     programs: tuple[int, ...] | None = None  # Those that ran, if not all did.
     witnesses: tuple[Witness, ...] = ()  # The search ends at the first that has no `outputs`.
-    harmless: int = (
-        0  # Pairs of instructions whose accesses nothing orders, and that changed nothing, or only as witnessed.
-    )
+    harmless: int = 0  # Pairs of instructions that nothing orders, and that changed nothing, or only as witnessed.
     unsettled: Hazard | None = None  # Such a pair, where other orders could not tell.
     tapped: str | None = None  # A blob of what its taps saw.
     printed: str = ""

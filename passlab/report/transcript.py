@@ -107,8 +107,10 @@ class Transcriber:
         if isinstance(subject, Seed):
             return replay_command(subject, cell.release.python or cell.release.version, self._campaign)
         patch = ["--patch"] if job.policy.patch else []
-        if job.passes:
+        if job.passes and job.ir_name == os.path.basename(subject.path):
             return self._passlab(["opt", *release_flags(cell.release), *patch, *job.passes], subject)
+        if job.passes:  # Of a module within the file.
+            return self._passlab(["repro", *release_flags(cell.release), *patch], subject)
         stage = _EMITTED.get(job.last_stage, job.last_stage) if job.last_step is None else "ttir"
         skipped = [word for name in job.policy.skip for word in ("--skip-pass", name)]
         command = self._passlab(["emit", "--stage", stage, *_cell_flags(cell), *patch, *skipped], subject)

@@ -53,7 +53,7 @@ def check(lab: Lab, subject: Subject, axes: Axes, options: CheckOptions) -> Chec
 
 def _check_options(subject: Subject, options: CheckOptions) -> None:
     if not subject.has_source:
-        raise PasslabError("check needs a script: a file of IR has no grid or arguments")
+        raise PasslabError("check needs a script: IR, be it a file, a log or a cache, has no grid or arguments")
     if options.headroom and not any("{}" in word for word in subject.arguments):
         raise PasslabError("--headroom needs {} among the script's arguments, as in `-- 16 {} 64`")
     for path, marker in ((options.sarif, findings.SARIF_MARKER), (options.write_baseline, silencing.MARKER)):

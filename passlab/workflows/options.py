@@ -90,4 +90,4 @@ def make_limits(jobs: int | None, timeout: float | None, script_timeout: float |
 
 def require_inputs(subject: Subject, flag: str) -> None:
     if not subject.can_run:
-        raise PasslabError(f"{flag} needs a script: a file of IR has no inputs to run on, unless it has a CALL line")
+        raise PasslabError(f"{flag} needs a script: IR has no inputs to run on, unless it is a file with a CALL line")

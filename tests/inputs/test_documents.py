@@ -52,6 +52,8 @@ def test_a_module_imports_from_its_package_and_is_named_in_the_next_steps(tmp_pa
     write(tmp_path, "import sys\nassert sys.argv[1:] == ['go']\nfrom . import kernels\n", "", "tool/__main__.py")
     ran = passlab("repro", "-m", "tool", "--arch", "sm_90", "--no-run", "--", "go", cwd=tmp_path)
     assert ran.status == 1 and "passlab report -m tool --triton" in ran.out
+    shown = passlab("layout", "show", "-m", "tool", "--arch", "sm_90", "--", "go", cwd=tmp_path)
+    assert "sm_90" in shown.out, shown.err
     assert_refused(passlab("repro", "-m", "no.such", "--arch", "sm_90"), "No module named 'no'")
 
 

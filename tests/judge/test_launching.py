@@ -88,6 +88,26 @@ def test_a_config_that_is_too_large_is_a_fault_only_without_another(tmp_path):
     assert ran.out.count("bytes of shared memory") == 2
 
 
+def test_a_config_that_is_skipped_fails_no_check_and_has_no_finding(tmp_path):
+    body = """
+        @triton.autotune([triton.Config({"STEP": 1 << 30}, num_stages=16), triton.Config({"STEP": 0})], key=[])
+        @triton.jit
+        def stepped(a, c, n, STEP: tl.constexpr):
+            matmul(a + 3 * (tl.program_id(0) + 1) * STEP, c, n, 64, 64, 64)
+
+        c = torch.zeros_like(x)
+        stepped[(1,)](x, c, 1024)
+        assert (c[:64, :64] == 1024).all()
+    """
+    script = write(tmp_path, body, MATMUL)
+    ran = repro(script, "--verify", arch="sm_80")
+    assert ran.status == 0 and any("own assertions pass" in note for note in ran.json["notes"])
+    ran = passlab("check", script, "--arch", "sm_80")
+    assert ran.status == 0 and "has findings that do not count" in ran.out + ran.err
+    script.write_text(script.read_text().replace("num_stages=16", "num_stages=2"))
+    assert passlab("check", script, "--arch", "sm_80").status == 1
+
+
 def test_a_full_disk_is_no_failure_of_ptxas(tmp_path):
     real = releases.installed_folder() / "backends/nvidia/bin/ptxas"
     full = tmp_path / "ptxas"  # The real assembler, and then a write to a device that is always full.

@@ -384,3 +384,9 @@ def test_offsets_between_tensors_and_the_order_of_ties_are_not_held_against_a_ke
     assert [(row["verified"], row["kernel_is_wrong"]) for row in ran.rows] == [(True, False), (None, False)]
     assert "not that of any argument" in ran.rows[1]["reason"]
     assert passlab("check", script, "--arch", "sm_90").status == 0
+
+
+def test_a_tensor_too_large_to_compute_can_be_resized(tmp_path):
+    body = "x = torch.randn(1 << 28, device='cuda')\nlaunch(x.resize_(1 << 29))"
+    ran = repro(write(tmp_path, body), "--verify")
+    assert (ran.statuses, ran.json["partial"], ran.rows[0]["verified"]) == (["ok"], False, None)
