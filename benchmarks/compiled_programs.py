@@ -93,6 +93,12 @@ def autocast():
 
 
 @program
+def autocast_around():
+    with torch.autocast("cuda", torch.bfloat16):
+        compare(nn.Sequential(nn.Linear(64, 10), nn.ReLU()).cuda(), rand(32, 64), tolerance=0.03)
+
+
+@program
 def dynamic_shapes():
     compiled = torch.compile(lambda x: (x - x.mean(0)).relu().sum(1))
     for rows in (8, 24, 40):

@@ -21,7 +21,6 @@ from passlab.checks.symbolic import Unkept
 from passlab.checks.terms import cone
 from passlab.model.findings import Spot
 from passlab.model.launch import Launch
-from passlab.model.problems import GridTooLarge
 from passlab.model.questions import DependsOn, OpenQuestion, OpNotModelled, Unsearched, Untracked, WrapMayBeMeant
 from passlab.model.target import MAX_GRID
 from passlab.model.violations import Violation
@@ -58,17 +57,10 @@ def analyse(
     """Without `exhaustive`, a small launch is treated as a large one must be: nothing is unrolled or enumerated."""
     if math.prod(invocation.call.grid) <= 0:
         return Analysis()
-    call, launch = invocation.call, invocation.launch
-    refusals = [
-        OpenQuestion("int32-overflow", launch.kernel, call.location, "", GridTooLarge(axis, programs, limit))
-        for axis, (programs, limit) in enumerate(zip(call.grid, MAX_GRID))
-        if programs > limit and not call.after
-    ]
-    if refusals and max(call.grid) > MAX_GRID[0]:  # Not even the program ids would fit.
+    if max(invocation.call.grid) > MAX_GRID[0] and not invocation.call.after:  # Not even the program ids would fit.
         spots = (invocation.spot(place, ()) for place in invocation.ttir.places if place.kind)
-        return Analysis(undecided=refusals, accesses=[(spot, "undecided") for spot in spots])
-    analysis = _Analyser(invocation, memory, Budget(stopped), exhaustive).run()
-    return dataclasses.replace(analysis, undecided=[*refusals, *analysis.undecided])
+        return Analysis(accesses=[(spot, "undecided") for spot in spots])
+    return _Analyser(invocation, memory, Budget(stopped), exhaustive).run()
 
 
 class _Analyser:

@@ -51,4 +51,6 @@ def _violation(kernel: Kernel, access: Access, name: str, allowed: Range, ways: 
         tensor, where = kernel.call.tensors[name], kernel.invocation.spot(access.place, [name])
         breach = OutOfBounds(where.kind, name, (reached - first - tensor.offset) // access.width, tensor.shape)
         point = kernel.describe(hit.point)
-        yield Violation(where.kernel, where.location, where.expression, breach, Advice.MASK, point, (where,))
+        is_expanded = any(side > 1 and stride == 0 for side, stride in zip(tensor.shape, tensor.strides))
+        cure = Advice.FOLLOW_THE_STRIDES if is_expanded else Advice.MASK
+        yield Violation(where.kernel, where.location, where.expression, breach, cure, point, (where,))

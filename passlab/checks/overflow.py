@@ -12,6 +12,7 @@ from passlab.checks.meant import may_be_meant
 from passlab.checks.operations import Site
 from passlab.checks.search import Open, Way, Witness, find, unconfirmed
 from passlab.checks.terms import Term, cone, evaluate
+from passlab.model.launch import users_line
 from passlab.model.questions import Unsearched
 from passlab.model.violations import Advice, Violation, Wraps
 
@@ -110,7 +111,8 @@ class _Question:
         invocation, exact = self.kernel.invocation, seen[guilty.args[0]]
         assert exact is not None
         location, expression = invocation.source(site.op, site.callers)
-        wraps = Wraps(_operands(guilty, exact, seen), exact, site.wrap(exact), site.bits, site.unsigned)
+        is_a_part = site.op.name == "tt.addptr" or users_line(site.op.locations) is None
+        wraps = Wraps(_operands(guilty, exact, seen), exact, site.wrap(exact), site.bits, site.unsigned, is_a_part)
         in_offsets = any(term.op == "offset" for term in self.widened_with(site))
         cure = Advice.WIDEN_THE_BASE if in_offsets else cure_for(invocation.ttir.dataflow, site, expression)
         point, corrupted = self.kernel.describe(hit.point), invocation.spot(self.access.place, self.access.arguments)

@@ -76,4 +76,6 @@ def say_if_all_rejected(sweep: Sweep) -> None:
         last = next((result for result in reversed(sweep.results) if result.cell.launch), sweep.results[-1])
         where = f" at {place(last.location)}" if last.location else ""
         cause = first_line(message_of(last))
+        if last.step and last.step.stage == "parse":
+            cause += "; IR may need the release that wrote it, which --triton all finds"
         print(printable(f"passlab: no cell compiled; Triton rejects it{where}: {cause}"), file=sys.stderr)

@@ -197,8 +197,8 @@ def compile_to_stage(session: Session, cell: Cell, stage: str, generic: bool) ->
     if refused := refusal(session, cell):
         return refused, None
     job = session.job(cell, last_stage=stage, keep=(stage, "frontend"), passes=(), generic=generic)
-    compiled = session.compile(job)
     is_given = stage == "ttgir" and job.first_stage == "llir"
+    compiled = session.compile(dataclasses.replace(job, last_step=0) if is_given else job)
     blob = compiled.made.get("frontend" if is_given else stage)
     if compiled.cause:
         result, blob = classify(cell, compiled), None

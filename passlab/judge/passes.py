@@ -11,6 +11,7 @@ from passlab.judge.compiling import with_ir
 from passlab.judge.culprit import save_ir
 from passlab.judge.inputs import Agreement, is_weak, made_up_input, weigh_agreement
 from passlab.judge.options import JudgeOptions
+from passlab.judge.unsigned_offsets import with_front_ends_share
 from passlab.model.cell import Cell
 from passlab.model.compiled import Step
 from passlab.model.doubts import OutOfBounds, UnknownOp, UnknownType, Unmodelled
@@ -59,9 +60,8 @@ def check_passes(session: Session, result: Result, options: JudgeOptions) -> Res
     if options.generated and not is_exact(session.lab, result):
         return result
     passes = [step for step in steps if step.name]
-    return check_final_ttgir(
-        session.lab, result, functools.partial(_blame, session, passes, options) if passes else None
-    )
+    blame = functools.partial(_blame, session, passes, options) if passes else None
+    return with_front_ends_share(session, check_final_ttgir(session.lab, result, blame))
 
 
 def check_final_ttgir(lab: Lab, result: Result, blame: Blame | None = None) -> Result:

@@ -141,7 +141,7 @@ class LoggedFailure:
 
     launch: str
     kernel: str
-    text: str
+    text: str | None  # None for a compile in a cache that never ended.
 
 
 # Why launches were or may have been missed, though the script went on.

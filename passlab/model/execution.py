@@ -35,6 +35,7 @@ class Executed:
 class Compiling:
     kernel: str | None  # None once that has ended.
     location: Location | None
+    failed: bool = False  # It has ended, with a failure of the compiler's that is only an exception.
 
 
 class Liberty(Enum):
@@ -55,7 +56,7 @@ class Took:
 class Heading(Enum):
     FAULT = auto()
     HAZARD = auto()
-    CRASH = auto()  # The process ended while it compiled.
+    CRASH = auto()  # The compiler failed, or the process ended while it compiled.
     UNSETTLED = auto()  # Accesses that nothing orders, of which other schedules could not tell.
     NOT_RUN = auto()
 

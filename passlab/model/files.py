@@ -7,6 +7,7 @@ import hashlib
 import itertools
 import json
 import os
+import re
 import tempfile
 import uuid
 from collections.abc import Callable, Iterator
@@ -15,6 +16,7 @@ from typing import IO
 
 from passlab.model.errors import DiskFull, PasslabError, disk_full
 
+COLOUR = re.compile(r"(?:\x1b|\^\[|\\u001b|#033|\u241b)\[[0-9;?]*[A-Za-z]")  # A terminal's code, as logs spell it.
 DRAFT_PREFIX = ".passlab-"
 
 
@@ -106,7 +108,7 @@ def line_of(path: str, number: int) -> str:
     if not os.path.isfile(path) or number < 1:
         return ""
     with contextlib.suppress(PasslabError), open_text(Path(path)) as file:
-        return next(itertools.islice(file, number - 1, None), "").strip()
+        return COLOUR.sub("", next(itertools.islice(file, number - 1, None), "")).strip()
     return ""
 
 

@@ -182,6 +182,7 @@ class StrayAccess:
     access: OutOfBounds
     first: str | None = None
     last: str | None = None
+    is_sign_extended: bool = False  # It is the front end, and no pass, that makes it stray.
 
 
 @dataclass(frozen=True)

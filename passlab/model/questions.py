@@ -8,7 +8,7 @@ from enum import Enum, auto
 from passlab.model.capture import Gap, Stop
 from passlab.model.cell import Release
 from passlab.model.launch import Location, StandInUsed
-from passlab.model.problems import CompileProblem, GridTooLarge, Quoted
+from passlab.model.problems import CompileProblem, GridTooLarge, HostPointer, NoAllocator, Quoted
 from passlab.model.target import Target
 
 
@@ -125,6 +125,8 @@ WhyOpen = (
     | CallsLeftOut
     | AfterStandIn
     | GridTooLarge
+    | HostPointer
+    | NoAllocator
     | Quoted
 )
 

@@ -34,6 +34,7 @@ class Judged(Enum):
     CHECK_FAILED = auto()
     CHECK_PASSED = auto()
     BY_ANOTHER_FRONT_END = auto()
+    STRAYS_BY_THE_FRONT_END = auto()
     STRAYS_AFTER_PASSES = auto()
     ON_EMULATOR = auto()
 

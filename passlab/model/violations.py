@@ -17,6 +17,7 @@ class Wraps:
     wrapped: int
     bits: int
     unsigned: bool
+    is_a_part: bool = False  # The value is one on the way to the expression's own.
 
 
 @dataclass(frozen=True)
@@ -77,6 +78,7 @@ class Advice(Enum):
     WIDEN_THE_CONVERSION = auto()
     NO_WIDER_TYPE = auto()
     MASK = auto()
+    FOLLOW_THE_STRIDES = auto()
     DROP_THE_HINT = auto()
     ALIGN_THE_DESCRIPTOR = auto()
     RELAUNCH = auto()

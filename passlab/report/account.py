@@ -44,7 +44,7 @@ def cannot_run_words(kernel: str, obstacle: Obstacle) -> str:
 
 def account_lines(account: Account, arch: Target) -> list[str]:
     ran = f"{counted(account.calls.total(), 'launch')} of {counted(len(account.calls), 'kernel')} on an emulated {arch}"
-    lines = [f"passlab exec: {ran if account.calls else 'no launch of a Triton kernel was seen'}"]
+    lines = [f"passlab exec: {ran if account.calls else 'no Triton kernel was run'}"]
     if account.calls and not account.has(Heading.FAULT, Heading.HAZARD, Heading.CRASH):
         lines[0] += "; no fault or hazard was found" + (" in those that ran" if account.has(Heading.NOT_RUN) else "")
     for heading, name in _HEADINGS.items():
@@ -72,7 +72,7 @@ def _what(incident: Incident) -> str:
         case Hazard() as hazard:
             return f"{hazard_words(hazard)}; atomics or rounding may be all that another schedule changes"
         case None if incident.heading is Heading.CRASH:
-            return "the process ended while Triton compiled it"
+            return "a pass failed, or the process ended while Triton compiled it"
         case None:
             return "passlab failed; the program's exception says how"
         case obstacle:

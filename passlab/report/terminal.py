@@ -185,7 +185,7 @@ def _conclusion(letter: str, group: FailureGroup, sweep: Sweep, paint: Paint) ->
     elif first.kernel_is_wrong and first.hazard and first.hazard.is_race_within_a_block:
         lines.append("   This is no compiler bug: Triton orders no accesses to a tensor. tl.debug_barrier() does.")
     elif first.kernel_is_wrong and not first.is_compiler_bug:
-        lines.append("   This is no compiler bug: the kernel or its launch is wrong before any pass.")
+        lines.append("   No pass is to blame: as the front end reads it, the kernel or its launch is wrong.")
     elif first.ran and not first.guilty and meaning.fails_everywhere(group, sweep.results):
         lines.append("   Every cell that ran fails, so the kernel or its launch may be at fault, and not the compiler.")
     if first.status is Status.OUT_OF_RESOURCES:

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import dataclasses
 import json
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from passlab.ir.text import Header
 from passlab.model.capture import CaptureNote, CompiledLeftOut, ModulesLeftOut
 from passlab.model.errors import PasslabError
 from passlab.model.files import read_text
-from passlab.session.found_ir import FoundIr, compiled_module, found_ir
+from passlab.session.found_ir import FoundIr, Module, compiled_module, found_ir
 from passlab.session.log_scan import MOST_MODULES
 
 _STAGES = ("source", "ttir", "ttgir")
@@ -33,11 +35,20 @@ def load_cache(folder: Path, compiles: Sequence[dict[str, Path]], flags: Sequenc
     notes += [ModulesLeftOut(MOST_MODULES)] if len(chosen) > MOST_MODULES else []
     modules = []
     for files in chosen[-MOST_MODULES:]:
-        module = compiled_module({stage: read_text(path) for stage, path in files.items()}, _metadata(files))
+        texts = {stage: read_text(path) for stage, path in files.items()}
+        module = compiled_module(texts, _metadata(files))
         if module is None or module.header.kernel is None:
             raise PasslabError(f"{next(iter(files.values()))} holds no function; remove it, or copy the cache again")
-        modules.append(module)
+        if failed and {"ttir", "ttgir"} <= texts.keys():
+            modules.append(_from_its_ttir(texts["ttir"], module.header))
+        modules.append(dataclasses.replace(module, never_ended=bool(failed)))
     return found_ir(str(folder), modules, notes, flags)
+
+
+def _from_its_ttir(text: str, ttgir: Header) -> Module:
+    """The TTGIR is what failed. Only the TTIR can show other options and releases, but its stages are not recorded."""
+    target = ttgir.foreign_target or (f"{ttgir.arch.backend}:{ttgir.arch.processor}" if ttgir.arch else None)
+    return Module(text, "ttgir", target, {"num_warps": ttgir.num_warps or 4, "num_ctas": ttgir.num_ctas})
 
 
 def _metadata_path(files: dict[str, Path]) -> Path:

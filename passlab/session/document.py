@@ -4,16 +4,20 @@ from __future__ import annotations
 
 import ast
 import doctest
+import importlib.util
 import json
 import re
+import shlex
 import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from importlib.machinery import PathFinder
 from pathlib import Path
 
 from passlab.model.errors import PasslabError
 from passlab.model.files import read_text
 from passlab.model.jobs import Script
+from passlab.session.module import needs_pytest
 from passlab.session.script import ScriptFile
 from passlab.toolchain import cache
 
@@ -30,7 +34,29 @@ class Document(ScriptFile):
     def script(self) -> Script:
         """Triton reads a kernel's source from its file, and results name its lines, so that file outlasts the run."""
         exported = cache.save_script(Path(self.path).name, self.code)
-        return Script(str(exported), self.arguments, home=self.path)
+        if not needs_pytest(ast.parse(self.code)):
+            return Script(str(exported), self.arguments, home=self.path)
+        beside = shlex.quote(str(Path(self.path).resolve().parent))
+        flags = ("--import-mode=importlib", "-p", "no:cacheprovider", "-o", f"pythonpath={beside}")
+        return Script("pytest", (str(exported), *flags, *self.arguments), is_module=True)
+
+    @property
+    def can_launch(self) -> bool:
+        """Not if it only defines, or imports a module that this machine lacks."""
+        tree = ast.parse(self.code)
+        imported = [name for each in tree.body for name in _imported_by(each)]
+        folder = [str(Path(self.path).parent)]
+        elsewhere = (
+            name for name in imported if name not in ("torch", "triton") and not PathFinder.find_spec(name, folder)
+        )
+        only_defines = all(isinstance(each, (ast.Import, ast.ImportFrom, ast.FunctionDef)) for each in tree.body)
+        return all(map(importlib.util.find_spec, elsewhere)) and (needs_pytest(tree) or not only_defines)
+
+
+def _imported_by(statement: ast.stmt) -> list[str]:
+    names = [each.name for each in statement.names] if isinstance(statement, ast.Import) else []
+    names += [statement.module] if isinstance(statement, ast.ImportFrom) and statement.module else []
+    return [name.partition(".")[0] for name in names]
 
 
 def load_notebook(path: Path, arguments: Sequence[str]) -> Document:
@@ -59,7 +85,7 @@ def load_markdown(path: Path, arguments: Sequence[str]) -> Document | None:
         if error := _syntax_error(code):  # Output is often fenced as Python.
             if broken is None and _imports_a_framework(code) and "Traceback" not in code:
                 broken = f"{path}:{start + (error.lineno or 1)}: syntax error: {error.msg}"
-        elif _does_something(code):
+        elif _does_something(code) and not _is_a_quotation(code, "\n".join(lines), text):
             lines[start : start + code.count("\n") + 1] = code.split("\n")
     code = "\n".join(lines)
     if _imports_a_framework(code) or "@triton" in code:
@@ -67,11 +93,6 @@ def load_markdown(path: Path, arguments: Sequence[str]) -> Document | None:
     if broken:
         raise PasslabError(broken)
     return None
-
-
-def only_defines(code: str) -> bool:
-    """Then it can launch nothing."""
-    return all(isinstance(each, (ast.Import, ast.ImportFrom, ast.FunctionDef)) for each in ast.parse(code).body)
 
 
 def _fenced_python(text: str) -> Iterator[tuple[int, str]]:
@@ -85,6 +106,12 @@ def _fenced_python(text: str) -> Iterator[tuple[int, str]]:
 
 def _imports_a_framework(code: str) -> bool:
     return re.search(r"^\s*(?:import|from) .*\b(?:torch|triton)\b", code, re.M) is not None
+
+
+def _is_a_quotation(code: str, before: str, text: str) -> bool:
+    """A few lines that are shown ahead of the script, and would fail for want of its imports."""
+    comes_first = _imports_a_framework(text) and not _imports_a_framework(f"{before}\n{code}")
+    return comes_first and re.search(r"\b(?:tl|torch|triton)\.", code) is not None
 
 
 def _does_something(code: str) -> bool:
@@ -127,6 +154,9 @@ def _without_magics(source: str) -> str:
             return ""
         lines[first] = _as_a_module(lines[first].split()[-1]) if is_file else ""
     while (error := _syntax_error("\n".join(lines))) and error.lineno and error.lineno <= len(lines):
+        if asks_for_help := re.fullmatch(r"(\s*)(?:\?+[\w.]+|[\w.]+\?+)\s*", lines[error.lineno - 1]):
+            lines[error.lineno - 1] = f"{asks_for_help[1]}pass"
+            continue
         if not (magic := _LINE_MAGIC.fullmatch(lines[error.lineno - 1])):
             break
         lines[error.lineno - 1] = magic[1] + _python_for(magic[3] if magic[2] == "%" else "", magic[4].strip())

@@ -32,6 +32,7 @@ class Module:
     passes: tuple[str, ...] = ()  # If any, they take the place of the release's pipeline.
     lines: tuple[int, ...] = ()  # For each line of the text, its number in the user's file.
     failure: str | None = None  # What the compiler said of it there.
+    never_ended: bool = False  # As a cache shows.
 
     @property
     def header(self) -> Header:
@@ -123,7 +124,7 @@ def found_ir(path: str, modules: Iterable[Module], notes: Sequence[CaptureNote],
         unknown = tuple(name for name in ("num_warps", "num_stages") if name not in module.options)
         if unknown and not (stated or module.passes):
             more.append(OptionsAssumed(launch.kernel, unknown))
-        if module.failure:
+        if module.failure or module.never_ended:
             more.append(LoggedFailure(key, launch.kernel, module.failure))
     if not entries:
         foreign = next(note.target for note in more if isinstance(note, ForeignIr))

@@ -12,7 +12,7 @@ from passlab.model.files import open_text
 from passlab.model.jobs import MODULE_FLAG
 from passlab.session import module
 from passlab.session.cache_folder import cached_compiles, load_cache
-from passlab.session.document import load_markdown, load_notebook, only_defines
+from passlab.session.document import load_markdown, load_notebook
 from passlab.session.ir_file import IR_SUFFIXES, is_plain_ir, load_ir
 from passlab.session.log import NoIr, load_log
 from passlab.session.script import ScriptFile, parse_script
@@ -87,7 +87,7 @@ def _load_python(name: str, arguments: Sequence[str]) -> Subject:
 def _load_markdown(path: Path, arguments: Sequence[str]) -> Subject:
     """A script is worth more than a log, since it can be shrunk as source."""
     document = load_markdown(path, arguments)
-    if document and not only_defines(document.code):
+    if document and document.can_launch:
         return document
     try:
         return load_log(path, arguments)

@@ -141,6 +141,11 @@ def _refusal(path: Path, scan: Scan) -> PasslabError:
             f"the IR in {path} lacks its start, before line {scan.lone_pipeline}; "
             "copy the log from the first `#blocked =` or `module` line to `#-}`"
         )
+    if scan.has_inductors_code and not scan.complaints:
+        return NoIr(
+            f"{path} is a log with Inductor's code in it, and nothing in a log is run. Give passlab the file after "
+            "`Output code written to`, or save one kernel with its decorators, and no prefixes, as a .py file"
+        )
     if not scan.complaints:
         return NoIr(f"{path} is neither a Python script nor a log with IR or an error of Triton's. {_WHAT_TO_SEND}")
     said = (line for complaint, number in scan.complaints.items() for line in _about(complaint, number))
@@ -156,6 +161,7 @@ def cut_off(path: Path, last: Line) -> PasslabError:
 
 def _about(complaint: str, number: int) -> Iterator[str]:
     yield f"  line {number}: {complaint[:200]}"
-    for known in known_bugs.quoted_in(complaint):
-        where = known.source or known.case
-        yield f"    may be a known bug of {known.bug.guilty}, in Triton {known.bug.releases}: {where}"
+    yield from dict.fromkeys(
+        f"    may be a known bug of {known.bug.guilty}, in Triton {known.bug.releases}: {known.source or known.case}"
+        for known in known_bugs.quoted_in(complaint)
+    )

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import collections
 import contextlib
+import html
 import json
 import re
 from collections.abc import Iterable, Iterator
@@ -16,10 +17,12 @@ from typing import IO, NamedTuple
 
 from passlab.ir.braces import depth_change
 from passlab.ir.parser import MAX_BYTES
+from passlab.model.files import COLOUR
 
 MOST_MODULES = 64
 _CHUNK, _MOST_ALIASES, _MOST_COMPLAINTS, _COMPLAINT_WIDTH = 1 << 20, 4096, 8, 4000
-_COLOUR = re.compile(r"(?:\x1b|\^\[|\\u001b|#033|\u241b)\[[0-9;?]*[A-Za-z]")
+_ESCAPED = re.compile("&(?:lt|gt|quot);")
+_REPEATED = re.compile(r" \[repeated \d+x across cluster\].*")  # As Ray adds.
 # Dates, times of day, seconds since a start, and the numbers of lines.
 _TIME = re.compile(
     r"\d{4}[-/]\d\d[-/]\d\d|\b\d\d[-/]\d\d(?= )|\b[DIWE]\d{4}\b"
@@ -74,6 +77,7 @@ class Scan:
     cut_off: collections.deque[Line] = field(default_factory=lambda: collections.deque(maxlen=MOST_MODULES))
     lone_pipeline: int | None = None  # The line of one whose module is not there.
     complaints: dict[str, int] = field(default_factory=dict)  # The first few, each with its line.
+    has_inductors_code: bool = False
 
 
 class Scanner:
@@ -92,6 +96,7 @@ class Scanner:
             if self._open or any(sign in chunk for sign in _SIGNS):
                 for line in _lines(chunk, number):
                     yield from self._read(line)
+            self.found.has_inductors_code |= "@triton_heuristics." in chunk
             number += chunk.count("\n")
         yield from self._closed.values()
         for prefix in list(self._open):
@@ -179,12 +184,14 @@ def _lines(chunk: str, first: int) -> Iterator[Line]:
     """A carriage return, as progress bars write, and a line in a JSON record do not count in the numbering."""
     for number, line in enumerate(chunk.split("\n"), first):
         for text in re.split("[\r\n]", _message_of(line)):
-            if text := _COLOUR.sub("", text).replace("\xa0", " ").rstrip():
+            if text := _REPEATED.sub("", COLOUR.sub("", text)).replace("\xa0", " ").rstrip():
                 yield Line(number, text)
 
 
 def _message_of(line: str) -> str:
-    """Docker and structured loggers write a JSON record for each."""
+    """Docker and structured loggers write a JSON record for each, and JUnit's XML escapes it."""
+    if _ESCAPED.search(line):
+        return html.unescape(line)
     if line.startswith('{"'):
         with contextlib.suppress(ValueError, RecursionError):
             record = json.loads(line)

@@ -11,6 +11,7 @@ from passlab.checks.budget import LAUNCH_STEPS
 from passlab.checks.handles import stale_arguments
 from passlab.checks.kernel import Invocation, Ttir
 from passlab.checks.memory import Memory
+from passlab.checks.refusals import unless_refused
 from passlab.checks.stand_ins import after_stand_in
 from passlab.ir.parser import parse
 from passlab.judge.compiling import classify, transcribe
@@ -93,6 +94,7 @@ class SessionChecker:
                 spent += analysis.steps
         launch = calls[0].launch
         answers = [_for_call(launch, call, done.get(number, Analysis())) for number, call in enumerate(launch.calls)]
+        answers = [unless_refused(answer, call, self.session.arch) for answer, call in zip(answers, calls)]
         return answers if len(done) == len(calls) else [*answers, _left_out(launch, answers, len(calls) - len(done))]
 
     def _analysis(self, invocation: Invocation) -> Analysis:

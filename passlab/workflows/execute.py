@@ -90,9 +90,13 @@ class _Gpu:
                     case RunCall():
                         channel.send(self._run(message))
                     case Compiling(kernel):
+                        self._note_crash(compiling if message.failed else ())
                         compiling = [*compiling, message] if kernel else compiling[:-1]
                     case Took():
                         self.account.liberties[message] = None
+        self._note_crash(compiling)
+
+    def _note_crash(self, compiling: Sequence[Compiling]) -> None:
         for each in compiling[-1:]:
             self._note(Incident(Heading.CRASH, each.kernel or "", None, each.location), each.location)
 

@@ -122,7 +122,9 @@ def _require_a_launch(sweeper: Sweeper) -> None:
     if gap and not isinstance(last, ScriptStopped):
         raise PasslabError(f"no launch of a Triton kernel was seen in {path}, and {note_words(gap)}")
     if not isinstance(last, ScriptStopped):
-        raise PasslabError(f"{path} ran to its end with no launch of a Triton kernel; does it need arguments?")
+        is_tests = sweeper.subject.has_source and sweeper.subject.script.path == "pytest"
+        guess = "were its tests skipped" if is_tests else "does it need arguments"
+        raise PasslabError(f"{path} ran to its end with no launch of a Triton kernel; {guess}?")
     if last.stop.killed_by or last.stop.timed_out_after:
         raise PasslabError(f"{path} ended with {stop_words(last.stop)}")
     cause = f"{path} stopped before any launch{at_line(last.stop.location)}: {stop_words(last.stop)}"

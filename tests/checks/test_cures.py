@@ -109,7 +109,7 @@ def test_a_bad_address_is_told_with_its_values_and_its_cure(tmp_path):
         "carried": ("`(i + 1).to(tl.int64) * stride`", "tl.int64 before the loop"),
         "of_arguments": ("is 4294967296", "`tl.cast(a * b, tl.int64) * c`"),
         "looked_up": ("is 2457600000", "`tl.load(ids + tl.program_id(0)).to(tl.int64) * stride`"),
-        "outside": ("element 7 of `x`, outside that tensor (2x3)", "mask it"),
+        "outside": ("element 7 of `x`, outside that tensor (2x3)", "mask it, or mend its offset"),
         "padded": ("is 100, not a multiple of 16, with n=100", "pad `n` from 100 to 112"),
         "pointer": ("not a multiple of 16 bytes, with x 3 bytes into its storage", "drop the hint"),
         "described": ("a stride of `tl.make_tensor_descriptor", "multiples of 16 bytes"),

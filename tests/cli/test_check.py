@@ -187,3 +187,38 @@ def test_strict(passlab):
     command = [sys.executable, "-m", "pytest", "-q", "--passlab-arch=sm_80", "test_library.py"]
     out = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stdout
     assert "1 failed, 5 passed" in out and "test_library.py:9: int32-overflow in clear" in out
+
+
+def test_nothing_is_proved_of_a_launch_that_a_gpu_refuses(tmp_path):
+    body = """
+        @triton.jit
+        def on_the_host(x):
+            tl.store(x, 0.0)
+
+        @triton.jit
+        def too_tall(x):
+            tl.store(x, 1.0)
+
+        @triton.jit
+        def with_no_allocator(x):
+            tl.make_tensor_descriptor(x, [16, 16], [16, 1], [16, 16]).store([0, 0], tl.zeros([16, 16], tl.float32))
+
+        on_the_host[(1,)](torch.ones(1))
+        too_tall[(1, 70000)](torch.ones(1, device="cuda"))
+        with_no_allocator[(1,)](torch.ones(16, 16, device="cuda"))
+    """
+    ran = check(write(tmp_path, body), "--strict")
+    assert (ran.status, ran.json["accesses"]["safe"], len(ran.json["undecided"])) == (2, 0, 3)
+
+
+def test_a_finding_says_what_holds_the_value_and_why_a_tensor_is_short(tmp_path):
+    body = """
+        @triton.jit
+        def last(x, n):
+            tl.store(x + tl.cdiv(n, 1024), 0)
+
+        last[(1,)](torch.empty(1 << 22, device="cuda"), 2**31 - 100)
+        launch(torch.ones(1, device="cuda").expand(1000))
+    """
+    wraps, short = sorted(check(write(tmp_path, body)).json["findings"], key=lambda each: each["rule"])
+    assert wraps["message"].startswith("a value in `tl.cdiv(n, 1024)` is") and "stride of 0" in short["cure"]

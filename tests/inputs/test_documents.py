@@ -2,7 +2,7 @@
 
 import json
 
-from support import DOUBLE, KERNELS, NEW, assert_refused, passlab, repro, write
+from support import DATA, DOUBLE, KERNELS, NEW, OLD, assert_refused, passlab, repro, write
 
 TESTS = """
     import pytest
@@ -88,3 +88,18 @@ def test_a_saved_issue_keeps_its_line_numbers_and_becomes_a_report(tmp_path):
     assert row["status"] == "compiler_failure" and ".to(" in text.splitlines()[row["location"]["line"] - 1]
     assert passlab("reduce", issue, "--arch", "sm_90", "-o", tmp_path / "out").status == 0
     assert "@triton.jit" in (tmp_path / "out" / "repro.py").read_text()
+
+
+def test_an_issue_with_a_quoted_line_a_test_or_a_private_module(tmp_path):
+    def fenced(*blocks):
+        (tmp_path / "issue.md").write_text("".join(f"```{kind}\n{code}\n```\n" for kind, code in blocks))
+        return repro(tmp_path / "issue.md", "--triton", OLD).statuses
+
+    launch = "launch(torch.ones(5, device='cuda'))"
+    assert fenced(("python", "tl.store(dst + i, v)"), ("python", DOUBLE + launch)) == ["ok"]
+    assert fenced(("python", f"{DOUBLE}def test_it():\n    {launch}")) == ["ok"]
+    log = (DATA / "inputs" / "crash.log").read_text()
+    (tmp_path / "issue.md").write_text(
+        f"```python\nimport torch, our_secret\nour_secret.run()\n```\n```text\n{log}\n```"
+    )
+    assert repro(tmp_path / "issue.md").statuses == ["compiler_failure"]

@@ -100,7 +100,7 @@ def test_compiles_are_kept_between_runs_and_cleaned(tmp_path):
 @pytest.mark.quick
 def test_any_command_keeps_its_streams_its_status_and_its_sitecustomize(tmp_path):
     ran = passlab("exec", "--", "sh", "-c", "cat; exit 7", stdin="given")
-    assert (ran.status, ran.out) == (7, "given") and "no launch" in ran.err
+    assert (ran.status, ran.out) == (7, "given") and "no Triton kernel was run" in ran.err
     write(tmp_path, "MARK = 'own'", "", "sitecustomize.py")
     code = "import json, sys, sitecustomize; print(json.dumps([sitecustomize.MARK, 'torch' in sys.modules]))"
     assert json.loads(execute("-c", code, env={"PYTHONPATH": str(tmp_path)}).out) == ["own", False]

@@ -25,7 +25,7 @@ def test_a_forward_and_a_backward_pass_are_captured_and_verified():
     [
         (
             "mlp_training",
-            "autocast",
+            "autocast_around",
             "dynamic_shapes",
             "graph_break",
             "constants",

@@ -1,5 +1,6 @@
 """Crash logs and pasted IR. The logs are made by real wheels, and then given what launchers and loggers add."""
 
+import html
 import json
 import os
 import random
@@ -115,6 +116,7 @@ FORMS = {
     "quoted.md": "It dies:\n\n" + "".join(f"> {line}\n" for line in LINES),
     "fenced.md": f"<details><summary>log</summary>\n```\n{CRASH}```\n</details>\n",
     "pasted.mlir": CRASH,
+    "junit.xml": f"<system-err>{html.escape(CRASH, quote=False)}</system-err>",
     "no_suffix": CRASH,
     "twice.log": CRASH * 2,
     "after_a_bar.log": CRASH.replace("#blocked =", " 50%|##  | 1/2 [00:01<00:01]\r 51%|## | #blocked ="),
@@ -156,7 +158,9 @@ def test_dumps_and_the_cache_of_a_release_that_prints_no_reproducer(tmp_path):
     assert cells(dumped) == [("rows", "sm_80", 8, "ok"), ("fine", "sm_90", 4, "ok"), crash]
     assert any("num_stages of rows" in note for note in dumped.json["notes"])
     cached = passlab("repro", tmp_path / "cache", "--triton", OLD, "--json", "-")
-    assert cells(cached) == [crash] and "not the other 2" in cached.json["notes"][0]
+    assert cells(cached) == [crash, crash] and "not the other 2" in cached.json["notes"][0]
+    upgraded = passlab("repro", tmp_path / "cache", "--triton", NEW, "--json", "-")
+    assert upgraded.statuses[1] == "rejected" != upgraded.statuses[0] and "never ended" in str(upgraded.json["notes"])
     whole = next((tmp_path / "cache").rglob("rows.json")).parent
     (row,) = passlab("repro", whole, "--triton", OLD, "--json", "-").rows
     assert (row["arch"], row["num_warps"], row["num_stages"], row["status"]) == ("sm_80", 8, 4, "ok")
@@ -234,3 +238,9 @@ def test_a_tritonparse_trace_gives_each_compilation_its_options(tmp_path):
     ran = passlab("repro", trace, "--triton", NEW, "--json", "-")
     assert cells(ran) == [("rows", "sm_80", 8, "ok"), ("fine", "sm_90", 4, "ok")]
     assert ran.rows[0]["num_stages"] == 4 and "cut off at line 4" in ran.json["notes"][0]
+
+
+def test_the_layouts_of_a_log_whose_lowering_fails_are_shown(tmp_path):
+    (tmp_path / "ray.log").write_text(CRASH.replace("tt.return", "tt.return [repeated 3x across cluster]"))
+    ran = passlab("emit", tmp_path / "ray.log", "--stage", "ttgir")
+    assert ran.status == 0 and "#ttg.blocked" in ran.out

@@ -29,6 +29,7 @@ CHILDREN = """
 RANKS = """
     import os
     import torch.distributed as dist
+    from torch.distributed.fsdp import fully_shard
 
     rank = int(os.environ["LOCAL_RANK"])
     torch.cuda.set_device(rank)
@@ -43,6 +44,9 @@ RANKS = """
     parts = torch.empty(600, device="cuda")
     dist.all_gather_into_tensor(parts, total)
     launch(parts, 20 + rank)
+    dist.all_gather_into_tensor(parts.view(2, 300), total)
+    sharded = fully_shard(torch.nn.Linear(300, 4).cuda())
+    sharded(x).sum().backward()
     dist.barrier(device_ids=[rank])
     dist.destroy_process_group()
 """

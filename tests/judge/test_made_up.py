@@ -3,7 +3,7 @@
 import shlex
 
 import pytest
-from support import DATA, IMPORTS, NEW, passlab, repro, write
+from support import DATA, IMPORTS, NEW, OLD, passlab, repro, write
 
 KERNEL_FOR_EACH_CASE = (
     IMPORTS
@@ -390,3 +390,34 @@ def test_a_tensor_too_large_to_compute_can_be_resized(tmp_path):
     body = "x = torch.randn(1 << 28, device='cuda')\nlaunch(x.resize_(1 << 29))"
     ran = repro(write(tmp_path, body), "--verify")
     assert (ran.statuses, ran.json["partial"], ran.rows[0]["verified"]) == (["ok"], False, None)
+
+
+@pytest.mark.parametrize(
+    ("check", "status"),
+    [
+        ("torch.testing.assert_close(launch(x), 2 * x.half())", 1),
+        ("import numpy\nprint(numpy.allclose(launch(x).cpu().numpy(), x.cpu().numpy()))", 2),
+        ("import numpy\nprint(numpy.allclose(launch(x).cpu().numpy(), 2 * x.cpu().numpy()))", 0),
+    ],
+    ids=["types differ", "false in NumPy", "true in NumPy"],
+)
+def test_checks_that_no_rounding_explains(tmp_path, check, status):
+    script = write(tmp_path, f"x = torch.randn(300, device='cuda')\n{check}")
+    assert repro(script, "--verify", "--strict").status == status
+
+
+def test_an_old_front_end_is_blamed_for_its_sign_extension_alone(tmp_path):
+    body = """
+        @triton.jit
+        def look_up(codes, table, out, SIZE: tl.constexpr):
+            i = tl.arange(0, 256)
+            tl.store(out + i, tl.load(table + tl.load(codes + i)))
+
+        codes = torch.arange(256, device="cuda").to(torch.uint8)
+        for size in (256, 100):
+            look_up[(1,)](codes, torch.randn(size, device="cuda"), torch.empty(256, device="cuda"), size)
+    """
+    script = write(tmp_path, body)
+    rows = repro(script, "--verify", "--triton", f"{OLD},{NEW}").rows
+    assert [row["kernel_is_wrong"] for row in rows] == [False, True, False, True]
+    assert "sign-extends" in rows[0]["message"] and rows[2]["verified"]

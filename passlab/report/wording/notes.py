@@ -112,7 +112,8 @@ def note_words(note: Note) -> str:
             flags = listing(f"--{name.removeprefix('num_')}" for name in names)
             return f"nothing records the {listing(names)} of {kernel}; Triton's default stands in, unless {flags} say"
         case capture.LoggedFailure(_, kernel, text):
-            return f"no cell of {kernel} fails, though the log says: {text[:200]}; --triton all tries other releases"
+            evidence = f"the log says: {text[:200]}" if text else "its compile in the cache never ended"
+            return f"no cell of {kernel} fails, though {evidence}; --triton all tries other releases"
         case notes.NoWheel(version):
             return f"Triton {version} was not run: it has no wheel for this Python"
         case notes.NotFetched(version, cause):

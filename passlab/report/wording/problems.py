@@ -141,6 +141,8 @@ def _mismatch(mismatch: Mismatch) -> str:
 
 
 def _stray_access(stray: problems.StrayAccess) -> str:
+    if stray.is_sign_extended:
+        return f"{doubt_words(stray.access)}, since this front end sign-extends an unsigned offset; cast it to tl.int64"
     who = f"one of the passes from {stray.first} to {stray.last}" if stray.first else "a pass"
     who = "the pass" if stray.first and stray.first == stray.last else who
     return f"{who} brings in an access that the kernel does not make: {doubt_words(stray.access)}"

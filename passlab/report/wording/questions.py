@@ -6,7 +6,7 @@ import dataclasses
 
 from passlab.model import questions
 from passlab.model.findings import Undecided
-from passlab.model.problems import GridTooLarge, Quoted
+from passlab.model.problems import GridTooLarge, HostPointer, NoAllocator, Quoted
 from passlab.model.questions import HeadroomStop, OpenQuestion, Unknown, Unread, Unsearched, Untracked, WhyOpen
 from passlab.report.wording.notes import note_words
 from passlab.report.wording.problems import problem_words
@@ -55,7 +55,7 @@ def why_open(why: WhyOpen) -> str:
             return _UNSEARCHED[why]
         case Quoted(text):
             return text
-        case GridTooLarge():
+        case GridTooLarge() | HostPointer() | NoAllocator():
             return problem_words(why)
         case questions.DependsOn(unknowns):
             return f"it depends on {' and '.join(map(_unknown, unknowns))}"

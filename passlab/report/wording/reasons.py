@@ -32,6 +32,7 @@ _PLAIN = {
     Judged.FAULTED: "it faulted",
     Judged.WRONG_ON_DEVICE: "judged on the GPU",
     Judged.BY_ANOTHER_FRONT_END: "the reference's result differs between the releases",
+    Judged.STRAYS_BY_THE_FRONT_END: "the front end's IR was evaluated, with its unsigned offsets extended both ways",
     Judged.STRAYS_AFTER_PASSES: "the IR after the passes was evaluated",
     Judged.ON_EMULATOR: "its PTX was run on the emulator",
     Judged.CHECK_FAILED: "checked",
@@ -39,7 +40,7 @@ _PLAIN = {
 }
 _UNCOMPUTED = {
     reasons.Uncomputed.BY_A_KERNEL: "a kernel whose output was not computed may have written it",
-    reasons.Uncomputed.TOO_COSTLY: "it was too costly to compute, or was given to a refused launch",
+    reasons.Uncomputed.TOO_COSTLY: "it was too costly to compute, was given to a refused launch, or came from a process",
     reasons.Uncomputed.NEVER_WRITTEN: "the kernel reads it as torch.empty left it, which on a GPU may be anything",
 }
 

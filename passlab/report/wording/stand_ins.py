@@ -7,7 +7,7 @@ from passlab.report.words import at_line
 
 _KINDS = {
     StandIn.KERNEL_OUTPUT: "a kernel's output that was not computed",
-    StandIn.LARGE_TENSOR: "a value of a tensor too large to compute, or given to a refused launch",
+    StandIn.LARGE_TENSOR: "a value of a tensor too large to compute, given to a refused launch, or received from a process",
     StandIn.TIME: "a pretended time",
     StandIn.MEMORY_IN_USE: "a pretended figure for the memory in use",
     StandIn.GRAPH_REPLAY: "a CUDA graph that was neither recorded nor replayed",

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 from passlab.model import violations
@@ -26,7 +27,8 @@ _ADVICE = {
     Advice.WIDEN_THE_LOOP: "cast the loop's bounds, and the first values of what it carries, to tl.int64",
     Advice.WIDEN_THE_CONVERSION: "convert the float to tl.int64, or clamp it first",
     Advice.NO_WIDER_TYPE: "no type is wider: make the operands of `{expression}` smaller first",
-    Advice.MASK: "mask it",
+    Advice.MASK: "mask it, or mend its offset",
+    Advice.FOLLOW_THE_STRIDES: "it has a stride of 0, as a gradient often does: use its strides, or `.contiguous()`",
     Advice.DROP_THE_HINT: "drop the hint, or make it true for these arguments",
     Advice.ALIGN_THE_DESCRIPTOR: "make its base, and all strides but the last, multiples of 16 bytes",
     Advice.RELAUNCH: _RELAUNCH,
@@ -61,14 +63,16 @@ def _breach(violation: Violation) -> tuple[str, dict[str, Any]]:
     """The message, and the rule's own part of the witness."""
     expression = violation.expression
     match violation.breach:
-        case violations.Wraps(operands, exact, wrapped, bits, unsigned):
+        case violations.Wraps(operands, exact, wrapped, bits, unsigned, is_a_part):
             integer = f"uint{bits}" if unsigned else f"int{bits}"
-            subject = f"`{expression}`" if expression else "a value on this line"
+            subject = f"{'a value in ' * is_a_part}`{expression}`" if expression else "a value on this line"
             message = f"{subject} is {exact}, which does not fit {integer} and becomes {wrapped}"
             return message, {"operands": list(operands), "exact": exact, "wrapped": wrapped}
         case violations.OutOfBounds(access, argument, index, shape):
             size = "x".join(map(str, shape)) or "one element"
-            message = f"a {access} reaches element {index} of `{argument}`, outside that tensor ({size})"
+            is_expanded = 0 <= index < math.prod(shape)
+            where = f"though that tensor ({size}) stores fewer" if is_expanded else f"outside that tensor ({size})"
+            message = f"a {access} reaches element {index} of `{argument}`, {where}"
             return message, {"argument": argument, "index": index}
         case FalseHint() as hint:
             return _false_hint(hint, expression), {"value": hint.value, "arguments": hint.scalars}

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import dataclasses
+import functools
 import importlib
 import sys
 from typing import Any
@@ -27,6 +29,8 @@ def watch_torch(checks: Checks) -> None:
         source = marks.provenance(marks.tensors_in((actual, expected)))
         if source:
             source = merged(compared(*pair, source) for pair in _pairs(actual, expected)) or source
+            if options.get("check_dtype", True) and not source.made_up and _differ_in_type(actual, expected):
+                source = dataclasses.replace(source, differs=True)
             checks.note_read(source)
             checks.note_check(caller() or Location("", 0), source, failed=False)
         try:
@@ -52,7 +56,24 @@ def watch_numpy(checks: Checks) -> None:
             checks.note_read(compared(actual, desired, source))
         real(actual, desired, *tolerances, **options)
 
+    def watched(compare: Any) -> Any:
+        @functools.wraps(compare)
+        def holds(found: Any, expected: Any, *args: Any, **options: Any) -> Any:
+            outcome, place = compare(found, expected, *args, **options), caller()
+            if not outcome and place and (source := checks.reaching([place])) and not source.made_up:
+                checks.note_read(compared(found, expected, source))
+                checks.note_false_comparison()
+            return outcome
+
+        return holds
+
+    numpy: Any = sys.modules["numpy"]
     testing.assert_allclose = assert_allclose
+    numpy.allclose, numpy.array_equal = watched(numpy.allclose), watched(numpy.array_equal)
+
+
+def _differ_in_type(actual: Any, expected: Any) -> bool:
+    return any(ours.dtype != theirs.dtype for ours, theirs in _pairs(actual, expected))
 
 
 def _pairs(actual: Any, expected: Any) -> list[tuple[Any, Any]]:

@@ -18,6 +18,7 @@ from passlab.worker.capture.frames import is_machinery
 
 _CPU = torch._C.DispatchKeySet(torch._C.DispatchKey.CPU)
 _COMPOSITE = torch._C.DispatchKey.CompositeImplicitAutograd
+_ONE_TENSOR_FOR_ALL_RANKS = ("_allgather_base_", "_reduce_scatter_base_")
 # By the operation's name. Each holds for as long as the library that registered it.
 _for_cuda: dict[str, tuple[weakref.ref[Any], Callable[..., Any]]] = {}
 called: set[str] = set()  # Those of torch's own operations for which such a kernel ran.
@@ -43,7 +44,7 @@ class AsOnGpu(TorchDispatchMode):
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         kwargs = kwargs or {}
-        if not isinstance(func, torch._ops.OpOverload):  # A higher-order operator, such as `cond`.
+        if not isinstance(func, torch._ops.OpOverload) or _is_being_traced():  # The first is `cond` and its kind.
             return func(*args, **kwargs)
         if any(kind.__torch_dispatch__ is not torch.Tensor.__torch_dispatch__ for kind in types):
             return NotImplemented  # A subclass, such as DTensor, first takes itself apart.
@@ -64,7 +65,14 @@ class AsOnGpu(TorchDispatchMode):
 
     def communicate(self, func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         with torch._C.DisableTorchFunction():
+            if func.overloadpacket.__name__ in _ONE_TENSOR_FOR_ALL_RANKS:  # NCCL takes any shape, and Gloo one.
+                return args[0], func(args[0].view(-1), args[1].reshape(-1), *args[2:], **kwargs)[1]
             return func(*args, **kwargs)
+
+
+def _is_being_traced() -> bool:
+    """On fake tensors, as DTensor and `opcheck` do. That mode lies below every other."""
+    return torch._C._get_dispatch_mode(torch._C._TorchDispatchModeKey.FAKE) is not None
 
 
 def is_beyond_the_cpu(error: Exception) -> bool:

@@ -17,6 +17,7 @@ import torch
 from torch.utils._pytree import tree_map
 
 from passlab.worker.capture import marks, tracking
+from passlab.worker.capture.as_cuda import computed, on_meta
 from passlab.worker.capture.checks import Checks
 from passlab.worker.capture.dispatching import AsOnGpu, is_beyond_the_cpu
 from passlab.worker.capture.fillings import UNINITIALISED, Operation, takes_only_a_shape
@@ -52,7 +53,7 @@ class SkipLargeOps(AsOnGpu):
         skipped = result is not None
         if result is None:
             try:
-                result = func(*args, **kwargs)
+                result = computed(func, args, kwargs)
             except (NotImplementedError, RuntimeError) as error:
                 result = _spared(func, args, kwargs) if _beyond_the_cpu(error) else None
                 if result is None:
@@ -99,25 +100,8 @@ def _broadcast_size(inputs: list[Any]) -> int:
 
 
 def _result_size(func: Any, args: Any) -> int:
-    result = _on_meta(func, args, {})
+    result = on_meta(func, args, {})
     return max((tensor.numel() for tensor in marks.tensors_in(result)), default=0)
-
-
-def _on_meta(func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
-    """None where the result's shape depends on values, or the arguments are wrong: the CPU kernel then decides."""
-
-    def shadow(value: Any) -> Any:
-        if isinstance(value, torch.Tensor):
-            return torch.empty_strided(value.shape, value.stride(), dtype=value.dtype, device="meta")
-        return None if isinstance(value, torch._C.Generator) else value
-
-    kwargs = tree_map(shadow, kwargs)
-    if any(argument.name == "device" and argument.kwarg_only for argument in func._schema.arguments):
-        kwargs["device"] = torch.device("meta")
-    try:
-        return func(*tree_map(shadow, args), **kwargs)
-    except (NotImplementedError, RuntimeError, IndexError, AssertionError):
-        return None
 
 
 def _spared(func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
@@ -128,7 +112,7 @@ def _spared(func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
     written = [given[each.name] for each in schema.arguments if each.alias_info and each.name in given]
     if written and len(written) == len(schema.returns):
         return written[0] if len(written) == 1 else tuple(written)
-    result = _on_meta(func, args, kwargs)
+    result = on_meta(func, args, kwargs)
     return tree_map(lambda value: _untouched(value) if isinstance(value, torch.Tensor) else value, result)
 
 

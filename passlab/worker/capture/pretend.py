@@ -256,15 +256,20 @@ def _follow_into_threads(enter: Callable[[], Pretending], dispatch: Callable[[],
 
 
 def _mark_arrays_as_the_hosts() -> None:
-    """No mode sees `from_numpy`."""
-    real = torch.from_numpy
+    """No mode sees these."""
 
-    def from_numpy(array: Any) -> Any:
-        tensor = real(array)
-        marks.set_on_host(tensor)
-        return tensor
+    def marking(real: Any) -> Callable[..., Any]:
+        @functools.wraps(real)
+        def make(*args: Any, **kwargs: Any) -> Any:
+            tensor = real(*args, **kwargs)
+            if not is_machinery(sys._getframe(1).f_code.co_filename) or real.__name__ != "frombuffer":
+                marks.set_on_host(tensor)
+            return tensor
 
-    torch.from_numpy = from_numpy
+        return make
+
+    for name in ("from_numpy", "frombuffer", "get_rng_state"):
+        setattr(torch, name, marking(getattr(torch, name)))
 
 
 def _follow_through_pickles() -> None:

@@ -17,6 +17,7 @@ import torch.nn.attention
 from passlab.model.launch import StandIn
 from passlab.model.target import CLOCK_KHZ, MEMORY_BUS_BITS, MEMORY_CLOCK_KHZ, Device, threads_per_multiprocessor
 from passlab.worker.capture import generators
+from passlab.worker.imports import when_imported
 
 _NOTHING_TO_DO = (
     "synchronize empty_cache init _lazy_init _lazy_call seed seed_all "
@@ -187,7 +188,12 @@ def install(device: Device, on_pretended: Callable[[StandIn], None], on_graph: C
         setattr(torch.cuda, f"{name}Tensor", _typed_constructor(getattr(torch, f"{name}Tensor")))
     torch.nn.attention.sdpa_kernel = _any_attention_kernel
     torch.version.cuda = torch.version.cuda or "12.8"
-    torch.serialization.default_restore_location = lambda storage, location: storage
+    torch.cuda._initialized, torch.cuda._get_device_properties = True, torch.cuda.get_device_properties
+    torch.cuda.graphs.graph_pool_handle = torch.cuda.graph_pool_handle
+    torch.Tensor.record_stream, torch._C._get_accelerator = _giving(None), _giving(torch.device("cuda"))
+    _keep_devices_in_files()
+    _profile_the_cpu()
+    when_imported("torch.utils.checkpoint", _recompute_on_any_device)
     generators.install()
     _autocast_on_cpu()
 
@@ -196,6 +202,35 @@ def install(device: Device, on_pretended: Callable[[StandIn], None], on_graph: C
 def _any_attention_kernel(backends: Any, set_priority: bool = False) -> Iterator[None]:
     """The CPU lacks the backends that a script names. Dynamo expects a function of this kind as it is imported."""
     yield
+
+
+def _keep_devices_in_files() -> None:
+    def restore(storage: Any, location: str) -> Any:
+        getattr(storage, "_untyped_storage", storage).passlab_host = location == "cpu"
+        return storage
+
+    def tag(storage: Any) -> str | None:
+        is_on_gpu = storage.device.type == "cpu" and not getattr(storage, "passlab_host", False)
+        return f"cuda:{_current_device()}" if is_on_gpu else None
+
+    torch.serialization.default_restore_location = restore
+    torch.serialization.register_package(0, tag, lambda storage, location: None)
+
+
+def _profile_the_cpu() -> None:
+    real = torch.autograd.profiler.profile.__init__
+
+    @functools.wraps(real)
+    def without_a_device(profile: Any, *args: Any, **options: Any) -> None:
+        real(profile, *args, **{**options, "use_cpu": True, "use_device": None})
+
+    torch.autograd.profiler.profile.__init__ = without_a_device
+
+
+def _recompute_on_any_device() -> None:
+    """A checkpoint notes the devices of saved tensors from within an operation, where no mode sees it."""
+    checks = torch.utils.checkpoint._allowed_determinism_checks_to_fns
+    checks["default"] = lambda tensor: {"shape": tensor.shape, "dtype": tensor.dtype}
 
 
 def _typed_constructor(on_cpu: Any) -> type:
@@ -220,5 +255,5 @@ def _autocast_on_cpu() -> None:
         setattr(owner, name, on_cpu)
 
     redirect(torch.amp.autocast, "__init__", 1)
-    redirect(torch, "is_autocast_enabled", 0)
-    redirect(torch, "get_autocast_dtype", 0)
+    for name in ("is_autocast_enabled", "get_autocast_dtype", "set_autocast_enabled", "set_autocast_dtype"):
+        redirect(torch, name, 0)

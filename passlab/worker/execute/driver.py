@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import os
+import re
 import tempfile
 import weakref
 from collections.abc import Callable
@@ -62,10 +63,14 @@ def install(device: Device, link: Link, do_bench: Callable[..., Any]) -> None:
     def compile_in_sight(src: Any, *args: Any, **kwargs: Any) -> Any:
         """So that the parent can tell which kernel it was, if the compiler takes the process down."""
         link.tell(Compiling(getattr(src, "name", None) or os.path.basename(str(src)), caller()))
+        failed = False
         try:
             return compile_kernel(src, *args, **kwargs)
+        except (RuntimeError, IndexError) as error:
+            failed = re.search("PassManager::run failed|map::at", str(error)) is not None
+            raise
         finally:
-            link.tell(Compiling(None, None))
+            link.tell(Compiling(None, None, failed))
 
     compiler.CompiledKernel.__init__ = make_known
     triton.compile = triton.compiler.compile = compiler.compile = compile_in_sight

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import importlib
 import os
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -33,6 +34,8 @@ def install(function_mode: Callable[[], Any], dispatch_mode: Callable[[], Any], 
     for theirs, ours in _HOOKS.items():
         when_imported(theirs, lambda ours=ours: importlib.import_module(f"{__package__}.{ours}").install(observer))  # type: ignore[misc]
     _skip_backends_with_no_kernels()
+    # Autograd on fake CUDA tensors would abort a CPU build.
+    when_imported("torch.export", lambda: modes.run_within(modes.hidden, sys.modules["torch.export"], "export"))
 
 
 def _skip_backends_with_no_kernels() -> None:

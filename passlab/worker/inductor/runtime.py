@@ -14,6 +14,7 @@ _OFF = (
     "use_static_cuda_launcher",
     "use_static_triton_launcher",
     "autotune_local_cache",
+    "shape_padding",  # It pads only where a timing says so.
     "bundle_triton_into_fx_graph_cache",
 )
 

@@ -54,7 +54,7 @@ class Shrinker:
 
     def run(self, lab: Lab) -> None:
         sweep = find_failures(lab, self.subject, self.axes, self.options.verify)
-        failures = _distinct_bugs(sweep, self.options.verify)
+        failures = _distinct_bugs(sweep, may_verify=self.subject.can_run and not self.options.verify)
         self.notes = [note for note in sweep.notes if isinstance(note, PartialCapture | Gap)]
         self.folders = _folders_for(failures, self.options.folder)
         for failure, folder in zip(failures, self.folders):
@@ -76,18 +76,20 @@ class Shrinker:
         return [[each.path / name for name in FILES if (each.path / name).exists()] for each in self.folders]
 
 
-def _distinct_bugs(sweep: Sweep, verify: bool) -> list[Result]:
+def _distinct_bugs(sweep: Sweep, may_verify: bool) -> list[Result]:
     """For each signature, the cell on the newest release that shows it."""
     found: dict[Signature, Result] = {}
     for result in (each for each in sweep.results if each.is_compiler_bug):
         earlier = found.setdefault(result.signature, result)
         if result.cell.release.order > earlier.cell.release.order:
             found[result.signature] = result
-    if not found and (wrong := next((each for each in sweep.results if each.status.is_bug), None)):
+    if not found and (
+        wrong := next((each for each in sweep.results if each.status.is_fault and not each.skipped), None)
+    ):
         raise PasslabError(f"nothing to reduce: {message_of(wrong)}")
     if not found:
         statuses = ", ".join(sorted({result.status.value for result in sweep.results}))
-        hint = "" if verify else "; --verify looks for wrong results"
+        hint = "; --verify looks for wrong results" if may_verify else "; --triton all tries other releases"
         raise PasslabError(f"nothing to reduce: no cell fails ({statuses}){hint}")
     return list(found.values())
 

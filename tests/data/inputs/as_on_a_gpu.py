@@ -1,11 +1,13 @@
 """All of this holds on Hopper, with no passlab."""
 
+import io
 import multiprocessing
 
 import pytest
 import torch
 import triton
 import triton.language as tl
+from torch.utils.checkpoint import checkpoint
 
 
 @triton.jit
@@ -35,6 +37,32 @@ def count(times):
     for _ in range(times):
         increment[(1,)](x, 100, 128)
     assert x.tolist() == [times] * 100
+
+
+def check_torch():
+    for reentrant in (True, False):
+        x = torch.randn(8, 8, device="cuda", requires_grad=True)
+        y = checkpoint(torch.nn.Dropout(), x, use_reentrant=reentrant)
+        y.sum().backward()
+        assert torch.equal(x.grad != 0, y != 0)
+
+    generator = torch.cuda.default_generators[0]
+    offset, drawn = generator.get_offset(), torch.rand(8, device="cuda")
+    assert generator.get_offset() > offset
+    generator.set_offset(offset)
+    assert torch.equal(drawn, torch.rand(8, device="cuda"))
+
+    file = io.BytesIO()
+    torch.save([x.detach(), torch.ones(2), torch.get_rng_state()], file)
+    for where, places in ((None, ["cuda", "cpu", "cpu"]), ("cpu", ["cpu"] * 3), ("cuda", ["cuda"] * 3)):
+        assert [each.device.type for each in torch.load(io.BytesIO(file.getvalue()), map_location=where)] == places
+
+    norm = torch.nn.LayerNorm(8, device="cuda", dtype=torch.bfloat16)
+    rows = torch.randn(2048, 8, device="cuda", dtype=torch.bfloat16)
+    norm(rows).sum().backward()
+    assert (norm.bias.grad == 2048).all()
+    assert torch.native_layer_norm(rows, [8], None, None, 1e-5)[1].dtype == torch.float32
+    assert torch.mm(rows.T, rows, out_dtype=torch.float32).dtype == torch.float32
 
 
 if __name__ == "__main__":
@@ -74,6 +102,8 @@ if __name__ == "__main__":
     on_host, on_gpu = torch.rand(8), torch.rand(8, device="cuda")
     torch.manual_seed(1)
     assert torch.equal(on_gpu, torch.rand(8, device="cuda")) and not torch.equal(on_host, on_gpu.cpu())
+
+    check_torch()
 
     child = multiprocessing.get_context("spawn").Process(target=count, args=(3,))
     child.start()
