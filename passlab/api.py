@@ -9,11 +9,11 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import TypeVar
 
+from passlab.model.cards import parse_archs
 from passlab.model.errors import InternalError, PasslabError
 from passlab.model.files import write_file
 from passlab.model.findings import CheckReport
 from passlab.model.jobs import Policy
-from passlab.model.target import parse_arch
 from passlab.report import findings, json_report
 from passlab.report.records import CellReport, ReproReport, repro_report
 from passlab.report.transcript import Transcriber
@@ -150,7 +150,7 @@ def _require_booleans(**switches: object) -> None:
 def _axes(triton: Values, arch: Values, warps: Values, stages: Values, policy: Policy) -> Axes:
     return make_axes(
         _several("triton", triton, str),
-        _several("arch", arch, parse_arch),
+        [each for named in _several("arch", arch, parse_archs) for each in named],
         _several("warps", warps, warp_count),
         _several("stages", stages, stage_count),
         policy,

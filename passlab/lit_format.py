@@ -9,8 +9,11 @@ import json
 import os
 import re
 import shlex
+import signal
+import subprocess
 import sys
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -18,13 +21,11 @@ import lit.formats
 import lit.Test
 
 from passlab.ir.expectations import NOT_PRODUCED
-from passlab.model.cases import FAILURES_VARIABLE, Bug, SeenFailure, directives, read_bugs
+from passlab.model.cases import FAILURES_VARIABLE, LACK, Bug, SeenFailure, directives, read_bugs
 from passlab.model.cell import version_tuple
 from passlab.model.codec import decode, digest
 from passlab.model.errors import Error, PasslabError
 from passlab.toolchain import cache, releases
-from passlab.toolchain.lab import Lab
-from passlab.toolchain.progress import Progress
 
 __all__ = ["configure"]
 
@@ -32,43 +33,48 @@ __all__ = ["configure"]
 _CHECK_FAILED = r"error: .*(?:expected string not found|excluded string found|is not on the|is on the same|[Cc]ouldn't)"
 
 
-class _Notes(Progress):
-    def announce(self, text: str) -> None:
-        print(text, file=sys.stderr)
-
-
 def configure(config: Any, lit_config: Any) -> None:
     """`-Dtriton=V` picks the release; `-Dcontrol=1` runs each case's negative control in its place."""
     chosen = lit_config.params.get("triton")
+    until_exit = contextlib.ExitStack()
+    atexit.register(until_exit.close)
     try:
-        toolchain, *others = releases.resolve([chosen] if chosen else [])
-        if others:
-            raise PasslabError("-Dtriton takes one release")
-        with Lab(progress=_Notes()) as lab:
-            host, gpu = lab.host(toolchain, torch=False), lab.gpu()
-        until_exit = contextlib.ExitStack()
-        atexit.register(until_exit.close)
+        held = until_exit.enter_context(_server(chosen))
         output = until_exit.enter_context(cache.lit_folder(digest(config.test_source_root, chosen)))
     except (Error, OSError) as error:
         lit_config.fatal(str(error))
-    major, minor = version_tuple(host.release.version)[:2]
-    config.available_features |= {f"triton-{major}.{minor}", *([f"gpu-{gpu.arch}"] if gpu else [])}
+    major, minor = version_tuple(held["version"])[:2]
+    config.available_features |= {f"triton-{major}.{minor}", *([f"gpu-{held['gpu']}"] if held["gpu"] else [])}
     config.available_features |= {f"{'since' if each <= minor else 'before'}-{major}.{each}" for each in range(100)}
-    config.test_format = _Format(host.release.version, control=bool(lit_config.params.get("control")))
-    config.suffixes = [".mlir", ".py", ".test"]
+    config.test_format = _Format(held["version"], control=bool(lit_config.params.get("control")))
+    config.suffixes = [".mlir", ".py", ".test", ".ll"]
     config.excludes = ["Inputs", "lit.cfg.py"]
     config.test_exec_root = str(output)
-    config.environment.update(os.environ)
+    config.environment.update(os.environ, PATH=os.pathsep.join([held["programs"], *os.get_exec_path()]))
     passlab = shlex.join([sys.executable, "-m", "passlab"])
-    release = " " + shlex.join(["--triton", toolchain.python or chosen]) if chosen else ""
+    release = "".join(" " + shlex.join(["--triton", each]) for each in held["named"])
     tools = {
         **{f"passlab {verb}": f"{passlab} {verb}{release}" for verb in ("opt", "emit", "repro", "check")},
-        "triton-opt": f"{passlab} opt{release}",
-        "FileCheck": _filecheck(host.folder),
+        "FileCheck": _filecheck(Path(held["folder"])),
     }
     old_names = r"sed -e 's/ttg[.]/triton_gpu./g' -e 's/ttng[.]/triton_nvidia_gpu./g'"
     config.substitutions.append(("%respell", "cat" if (major, minor) >= (3, 3) else old_names))
     config.substitutions += [(rf"(?<![\w/.'-]){name}(?![\w/.-])", command) for name, command in tools.items()]
+
+
+@contextlib.contextmanager
+def _server(release: str | None) -> Iterator[dict[str, Any]]:
+    """A process of its own, since lit forks its workers. Yields what it holds."""
+    command = [sys.executable, "-m", "passlab.cli.lit_tools.server", *filter(None, [release])]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as server:
+        assert server.stdout
+        held = json.loads(server.stdout.readline() or '{"error": "the stand-in for triton-opt did not start"}')
+        if "error" in held:
+            raise PasslabError(held["error"])
+        try:
+            yield held
+        finally:
+            server.send_signal(signal.SIGINT)  # A worker that lit has left behind may hold its input open.
 
 
 def _filecheck(folder: Path) -> str:
@@ -91,6 +97,8 @@ class _Format(lit.formats.ShTest):
     def execute(self, test: Any, lit_config: Any) -> Any:
         source = Path(test.getSourcePath()).read_text(encoding="utf-8")
         bugs = [bug for bug in read_bugs(source) if bug.lives_in(self.version)]
+        if re.search(r"RUN:.*%shlib", source):
+            return lit.Test.Result(lit.Test.UNSUPPORTED, "it loads a plugin from a build's folder")
         if self.control:
             return self._control(test, lit_config, source, bool(bugs))
         result, failures = self._run(test, lit_config)
@@ -107,7 +115,9 @@ class _Format(lit.formats.ShTest):
         with tempfile.NamedTemporaryFile("r", encoding="utf-8") as file:
             test.config.environment[FAILURES_VARIABLE] = file.name  # Each of lit's processes runs one test at a time.
             result = super().execute(test, lit_config)
-            return result, [decode(SeenFailure, json.loads(line)) for line in file]
+            failures = [decode(SeenFailure, json.loads(line)) for line in file]
+        lack = next((each.text for each in failures if LACK in each.names), None)
+        return lit.Test.Result(lit.Test.UNSUPPORTED, lack) if lack else result, failures
 
     def _control(self, test: Any, lit_config: Any, source: str, has_bug: bool) -> Any:
         """Applies the case's `CONTROL: old => new` outside its CHECK lines. FileCheck must then object."""

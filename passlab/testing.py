@@ -17,11 +17,11 @@ from pathlib import Path
 from typing import Any
 
 from passlab.judge.options import JudgeOptions
+from passlab.model.cards import parse_archs
 from passlab.model.errors import PasslabError
 from passlab.model.findings import CheckReport, Finding, Undecided
 from passlab.model.jobs import Limits
 from passlab.model.status import Status
-from passlab.model.target import parse_arch
 from passlab.report import findings, terminal
 from passlab.session.axes import Axes
 from passlab.session.load import load
@@ -113,7 +113,7 @@ class Checker:
 
     def _axes(self) -> Axes:
         names, archs = ([part.strip() for part in text.split(",")] if text else [] for text in (self.triton, self.arch))
-        return make_axes(names, [parse_arch(each) for each in archs])
+        return make_axes(names, [arch for name in archs for arch in parse_archs(name)])
 
     def _check(self, lab: Lab, target: Tested, args: Sequence[Any], kwargs: dict[str, Any]) -> CheckReport:
         with _script(lab, target, args, kwargs) as script:

@@ -9,8 +9,8 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
+from passlab.model.cards import parse_arch
 from passlab.model.files import write_file
-from passlab.model.target import parse_arch
 from passlab.session.load import load
 from passlab.session.session import open_session
 from passlab.toolchain import releases

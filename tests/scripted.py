@@ -4,10 +4,11 @@ import dataclasses
 
 import numpy as np
 
+from passlab.model.cards import typical_device
 from passlab.model.jobs import Replayed
 from passlab.model.obstacles import DeviceError
 from passlab.model.status import Depth
-from passlab.model.target import SM_90, typical_device
+from passlab.model.target import SM_90
 
 
 @dataclasses.dataclass(frozen=True)

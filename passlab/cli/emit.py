@@ -13,7 +13,7 @@ from passlab.workflows.emit import emit
 def main(arguments: list[str]) -> int:
     parser = Parser("emit", "Each cell's text follows a comment that names it.")
     parser.add_subject()
-    parser.add_argument("--stage", required=True, choices=("ttir", "ttgir", "llir", "ptx", "sass"))
+    parser.add_argument("--stage", required=True, choices=("ttir", "ttgir", "llir", "ptx", "sass", "amdgcn"))
     parser.add_argument("--kernel", metavar="NAME", help="only this kernel")
     parser.add_argument("--locations", action="store_true", help="keep source locations in TTIR and TTGIR")
     parser.add_patch()
@@ -22,7 +22,7 @@ def main(arguments: list[str]) -> int:
     subject, axes = subject_of(options), axes_of(options)
     with lab_of(options) as lab:
         emission = emit(lab, subject, axes, options.stage, options.kernel, options.locations)
-    comment = ";" if options.stage == "llir" else "//"
+    comment = ";" if options.stage in ("llir", "amdgcn") else "//"
     for each in emission.cells:
         result = each.result
         name = printable(f"{result.cell.kernel}: Triton {result.cell}")

@@ -4,8 +4,9 @@ import sys
 
 from passlab.cli.options import Parser
 from passlab.cli.progress import open_progress
+from passlab.model.cards import parse_arch
 from passlab.model.errors import PasslabError
-from passlab.model.target import SM_90, parse_arch
+from passlab.model.target import SM_90
 from passlab.report.account import account_lines
 from passlab.report.transcript import Transcriber
 from passlab.toolchain.lab import Lab

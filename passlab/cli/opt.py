@@ -1,15 +1,15 @@
 from __future__ import annotations
 
-import sys
-from pathlib import Path
+import argparse
 
+from passlab.cli.console import Console
 from passlab.cli.options import Parser, lab_of
-from passlab.cli.output import tell_lit
 from passlab.model.errors import PasslabError
-from passlab.model.files import decode_text, read_text, write_file
 from passlab.model.flags import read_opt_flags
+from passlab.model.jobs import Product
+from passlab.toolchain.lab import Host, Lab
 from passlab.toolchain.releases import resolve
-from passlab.workflows.opt import list_passes, run_opt
+from passlab.workflows.opt import Optimised, list_passes, run_opt
 
 _OWN = ("--triton", "--jobs", "--timeout", "--script-timeout", "--memory", "-o")
 _EPILOG = (
@@ -20,37 +20,41 @@ _EPILOG = (
 )
 
 
-def main(arguments: list[str]) -> int:
+def _parser() -> Parser:
     parser = Parser("opt", _EPILOG)
     parser.add_argument("file", nargs="?", default="-", metavar="FILE|-", help="the IR (default: standard input)")
     parser.add_argument("--triton", metavar="V|PATH", help="the release (default: the installed one)")
     parser.add_argument("-o", dest="output", default="-", metavar="FILE", help="where the result goes")
     parser.add_argument("--list-passes", action="store_true", help="show the passes that the release binds")
     parser.add_limits()
+    return parser
+
+
+def main(arguments: list[str]) -> int:
     own, theirs = _separate(arguments)
-    options, flags = parser.parse_args(own), read_opt_flags(theirs)
+    options, flags = _parser().parse_args(own), read_opt_flags(theirs)
     toolchains = resolve([options.triton] if options.triton else [])
     if len(toolchains) > 1:
         raise PasslabError("--triton takes one release here")
-    text = "" if options.list_passes else _read(options.file)
-    if options.output != "-" and options.file != "-" and Path(options.output).resolve() == Path(options.file).resolve():
-        raise PasslabError(f"-o would replace the input, {options.file}")
-    with lab_of(options) as lab:
+    console = Console.of_this_process()
+    text = "" if options.list_passes else _read(console, options)
+    with lab_of(options) as lab, console.telling_lit_of_lacks():
         host = lab.host(toolchains[0], torch=False)
-        if options.list_passes:
-            passes = list_passes(host)
-        else:
-            done = run_opt(lab, host, text, options.file, flags)
-    if options.list_passes:
-        print("\n".join(f"--{name}  {' '.join(settings)}".rstrip() for name, settings in passes.items()))
-        return 0
-    sys.stderr.write(done.errors)
-    tell_lit(done.failures)
-    if options.output == "-":
-        sys.stdout.write(done.output)
-    elif not done.failed:
-        write_file(Path(options.output), done.output)
-    return int(done.failed)
+        if not options.list_passes:
+            return int(console.deliver(run_opt(lab, host, text, options.file, flags), options.output).failed)
+        passes = list_passes(host)
+    print("\n".join(f"--{name}  {' '.join(settings)}".rstrip() for name, settings in passes.items()))
+    return 0
+
+
+def run_on(lab: Lab, host: Host, console: Console, arguments: list[str], product: Product) -> Optimised | None:
+    """On a release that is loaded already. None if the arguments ask for another, or for limits of their own."""
+    own, theirs = _separate(arguments)
+    if any(word.startswith("--") or word == "-h" for word in own):
+        return None
+    options, flags = _parser().parse_args(own), read_opt_flags(theirs)
+    done = run_opt(lab, host, _read(console, options), options.file, flags, product, console.own_variables)
+    return console.deliver(done, options.output)
 
 
 def _separate(arguments: list[str]) -> tuple[list[str], list[str]]:
@@ -74,5 +78,7 @@ def _separate(arguments: list[str]) -> tuple[list[str], list[str]]:
     return own, theirs
 
 
-def _read(name: str) -> str:
-    return decode_text(sys.stdin.buffer.read(), "standard input") if name == "-" else read_text(Path(name))
+def _read(console: Console, options: argparse.Namespace) -> str:
+    if "-" not in (options.file, options.output) and console.path(options.output) == console.path(options.file):
+        raise PasslabError(f"-o would replace the input, {options.file}")
+    return console.read(options.file)

@@ -9,9 +9,9 @@ from typing import NoReturn
 
 from passlab.cli.main import COMMANDS
 from passlab.cli.progress import open_progress
+from passlab.model.cards import parse_archs
 from passlab.model.errors import PasslabError
 from passlab.model.jobs import MODULE_FLAG, Policy
-from passlab.model.target import parse_arch
 from passlab.report.terminal import AskedFor
 from passlab.report.transcript import Transcriber
 from passlab.session.axes import Axes
@@ -89,7 +89,7 @@ class Parser(argparse.ArgumentParser):
         for flag, item, example, purpose in (
             ("--warps", warp_count, "4,8", "values of num_warps"),
             ("--stages", stage_count, "1,3", "values of num_stages"),
-            ("--arch", parse_arch, "sm_80,sm_90", "architectures (default: sm_80,sm_90)"),
+            ("--arch", parse_archs, "sm_90,mi300x", "architectures, cards or `all` (default: sm_80,sm_90)"),
             ("--triton", str, "3.2.0,3.9.0|all|PATH", "releases, or other Pythons (default: the installed one)"),
         ):
             cells.add_argument(flag, type=several(item), metavar=example, help=purpose, **lists)  # type: ignore[arg-type]
@@ -108,6 +108,8 @@ class Parser(argparse.ArgumentParser):
         """What follows `--` is kept in `rest`."""
         split = arguments.index("--") if "--" in arguments else len(arguments)
         options, unknown = self.parse_known_args(arguments[:split])
+        if isinstance(getattr(options, "arch", None), list):
+            options.arch = [arch for named in options.arch for arch in named]
         if getattr(options, "module", None) is not None:
             options.script = MODULE_FLAG + options.module
         is_ir = getattr(options, "script", "").lower().endswith(IR_SUFFIXES)

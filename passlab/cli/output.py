@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import os
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from passlab.model.cases import FAILURES_VARIABLE, SeenFailure
@@ -36,8 +36,8 @@ def claim_json(target: str | None) -> None:
         json_report.claim_json(path)
 
 
-def tell_lit(failures: Iterable[SeenFailure]) -> None:
-    if path := os.environ.get(FAILURES_VARIABLE):
+def tell_lit(failures: Iterable[SeenFailure], environment: Mapping[str, str] = os.environ) -> None:
+    if path := environment.get(FAILURES_VARIABLE):
         with open(path, "a", encoding="utf-8") as file:
             file.writelines(json.dumps(encode(each)) + "\n" for each in failures)
 

@@ -8,9 +8,14 @@ from dataclasses import dataclass
 
 from passlab.ir.parser import Aliases
 from passlab.ir.scan import STRING, item_end
-from passlab.model.target import Target
+from passlab.model.flags import reproducers_passes
+from passlab.model.target import AMD_PROCESSOR, Target
 
 _LOCATION = re.compile(rf"{STRING}| loc\(")
+_AMD_LAYOUTS = {
+    **{("mfma", version): name for version, name in enumerate(("gfx908", "gfx90a", "gfx942", "gfx950"), 1)},
+    **{("wmma", version): name for version, name in enumerate(("gfx1100", "gfx1201", "gfx1250"), 1)},
+}
 
 
 def without_locations(text: str) -> str:
@@ -45,7 +50,7 @@ class Header:
     num_warps: int | None  # None for TTIR, which has no layouts yet.
     num_ctas: int
     run_flags: tuple[str, ...]  # The arguments of triton-opt on its first RUN line.
-    foreign_target: str | None = None  # Such as `hip:gfx942`, where it is for no NVIDIA GPU.
+    foreign_target: str | None = None  # Such as `xpu`, where it is for neither NVIDIA nor AMD.
     parameters: tuple[str, ...] | None = None  # How each of the kernel's types begins. None for the generic form.
     states_a_call: bool = False
 
@@ -59,23 +64,27 @@ def read_header(text: str) -> Header:
 
     kernel = re.search(r'(?:tt|llvm)\.func (?:public )?@"?([\w$.]+)|sym_name = "([^"]+)"', code)
     signature = re.search(r"tt\.func (?:public )?@(.*?)\{\s*$", code, re.M | re.S)
-    capability = number(r'target"? = "cuda:(\d+)')
+    stated = re.search(r'(?:ttg|triton_gpu)\.target"? = "([^"]+)"', code)
+    arch = Target.named_in_ir(stated[1]) if stated else _implied_amd_target(text, code)
     return Header(
         kernel=kernel and (kernel[1] or kernel[2]),
-        arch=Target.sm(capability) if capability else None,
+        arch=arch,
         num_warps=number(r'num-warps" = (\d+)'),
         num_ctas=number(r'num-ctas" = (\d+)') or 1,
         run_flags=_run_flags(text),
-        foreign_target=_foreign_target(code),
+        foreign_target=stated[1] if stated and not arch else None,
         parameters=tuple(re.findall(r"%[\w$.-]+ *: *([!\w.]+(?:<\w+)?)", signature[1])) if signature else None,
         states_a_call=re.search(r"^// *CALL: *v\d", text, re.M) is not None,
     )
 
 
-def _foreign_target(code: str) -> str | None:
-    if stated := re.search(r'(?:ttg|triton_gpu)\.target"? = "(?!cuda)([^"]+)"', code):
-        return stated[1]
-    return "AMD" if re.search(r'#(?:ttg|triton_gpu)\.amd_|\bamdg(?:pu)?\.\w|threads-per-warp" = 64', code) else None
+def _implied_amd_target(text: str, code: str) -> Target | None:
+    """Tests often name it only in their passes' options, and IR only by its layouts."""
+    if named := re.search(rf"(?:RUN:|pipeline:).*[=:]({AMD_PROCESSOR})", text):
+        return Target("hip", named[1])
+    if layout := re.search(r"\.amd_(mfma|wmma)<\{version(?:Major)? = (\d)", code):
+        return Target("hip", _AMD_LAYOUTS.get((layout[1], int(layout[2])), "gfx942"))
+    return Target("hip", "gfx942") if re.search(r'\bamdg(?:pu)?\.\w|threads-per-warp" = 64', code) else None
 
 
 def _run_flags(text: str) -> tuple[str, ...]:
@@ -84,5 +93,4 @@ def _run_flags(text: str) -> tuple[str, ...]:
             return tuple(word for word in shlex.split(line[1]) if word.startswith("-") and word != "-")
         except ValueError:
             return ()
-    reproducer = re.search(r'mlir_reproducer: \{\s*pipeline: "(.*)"', text)
-    return (f"--pass-pipeline={reproducer[1]}",) if reproducer else ()
+    return tuple(reproducers_passes(text))

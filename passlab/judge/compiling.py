@@ -32,7 +32,7 @@ from passlab.model.problems import (
     UnknownArch,
 )
 from passlab.model.status import Status
-from passlab.model.target import Target
+from passlab.model.target import BACKENDS, Target
 from passlab.model.transcript import Compiled
 from passlab.session.session import Session
 from passlab.toolchain.attempt import Attempt
@@ -63,7 +63,7 @@ def refusal(session: Session, cell: Cell) -> Result | None:
     problem: Problem
     if cell.launch.refusal:
         problem = Quoted(cell.launch.refusal)
-    elif cell.arch.backend != session.arch.backend:
+    elif cell.arch.backend not in BACKENDS:
         problem = NotNvidia(cell.arch)
     elif cell.arch != session.arch and not session.host.knows(cell.arch):
         problem = UnknownArch(cell.arch)
@@ -184,11 +184,11 @@ class Compiler:
 def with_ir(session: Session, result: Result, compiled: Attempt, is_ttgir: bool = False) -> Result:
     """Gives the binary what a run is judged by. `compiled` has kept the front end's IR and the TTGIR, both generic."""
     assert result.binary
-    ptxas, made = session.host.ptxas(result.cell.arch), compiled.made
-    ttgir = made.get("frontend" if is_ttgir else "ttgir")
-    binary = dataclasses.replace(
-        result.binary, reference=made["frontend"], ttgir=ttgir, ptxas=ptxas.version, ptxas_path=ptxas.path
-    )
+    ttgir = compiled.made.get("frontend" if is_ttgir else "ttgir")
+    binary = dataclasses.replace(result.binary, reference=compiled.made["frontend"], ttgir=ttgir)
+    if not result.cell.arch.is_amd:
+        ptxas = session.host.ptxas(result.cell.arch)
+        binary = dataclasses.replace(binary, ptxas=ptxas.version, ptxas_path=ptxas.path)
     return dataclasses.replace(result, binary=binary)
 
 

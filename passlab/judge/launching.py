@@ -17,8 +17,8 @@ from passlab.model.problems import (
 )
 from passlab.model.status import Status
 from passlab.model.target import (
-    MAX_GRID,
     Target,
+    grid_limits,
     threads_per_multiprocessor,
 )
 
@@ -45,7 +45,7 @@ def _refusal(binary: Binary, call: Call, arch: Target) -> Refusal | None:
         return HostPointer(call.on_host[0])
     if call.after or min(call.grid) <= 0:  # The grid may be made up; or nothing is launched.
         return None
-    for axis, (programs, side, limit) in enumerate(zip(call.grid, binary.cluster, MAX_GRID)):
+    for axis, (programs, side, limit) in enumerate(zip(call.grid, binary.cluster, grid_limits(arch, binary.threads))):
         if programs * side > limit:
             return GridTooLarge(axis, programs * side, limit)
     resident = _MOST_MULTIPROCESSORS * min(_MOST_BLOCKS, threads_per_multiprocessor(arch) // binary.threads)

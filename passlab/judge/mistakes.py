@@ -6,7 +6,7 @@ import re
 
 from passlab.ir.tree import unescape
 from passlab.model.files import Blobs
-from passlab.model.jobs import CompileJob
+from passlab.model.jobs import ASSEMBLY_STAGES, CompileJob
 from passlab.model.launch import Launch
 from passlab.model.problems import Quoted
 from passlab.toolchain.attempt import Attempt
@@ -15,6 +15,7 @@ _ASSEMBLY = re.compile(r'(?:tt\.elementwise_inline_asm |asm_string = )"((?:[^"\\
 _OPERAND = re.compile(r"\$\d+|\$\{[^}]*\}")
 # What LLVM and Triton's lowering say of constraints and operands that do not fit.
 _ABOUT_ASSEMBLY = re.compile(r"(?i)inline ?_?asm|constraint")
+_AMD_ASSEMBLER = r"<inline asm>:\d+:\d+: error"
 _BAD_OPTION = re.compile(r"Unknown option|is not defined for option|Invalid value .* for option")
 
 
@@ -26,14 +27,16 @@ def is_users_mistake(blobs: Blobs, launch: Launch, job: CompileJob, failed: Atte
         return True  # Only invalid IR prints so. Newer front ends verify it, and refuse the kernel themselves.
     if stage == "cubin" and ("ptx" in launch.overridden or _BAD_OPTION.search(said)):
         return said.startswith("ptxas")
-    if stage == "ptx" and "llir" in launch.overridden and not failed.cause.crashed:
+    if stage in ASSEMBLY_STAGES and "llir" in launch.overridden and not failed.cause.crashed:
         return True
     assembly = [unescape(text) for text in _ASSEMBLY.findall(source)]
     if stage == "cubin":
         return any(
             _is_from(text, block) for block in _blamed(blobs.text(failed.made["ptx"]), failed) for text in assembly
         )
-    return bool(assembly) and stage in ("llir", "ptx") and _ABOUT_ASSEMBLY.search(said) is not None
+    if assembly and stage in ("amdgcn", "hsaco") and re.search(_AMD_ASSEMBLER, failed.log + failed.exception):
+        return True
+    return bool(assembly) and stage in ("llir", *ASSEMBLY_STAGES) and _ABOUT_ASSEMBLY.search(said) is not None
 
 
 def _blamed(ptx: str, failed: Attempt) -> list[str]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 import functools
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -16,10 +17,19 @@ from passlab.judge.options import JudgeOptions
 from passlab.model.capture import Gap, LoggedFailure, Stop
 from passlab.model.cell import Cell, CellKey
 from passlab.model.launch import is_computed
-from passlab.model.notes import CheckOutcome, ChecksOnReference, LiveRunCutShort, Note, PartialCapture, ScriptChecks
+from passlab.model.notes import (
+    CheckOutcome,
+    ChecksOnReference,
+    LiveRunCutShort,
+    NeverConfirmed,
+    Note,
+    NotLinked,
+    PartialCapture,
+    ScriptChecks,
+)
 from passlab.model.outcome import Result, Sweep
 from passlab.model.status import Status
-from passlab.model.target import Target
+from passlab.model.target import Target, is_confirmed
 from passlab.session.axes import Axes, fetch_all, for_each_release_and_arch
 from passlab.session.session import Session, Subject, open_session
 from passlab.toolchain.lab import Host, Lab
@@ -178,7 +188,7 @@ class Sweeper:
             for note in so_far.notes | live_gaps
             if not (isinstance(note, LoggedFailure) and note.launch in failing)
         )
-        notes = (*stops, *own, *checks, *cut_short)
+        notes = (*stops, *own, *checks, *cut_short, *_of_targets(list(so_far.results.values())))
         return Sweep(
             subject=self.subject.path,
             results=tuple(sorted(self.ladder.verdicts(), key=position)),
@@ -191,6 +201,14 @@ class Sweeper:
             check_fails=CheckOutcome.FAILS in outcomes,
             check_undecided=bool(outcomes & _UNDECIDED) or ScriptChecks.NOT_COMPUTED in notes,
         )
+
+
+def _of_targets(results: Sequence[Result]) -> Iterator[Note]:
+    if unlinked := {each.cell.release for each in results if each.binary and not each.binary.cubin}:
+        yield NotLinked(tuple(map(str, sorted(unlinked, key=lambda release: release.order))))
+    judged = {each.cell.arch for each in results if each.checked_through and not each.ran}
+    if unconfirmed := sorted(arch for arch in judged if not is_confirmed(arch)):
+        yield NeverConfirmed(tuple(unconfirmed))
 
 
 def _in_order(sessions: set[Cell]) -> tuple[Cell, ...]:

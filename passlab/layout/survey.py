@@ -14,6 +14,7 @@ from passlab.layout.linear import LayoutError, LinearLayout
 from passlab.layout.matrix import stmatrix_addresses
 from passlab.layout.parse import parse_encoding
 from passlab.model.launch import Location, users_line
+from passlab.model.target import Target
 
 _BY_THREADS = ("convert_layout", "local_alloc", "local_store", "local_load", "async_copy_global_to_local")
 
@@ -73,7 +74,7 @@ class Movement:
         return "x".join([*map(str, self.shape), "ptr" if "ptr" in self.element else self.element])
 
 
-def survey(module: Op, capability: int) -> list[Movement]:
+def survey(module: Op, arch: Target) -> list[Movement]:
     found = []
     for op in module.walk():
         name, where = op.name.partition(".")[2], users_line(op.locations)
@@ -83,7 +84,7 @@ def survey(module: Op, capability: int) -> list[Movement]:
             source, destination = types[0], types[-1] if name in ("convert_layout", "local_load") else buffers[0]
             shape, element = destination.shape, destination.element
             sides = (_side(source), _side(destination))
-            cost = _cost(name, *sides, bit_width(element), capability)
+            cost = _cost(name, *sides, bit_width(element), arch)
             found.append(Movement(name, where, shape, element, *sides, cost))
         elif engine := _engine(name):
             for kind in (each for each in buffers if each.element != "i64" or each.size > 2):  # Not barriers.
@@ -116,7 +117,7 @@ def _side(kind: Shaped) -> Side:
         return Side(str(encoding), None)
 
 
-def _cost(name: str, source: Side, destination: Side, bits: int, capability: int) -> MovementCost:
+def _cost(name: str, source: Side, destination: Side, bits: int, arch: Target) -> MovementCost:
     if source.layout is None or destination.layout is None:
         return Unmodelled()
     try:
@@ -125,7 +126,7 @@ def _cost(name: str, source: Side, destination: Side, bits: int, capability: int
         if name == "local_load":
             registers, shared, matrix = destination.layout, source.layout, "ldmatrix"
         else:
-            has_stmatrix = name.startswith("local") and capability >= 90
+            has_stmatrix = name.startswith("local") and arch.is_since(90)
             registers, shared, matrix = source.layout, destination.layout, "stmatrix" if has_stmatrix else ""
         by_matrix = matrix_access(registers, shared, bits, matrix) if matrix else None
         return by_matrix or shared_access(registers, shared, bits)

@@ -65,6 +65,7 @@ def minor_ranges(versions: Sequence[str], newest: str) -> list[str]:
 
 
 FAILURES_VARIABLE = "PASSLAB_LIT_FAILURES"
+LACK = "not_in_the_wheel"  # The name of a failure that says nothing of the case.
 
 
 @dataclass(frozen=True)

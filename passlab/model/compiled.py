@@ -17,7 +17,7 @@ DISABLE_PTXAS_OPT = "DISABLE_PTXAS_OPT"  # A variable of Triton's.
 class Step:
     """A part of the compiler: an MLIR pass, or the work around the passes."""
 
-    stage: str  # frontend, ttir, ttgir, llir, ptx or cubin: what was being made.
+    stage: str  # frontend, or one of `jobs.STAGES`: what was being made.
     index: int  # Counts the steps of one compile.
     name: str | None = None  # A pass's upstream flag name.
     flag: str | None = None  # The same with its options, as triton-opt takes it.
@@ -32,6 +32,8 @@ _WORK = {
     "llir": "LLVM's optimiser",
     "ptx": "LLVM's code generator",
     "cubin": "ptxas",
+    "amdgcn": "LLVM's code generator",
+    "hsaco": "LLVM's assembler and linker",
 }
 
 
@@ -53,7 +55,7 @@ class Binary:
     """A compiled kernel, and what launching it takes."""
 
     name: str
-    cubin: str  # Blob names.
+    cubin: str  # Blob names. For AMD they are those of the hsaco, if it could be linked, and of the amdgcn.
     ptx: str
     threads: int
     shared: int

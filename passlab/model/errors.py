@@ -17,6 +17,10 @@ class PasslabError(Error):
     """Misuse or a broken set-up. The message names the cause in a line or two."""
 
 
+class NotBound(PasslabError):
+    """The wheel has no binding for what is asked of it. A build of Triton may have that."""
+
+
 class InternalError(Error):
     """A fault in passlab itself. It must never be shown as a compiler bug, nor as the user's mistake."""
 

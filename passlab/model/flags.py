@@ -31,7 +31,13 @@ def split_pipeline(pipeline: str) -> list[str]:
     return [join_flag(*split_flag(item[1] + (item[2] or ""))) for item in items if item[2] != "("]
 
 
+def reproducers_passes(text: str) -> list[str]:
+    reproducer = re.search(r'mlir_reproducer: \{\s*pipeline: "(.*)"', text)
+    return split_pipeline(reproducer[1]) if reproducer else []
+
+
 _SWITCHES = {
+    "run-reproducer": "run_reproducer",
     "split-input-file": "split",
     "verify-diagnostics": "verify_diagnostics",
     "allow-unregistered-dialect": "allow_unregistered",
@@ -40,7 +46,7 @@ _SWITCHES = {
     "mlir-print-op-generic": "generic",
     "mlir-print-local-scope": "local_scope",
 }
-_HARMLESS = ("mlir-disable-threading", "verify-each", "mlir-print-op-on-diagnostic", "run-reproducer")
+_HARMLESS = ("mlir-disable-threading", "verify-each", "mlir-print-op-on-diagnostic")
 
 
 @dataclass(frozen=True)
@@ -54,6 +60,7 @@ class OptFlags:
     locations: bool = False
     generic: bool = False
     local_scope: bool = False
+    run_reproducer: bool = False
 
     @property
     def as_for_triton_opt(self) -> list[str]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from dataclasses import dataclass, field
+from enum import Enum, auto
 from typing import Any
 
 from passlab.model.compiled import Binary
@@ -14,7 +15,8 @@ from passlab.model.obstacles import Fault, Obstacle
 from passlab.model.target import Device, Target
 
 MODULE_FLAG = "-m "  # Starts the name of a subject that is a module.
-STAGES = ("ttir", "ttgir", "llir", "ptx", "cubin")
+ASSEMBLY_STAGES, BINARY_STAGES = ("ptx", "amdgcn"), ("cubin", "hsaco")  # NVIDIA's and AMD's.
+STAGES = ("ttir", "ttgir", "llir", *ASSEMBLY_STAGES, *BINARY_STAGES)
 # Passes that only make code faster. The pipeline is complete without any one of them.
 OPTIONAL_PASSES = (
     "tritongpu-optimize-thread-locality",
@@ -25,13 +27,30 @@ OPTIONAL_PASSES = (
     "tritongpu-combine-tensor-select-and-if",
     "tritongpu-optimize-accumulator-init",
     "tritongpu-reorder-instructions",
+    "tritonamdgpu-reorder-instructions",
+    "tritonamdgpu-move-up-prologue-loads",
+    "tritonamdgpu-fold-true-cmpi",
+    "tritonamdgpu-prepare-if-combining",
+    "tritonamdgpu-hoist-layout-conversions",
+    "tritonamdgpu-sink-layout-conversions",
+    "tritonamdgpu-optimize-epilogue",
+    "tritonamdgpu-optimize-buffer-op-ptr",
+    "tritonamdgpu-in-thread-transpose",
+    "tritonamdgpu-block-pingpong",
+    "tritonamdgpu-canonicalize-pointers",
+    "tritonamdgpu-convert-buffer-ops",
+    "tritonamdgpu-optimize-dot-operands",
     "tritongpu-prefetch",
     "nvgpu-warp-specialization",
     "tritongpu-optimize-dot-operands",
     "tritongpu-pipeline",
+    "tritonamdgpu-stream-pipeline",
+    "tritonamdgpu-stream-pipeline-v2",
+    "tritonamdgpu-pipeline",
     "tritongpu-coalesce",
     "tritongpu-remove-layout-conversions",
     "tritongpu-accelerate-matmul",
+    "tritonamdgpu-accelerate-matmul",
 )  # Roughly from the cheapest to lose to the dearest.
 
 
@@ -90,7 +109,7 @@ class CompileJob:
     options: dict[str, Any] = field(default_factory=dict)  # Replace the launch's own.
     environment: dict[str, str] = field(default_factory=dict)
     policy: Policy = Policy()
-    last_stage: str = "cubin"
+    last_stage: str | None = None
     keep: tuple[str, ...] = ()  # Stages whose output is wanted; also "frontend" and "passes".
     facts: bool = False  # Report what the front end makes of each expression.
     marks: bool = False  # Tie each op to its expression.
@@ -142,6 +161,15 @@ class ExtractJob:
     arch: Target
 
 
+class Product(Enum):
+    """What is printed of a module once its passes have run."""
+
+    MLIR = auto()
+    LLVM_IR = auto()
+    LAYOUT = auto()  # Of the argument of its one function, by element,
+    LAYOUT_BY_THREAD = auto()  # or as the hardware holds it.
+
+
 @dataclass(frozen=True)
 class OptJob:
     """Runs passes on IR text, as triton-opt does."""
@@ -150,6 +178,8 @@ class OptJob:
     ir_name: str
     flags: OptFlags
     memory_bytes: int
+    product: Product = Product.MLIR
+    environment: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -24,6 +24,8 @@ KEYWORDS = frozenset(
         *("launch_pdl", "max_num_imprecise_acc_default", "maxnreg", "min_shared_mem", "num_buffers_warp_spec"),
         *("num_consumer_groups", "ptx_options", "ptx_version", "reg_dec_producer", "reg_inc_consumer"),
         *("sanitize_overflow", "sched4reg", "supported_fp8_dtypes", "warp_size"),
+        *("allow_flush_denorm", "instruction_sched_variant", "kpack", "llvm_fn_attrs", "matrix_instr_nonkdim"),
+        *("schedule_hint", "waves_per_eu"),
     }
 )
 

@@ -46,6 +46,7 @@ class FindPtxas:
 
 class Errand(Enum):
     LIST_PASSES = auto()
+    WARM_UP_FOR_PASSES = auto()
     DESCRIBE_DEVICE = auto()
     SERVE = auto()  # Wait for further tasks.
 
@@ -132,6 +133,7 @@ class TaskFailed:
 
     message: str
     internal: bool
+    not_bound: bool = False
 
 
 @dataclass(frozen=True)

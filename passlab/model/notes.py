@@ -79,6 +79,18 @@ class ConfigNotChecked:
     arch: Target
 
 
+@dataclass(frozen=True)
+class NotLinked:
+    releases: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class NeverConfirmed:
+    """Results were judged for architectures of which passlab has met no card."""
+
+    archs: tuple[Target, ...]
+
+
 # Of a bundle.
 
 
@@ -136,6 +148,8 @@ Note = (
     | LiveRunCutShort
     | KeyBreaksOnOldReleases
     | ConfigNotChecked
+    | NotLinked
+    | NeverConfirmed
     | BundleWritten
     | NothingToBundle
     | CallsNotBundled

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from passlab.model.cards import typical_device
 from passlab.model.compiled import Binary
 from passlab.model.problems import Excess, TooManyRegisters, TooManyThreads, TooMuchSharedMemory, TooMuchTensorMemory
-from passlab.model.target import MAX_THREADS, Target, tensor_memory_columns, threads_that_fit, typical_device
+from passlab.model.target import MAX_THREADS, Target, tensor_memory_columns, threads_that_fit
 
 
 def excess(arch: Target, binary: Binary) -> Excess | None:

@@ -6,9 +6,10 @@ import re
 from dataclasses import dataclass
 
 from passlab.model.codec import Bare, misfit
-from passlab.model.errors import InternalError, PasslabError
+from passlab.model.errors import InternalError
 
-_OLDEST = 70
+BACKENDS = ("cuda", "hip")
+AMD_PROCESSOR = r"gfx(?:9|1\d)\d[0-9a-f]"
 MAX_THREADS = 1024
 MAX_GRID = (2**31 - 1, 65535, 65535)
 REGISTERS = 65536  # Of a multiprocessor, and so the most for a block.
@@ -26,6 +27,14 @@ class Target(Bare):
     def sm(cls, capability: int) -> Target:
         return cls("cuda", capability)
 
+    @classmethod
+    def named_in_ir(cls, text: str) -> Target | None:
+        """From `cuda:90` or `hip:gfx942`. None for any other backend."""
+        if nvidias := re.fullmatch(r"cuda:(\d+)", text):
+            return cls.sm(int(nvidias[1]))
+        amds = re.fullmatch(rf"hip:({AMD_PROCESSOR})(?::.*)?", text)
+        return cls("hip", amds[1]) if amds else None
+
     def __str__(self) -> str:
         return f"sm_{self.processor}" if self.backend == "cuda" else str(self.processor)
 
@@ -35,6 +44,34 @@ class Target(Bare):
         if not isinstance(self.processor, int):
             raise InternalError(f"{self} has no compute capability")
         return self.processor
+
+    @property
+    def is_amd(self) -> bool:
+        return self.backend == "hip"
+
+    @property
+    def generation(self) -> tuple[int, int]:
+        """What torch calls a device's capability, on ROCm too."""
+        if self.is_amd:
+            return int(str(self.processor)[3:-2]), int(str(self.processor)[-2], 16)
+        return divmod(self.capability, 10)
+
+    def is_since(self, capability: int) -> bool:
+        """Whether it is NVIDIA's, and at least so new."""
+        return self.backend == "cuda" and self.capability >= capability
+
+    @property
+    def assembly_stage(self) -> str:
+        return "amdgcn" if self.is_amd else "ptx"
+
+    @property
+    def binary_stage(self) -> str:
+        return "hsaco" if self.is_amd else "cubin"
+
+    @property
+    def usual_stages(self) -> int:
+        """The default of `num_stages`."""
+        return 2 if self.is_amd else 3
 
     @property
     def warp_size(self) -> int:
@@ -67,36 +104,17 @@ class Device:
     memory_bytes: int = 80 << 30
 
 
-_TYPICAL = {
-    70: ("Tesla V100-SXM2-32GB", 80, 96),
-    72: ("Xavier", 8, 96),
-    75: ("Tesla T4", 40, 64),
-    80: ("NVIDIA A100-SXM4-80GB", 108, 163),
-    86: ("NVIDIA A10", 72, 99),
-    87: ("Orin", 16, 163),
-    89: ("NVIDIA L40S", 142, 99),
-    90: ("NVIDIA H100 80GB HBM3", 132, 227),
-    100: ("NVIDIA B200", 148, 227),
-    103: ("NVIDIA B300", 148, 227),
-    110: ("NVIDIA Thor", 20, 227),
-    120: ("NVIDIA GeForce RTX 5090", 170, 99),
-    121: ("NVIDIA GB10", 48, 99),
-}
-
-
-def typical_device(arch: Target) -> Device:
-    if arch.capability not in _TYPICAL:
-        return Device(arch, f"NVIDIA {arch}", 132, None)
-    name, multiprocessors, shared_kib = _TYPICAL[arch.capability]
-    return Device(arch, name, multiprocessors, shared_kib * 1024)
-
-
 def threads_per_multiprocessor(arch: Target) -> int:
-    return 1024 if arch.capability == 75 else 1536 if arch.capability in (86, 87, 89, 110, 120, 121) else 2048
+    return 1024 if arch.processor == 75 else 1536 if arch.processor in (86, 87, 89, 110, 120, 121) else 2048
+
+
+def grid_limits(arch: Target, threads: int) -> tuple[int, ...]:
+    """HIP counts a grid in threads, of which each axis may have 32 bits' worth."""
+    return ((2**32 - 1) // threads, MAX_GRID[0], MAX_GRID[0]) if arch.is_amd else MAX_GRID
 
 
 def tensor_memory_columns(arch: Target) -> int:
-    return 576 if arch.capability == 107 else 512
+    return 576 if arch.processor == 107 else 512
 
 
 def threads_that_fit(registers: int) -> int:
@@ -105,18 +123,14 @@ def threads_that_fit(registers: int) -> int:
     return min(REGISTERS // (per_thread * 128) * 128, MAX_THREADS)
 
 
-def parse_arch(text: str) -> Target:
-    match = re.fullmatch(r"(?:sm_?)?(\d{2,3})a?", text.strip().lower())
-    if not match:
-        raise PasslabError(f"unknown architecture {text!r}: name an NVIDIA one, such as sm_80 or sm_90")
-    if int(match[1]) < _OLDEST:
-        raise PasslabError(f"unknown architecture {text!r}: Triton 3 needs sm_{_OLDEST} or later")
-    return Target.sm(int(match[1]))
-
-
 def is_emulated(arch: Target) -> bool:
-    """The cards between Ampere and Hopper have no instructions of their own that Triton uses."""
-    return arch.backend == "cuda" and SM_80 <= arch <= SM_90
+    """The cards between Ampere and Hopper, and Blackwell's small ones, have no tensor memory."""
+    return arch.backend == "cuda" and (SM_80 <= arch <= SM_90 or arch.capability in (120, 121))
+
+
+def is_confirmed(arch: Target) -> bool:
+    """Whether passlab's verdicts for it have been held against a GPU. Hopper runs older cards' PTX."""
+    return arch.backend == "cuda" and arch <= SM_90
 
 
 def route(code: Target, device: Target) -> str | None:

@@ -150,7 +150,7 @@ def _known(failure: Result) -> list[str]:
 def without_paths(log: str) -> str:
     """Folders on the reporter's machine say nothing of the bug."""
     log = re.sub(r"/[^\s\":]*/triton/(?=language|backends|compiler|runtime|experimental)", "triton/", log)
-    log = re.sub(r"/[^\":\n]*/(?=[^/\s\":]+\.(?:py|mlir|ttg?ir)\b)(?<!language/)(?<!nvidia/)", "", log)
+    log = re.sub(r"/[^\":\n]*/(?=[^/\s\":]+\.(?:py|mlir|ttg?ir)\b)(?<!language/)(?<!nvidia/)(?<!amd/)", "", log)
     return re.sub(r"/\S*passlab-\w+/", "", log)
 
 
@@ -319,7 +319,7 @@ def _environment(environment: Environment) -> dict[str, str]:
     return {
         "Triton": f"{environment.release.version} ({origin})",
         "GPU": f"{environment.gpu or 'none was used'}; compiled for {environment.arch}",
-        "ptxas": environment.ptxas,
+        **({"ptxas": environment.ptxas} if environment.ptxas else {}),
         "Python": environment.python,
         **({"PyTorch": environment.torch} if environment.torch else {}),
         "System": environment.system,

@@ -12,7 +12,7 @@ from passlab.model.cell import version_tuple
 from passlab.model.outcome import Result
 from passlab.model.reduction import Reduction
 from passlab.model.status import Status
-from passlab.report.words import first_line
+from passlab.report.words import first_line, last_stage_of
 
 
 def replay_flags(reduction: Reduction, seconds: float) -> list[str]:
@@ -20,7 +20,7 @@ def replay_flags(reduction: Reduction, seconds: float) -> list[str]:
     if reduction.passes:
         return list(reduction.passes)
     limit = ["--timeout", f"{seconds:g}"] if reduction.failure.status is Status.TIMEOUT else []
-    return ["--stage", "sass", *_cell_flags(reduction), *limit]
+    return ["--stage", last_stage_of(reduction.failure.cell.arch), *_cell_flags(reduction), *limit]
 
 
 def emulation_flags(reduction: Reduction) -> list[str]:

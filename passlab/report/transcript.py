@@ -12,7 +12,7 @@ from pathlib import Path
 from passlab.model import transcript
 from passlab.model.cell import Cell
 from passlab.model.codec import digest
-from passlab.model.jobs import Limits, Replayed
+from passlab.model.jobs import BINARY_STAGES, Limits, Replayed
 from passlab.model.launch import Launch
 from passlab.model.outcome import Result
 from passlab.model.seed import Seed
@@ -23,10 +23,9 @@ from passlab.report.terminal import release_flags
 from passlab.report.wording.obstacles import fault_words, obstacle_words
 from passlab.report.wording.problems import message_of
 from passlab.report.wording.reasons import reason_words
-from passlab.report.words import at_line, printable, short_path, subject_words
+from passlab.report.words import at_line, last_stage_of, printable, short_path, subject_words
 
 _NOTHING = Printed()
-_EMITTED = {"cubin": "sass"}  # Where `passlab emit` has another name for a stage.
 
 
 class Transcriber:
@@ -70,7 +69,9 @@ class Transcriber:
             case transcript.Emulated(result):
                 return f"emulated {_outcome(result)}; {message_of(result) or reason_words(result.reason)}", {}, _NOTHING
             case transcript.FailedEarlier(subject, result):
-                command = self._passlab(["emit", "--stage", "sass", *_cell_flags(result.cell)], subject)
+                command = self._passlab(
+                    ["emit", "--stage", last_stage_of(result.cell.arch), *_cell_flags(result.cell)], subject
+                )
                 heading = f"the bundle holds {_outcome(result)}"
                 return heading, {"where its script is": command}, Printed(stderr=result.log or "")
             case transcript.PassesRan(file, release, flags, printed):
@@ -111,7 +112,8 @@ class Transcriber:
             return self._passlab(["opt", *release_flags(cell.release), *patch, *job.passes], subject)
         if job.passes:  # Of a module within the file.
             return self._passlab(["repro", *release_flags(cell.release), *patch], subject)
-        stage = _EMITTED.get(job.last_stage, job.last_stage) if job.last_step is None else "ttir"
+        stage = "ttir" if job.last_step is not None else job.last_stage
+        stage = stage if stage and stage not in BINARY_STAGES else last_stage_of(cell.arch)
         skipped = [word for name in job.policy.skip for word in ("--skip-pass", name)]
         command = self._passlab(["emit", "--stage", stage, *_cell_flags(cell), *patch, *skipped], subject)
         variables = [f"{name}={shlex.quote(value)}" for name, value in job.environment.items()]

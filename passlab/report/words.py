@@ -9,6 +9,7 @@ from collections.abc import Iterable, Sequence
 from passlab.model.cell import Release
 from passlab.model.jobs import MODULE_FLAG
 from passlab.model.launch import Location
+from passlab.model.target import Target
 
 
 def listing(items: Iterable[object], last: str = "and") -> str:
@@ -70,3 +71,8 @@ def subject_words(name: str) -> list[str]:
     if name.startswith(MODULE_FLAG):
         return name.split(" ", 1)
     return [f"./{name}" if name.startswith("-") else name]
+
+
+def last_stage_of(arch: Target) -> str:
+    """As `passlab emit` names it."""
+    return "amdgcn" if arch.is_amd else "sass"

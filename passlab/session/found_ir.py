@@ -20,7 +20,7 @@ from passlab.session.session import Form, Session, Subject
 
 _SIZES = {"num_warps": 4, "num_stages": 3, "num_ctas": 1}
 # Those of Triton's other options that change the code, and can name no file.
-_SWITCHES = ("enable_fp_fusion", "enable_reflect_ftz", "maxnreg")
+_SWITCHES = ("enable_fp_fusion", "enable_reflect_ftz", "maxnreg", "waves_per_eu", "matrix_instr_nonkdim", "kpack")
 
 
 @dataclass(frozen=True)
@@ -107,17 +107,17 @@ def found_ir(path: str, modules: Iterable[Module], notes: Sequence[CaptureNote],
     passes = read_opt_flags(flags).passes
     for number, module in enumerate(modules, 1):
         header, key = module.header, f"module-{number}.mlir"
-        kind, _, processor = (module.target or "cuda:").partition(":")
-        if header.foreign_target or kind != "cuda":
+        arch = header.arch or Target.named_in_ir(module.target or "")
+        if header.foreign_target or (module.target and not arch):
             more.append(ForeignIr(header.foreign_target or module.target or ""))
             continue
         stated = {"num_warps": header.num_warps, "num_ctas": header.num_ctas} if header.num_warps else {}
-        sizes = {name: {**module.options, **stated}.get(name, usual) for name, usual in _SIZES.items()}
+        usual = _SIZES | ({"num_stages": arch.usual_stages} if arch else {})
+        sizes = usual | module.options | stated
         place = Location(os.path.abspath(path), module.lines[0]) if module.lines else None
         launch = Launch(
             key, key, header.kernel or "", place, (), sizes["num_warps"], sizes["num_stages"], sizes["num_ctas"]
         )
-        arch = header.arch or (Target.sm(int(processor)) if processor.isdecimal() else None)
         module = dataclasses.replace(module, passes=passes or module.passes)
         entries[key] = _Entry(module, launch, arch, has_layouts=bool(stated))
         unknown = tuple(name for name in ("num_warps", "num_stages") if name not in module.options)
@@ -127,5 +127,5 @@ def found_ir(path: str, modules: Iterable[Module], notes: Sequence[CaptureNote],
             more.append(LoggedFailure(key, launch.kernel, module.failure))
     if not entries:
         foreign = next(note.target for note in more if isinstance(note, ForeignIr))
-        raise PasslabError(f"{path} holds IR for {foreign}; passlab compiles only for NVIDIA's GPUs")
+        raise PasslabError(f"{path} holds IR for {foreign}; passlab compiles only for NVIDIA and AMD")
     return FoundIr(path, entries, tuple(dict.fromkeys((*notes, *more))), tuple(flags))

@@ -67,7 +67,8 @@ class IrFile(Subject):
         )
 
     def open(self, blank: Session) -> contextlib.AbstractContextManager[Session]:
-        launch = dataclasses.replace(self.launch, calls=(self.call.call(blank.lab.blobs),) if self.call else ())
+        calls = (self.call.call(blank.lab.blobs),) if self.call else ()
+        launch = dataclasses.replace(self.launch, calls=calls, num_stages=blank.arch.usual_stages)
         return contextlib.nullcontext(dataclasses.replace(blank, capture=Capture((launch,))))
 
     def job(self, session: Session, launch: Launch) -> CompileJob:
@@ -102,7 +103,7 @@ def load_ir(path: Path, flags: Sequence[str]) -> IrFile:
         lines = text.rstrip().split("\n")
         raise cut_off(path, Line(len(lines), lines[-1]))
     if header.foreign_target:
-        raise PasslabError(f"{path} is IR for {header.foreign_target}; passlab compiles only for NVIDIA's GPUs")
+        raise PasslabError(f"{path} is IR for {header.foreign_target}; passlab compiles only for NVIDIA and AMD")
     try:
         call = _stated_call(text, header)
     except PasslabError as error:

@@ -18,12 +18,13 @@ from passlab.session.found_ir import FoundIr, Module, found_ir
 from passlab.session.log_scan import MOST_MODULES, Line, LoggedModule, Scan, Scanner
 
 # A pipeline with all the passes of a stage is that stage. It is left to each release's own, since passes come and go.
-_STAGES = {
-    "ttir": {"inline", "triton-combine", "symbol-dce"},
-    "ttgir": {"convert-triton-to-tritongpu", "tritongpu-coalesce", "tritongpu-remove-layout-conversions"},
-    "llir": {"convert-scf-to-cf", "convert-triton-gpu-to-llvm", "convert-nv-gpu-to-llvm"},
-}
-_OPTIONS = {"num-warps": "num_warps", "num-stages": "num_stages", "num-ctas": "num_ctas"}
+_STAGES = (
+    ("ttir", {"inline", "triton-combine", "symbol-dce"}),
+    ("ttgir", {"convert-triton-to-tritongpu", "tritongpu-coalesce", "tritongpu-remove-layout-conversions"}),
+    ("llir", {"convert-scf-to-cf", "convert-triton-gpu-to-llvm", "convert-nv-gpu-to-llvm"}),
+    ("llir", {"convert-scf-to-cf", "convert-triton-amdgpu-to-llvm", "convert-builtin-func-to-llvm"}),
+)  # AMD's TTGIR stage converts in a run of its own, so its reproducers start from TTGIR, and run as logged.
+_OPTIONS = {"num-warps": "num_warps", "num-stages": "num_stages", "num_stages": "num_stages", "num-ctas": "num_ctas"}
 _AS_LOGGED = "--run-reproducer"
 _WHAT_TO_SEND = (
     "Give passlab the script; or Triton's cache from the failed run (~/.triton/cache, or TRITON_CACHE_DIR); "
@@ -100,7 +101,7 @@ class _Kept:
 
     def _with_pipeline(self, module: Module, passes: Sequence[str]) -> Module:
         names = {split_flag(each)[0] for each in passes}
-        stage = next((stage for stage, needed in _STAGES.items() if needed <= names), None)
+        stage = next((stage for stage, needed in _STAGES if needed <= names), None)
         module = _with_options(module, passes)
         if stage is None or self.as_logged:
             return dataclasses.replace(module, passes=tuple(passes))
@@ -117,7 +118,9 @@ class _Kept:
             first = dataclasses.replace(module, passes=tuple(passes)) if header.num_warps else module
         elif header.num_warps and not had_layouts:
             sizes = {"num_warps": header.num_warps, "num_ctas": header.num_ctas}
-            target = header.foreign_target or (f"cuda:{header.arch.processor}" if header.arch else None)
+            target = header.foreign_target or (
+                f"{header.arch.backend}:{header.arch.processor}" if header.arch else None
+            )
             first = dataclasses.replace(first, target=target, options=first.options | sizes)
         self._dumped[prefix] = header.kernel, _with_options(first, passes), bool(header.num_warps)
         if len(self._dumped) > MOST_MODULES:

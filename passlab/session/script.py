@@ -14,6 +14,7 @@ from pathlib import Path
 
 from passlab.ir.parser import parse
 from passlab.model.capture import Capture, Stop
+from passlab.model.cards import typical_device
 from passlab.model.errors import PasslabError
 from passlab.model.jobs import STAGES, CaptureJob, CompileJob, Script
 from passlab.model.launch import Launch
@@ -29,7 +30,7 @@ from passlab.model.messages import (
 )
 from passlab.model.processes import TIME_IS_UP
 from passlab.model.seed import Seed
-from passlab.model.target import Device, Target, typical_device
+from passlab.model.target import BACKENDS, Device, Target
 from passlab.model.transcript import Provenance, ScriptRan, UsersFile
 from passlab.model.wire import expect
 from passlab.session.children import Children
@@ -123,7 +124,7 @@ def parse_script(path: Path) -> ast.Module:
 def device_for(lab: Lab, arch: Target) -> Device:
     """With a GPU at hand the script is told its true size, which often ends up in a constexpr."""
     gpu, typical = lab.gpu(), typical_device(arch)
-    if gpu is None:
+    if gpu is None or arch.is_amd:
         return typical
     return gpu if gpu.arch == arch else dataclasses.replace(typical, multiprocessors=gpu.multiprocessors)
 
@@ -158,7 +159,7 @@ def _answer(session: Session, question: Message) -> Message:
     if isinstance(question, WhatIsWritten):
         return _written(session, question.launch)
     cell = session.cell(expect(NeedsBinary, question).launch)
-    if cell.arch.backend != session.arch.backend:
+    if cell.arch.backend not in BACKENDS:
         return Built(None, {})
     built = session.compile(session.job(cell, keep=STAGES), own_slot=False)
     return Built(built.binary, built.made)

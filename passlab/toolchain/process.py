@@ -13,7 +13,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
 
-from passlab.model.errors import Cancelled, DiskFull, InternalError, PasslabError
+from passlab.model.errors import Cancelled, DiskFull, InternalError, NotBound, PasslabError
 from passlab.model.jobs import CompileJob
 from passlab.model.messages import Fork, Forked, Message, Reap, Reaped, ScratchIsFull, Task, TaskFailed
 from passlab.model.processes import has_ended
@@ -78,7 +78,9 @@ class Process:
         if isinstance(message, ScratchIsFull):
             raise DiskFull(f"cannot write to {self.channel.scratch.parent} (TMPDIR names another folder)")
         if isinstance(message, TaskFailed):
-            raise (InternalError if message.internal else PasslabError)(message.message)
+            raise (InternalError if message.internal else NotBound if message.not_bound else PasslabError)(
+                message.message
+            )
         return message
 
     def _wait(self, deadline: Deadline | None) -> None:

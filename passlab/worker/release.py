@@ -25,7 +25,7 @@ from passlab.model.messages import (
     ReleaseHeld,
     YesOrNo,
 )
-from passlab.model.target import SM_90, Target
+from passlab.model.target import Target
 from passlab.model.wire import Channel
 from passlab.worker.server import serve
 
@@ -72,12 +72,21 @@ def version() -> tuple[int, ...]:
 
 
 def nvidia_compiler() -> Any:
-    """The module that defines the NVIDIA backend. Early releases load it by path, outside `sys.modules`."""
+    if "cuda" not in compilers():
+        raise ImportError("this build has no NVIDIA backend")
+    return compilers()["cuda"]
+
+
+def backend_types() -> dict[str, Any]:
+    """By `Target.backend`, those that this build has."""
     from triton.backends import backends
 
-    if "nvidia" not in backends:
-        raise ImportError("this build has no NVIDIA backend")
-    return _Namespace(backends["nvidia"].compiler.parse_options.__globals__)
+    return {kind: backends[name].compiler for kind, name in (("cuda", "nvidia"), ("hip", "amd")) if name in backends}
+
+
+def compilers() -> dict[str, Any]:
+    """The modules that define them. Early releases load those by path, outside `sys.modules`."""
+    return {kind: _Namespace(each.parse_options.__globals__) for kind, each in backend_types().items()}
 
 
 class _Namespace:
@@ -92,7 +101,7 @@ def target(arch: Target) -> Any:
 
 
 def backend(arch: Target) -> Any:
-    return nvidia_compiler().CUDABackend(target(arch))
+    return backend_types()[arch.backend](target(arch))
 
 
 def call_with(function: Any, /, **offered: Any) -> Any:
@@ -101,13 +110,28 @@ def call_with(function: Any, /, **offered: Any) -> Any:
     return function(**{name: value for name, value in offered.items() if name in wanted})
 
 
-def new_context() -> Any:
-    from triton._C.libtriton import ir
+def new_context(arch: Target | None = None) -> Any:
+    """With the dialects that a compile for `arch` has, or else with all."""
+    from triton._C import libtriton
 
-    context = ir.context()
-    ir.load_dialects(context)
-    backend(SM_90).load_dialects(context)
+    context = libtriton.ir.context()
+    libtriton.ir.load_dialects(context)
+    if arch:
+        backend(arch).load_dialects(context)
+        return context
+    for name in ("nvidia", "amd", "proton"):
+        if load := getattr(getattr(libtriton, name, None), "load_dialects", None):
+            load(context)
     return context
+
+
+def can_link(arch: Target) -> bool:
+    """Wheels before 3.5 leave linking for AMD to ROCm's ld.lld."""
+    try:
+        getattr(backend(arch), "path_to_rocm_lld", str)()
+    except Exception:  # Triton raises just that.
+        return False
+    return True
 
 
 @functools.cache
@@ -125,10 +149,33 @@ def ptxas_path(arch: Target) -> str:
 
 
 def answer_knows(channel: Channel, task: KnowsArch) -> None:
-    """A release knows an architecture if the ptxas that it would use for it does."""
-    arch = task.arch
+    knows = _lowering_knows if task.arch.is_amd else _ptxas_knows
+    channel.send(YesOrNo(task.arch.backend in backend_types() and knows(task.arch)))
+
+
+def _ptxas_knows(arch: Target) -> bool:
     listing = subprocess.run([ptxas_path(arch), "--help"], capture_output=True, text=True, check=False).stdout
-    channel.send(YesOrNo(re.search(rf"'{arch}a?'", listing) is not None))
+    return re.search(rf"'{arch}a?'", listing) is not None
+
+
+def _lowering_knows(arch: Target) -> bool:
+    """It refuses even an empty module for a processor of no family that it knows."""
+    from triton._C.libtriton import amd, ir, passes
+
+    context = new_context(arch)
+    module, manager = ir.builder(context).create_module(), ir.pass_manager(context)
+    passes.ttir.add_convert_to_ttgpuir(manager, f"hip:{arch}", 4, arch.warp_size, 1)
+    amd.passes.ttgpuir.add_to_llvmir(manager, str(arch), True)
+    try:
+        run_manager(manager, module, "knows")
+    except RuntimeError:
+        return False
+    return True
+
+
+def run_manager(manager: Any, module: Any, label: str) -> None:
+    takes_a_label = "str" in manager.run.__doc__.splitlines()[0]
+    manager.run(module, *[label] * takes_a_label)
 
 
 def answer_ptxas(channel: Channel, task: FindPtxas) -> None:

@@ -19,7 +19,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NoReturn
 
-from passlab.model.errors import PasslabError, disk_full
+from passlab.model.errors import NotBound, PasslabError, disk_full
 from passlab.model.jobs import CaptureJob, CompileJob, EmulateJob, ExtractJob, OptJob, ReplayJob
 from passlab.model.messages import (
     Errand,
@@ -53,6 +53,7 @@ _HANDLERS: dict[object, str] = {
     ReplayJob: "gpu.replay:replay_call",
     EmulateJob: "emulate:emulate_call",
     Errand.LIST_PASSES: "compile.opt:list_passes",
+    Errand.WARM_UP_FOR_PASSES: "compile.opt:warm_up",
     Errand.DESCRIBE_DEVICE: "gpu.replay:describe_device",
     Errand.SERVE: "server:serve_tasks",
 }
@@ -100,7 +101,7 @@ def _perform(channel: Channel, task: Task) -> None:
     except (EOFError, ConnectionError):
         raise
     except PasslabError as error:
-        channel.send(TaskFailed(str(error), internal=False))
+        channel.send(TaskFailed(str(error), internal=False, not_bound=isinstance(error, NotBound)))
     except Exception as error:  # A process boundary: but for a full disk, whatever gets here is passlab's own fault.
         channel.send(ScratchIsFull() if disk_full(error) else TaskFailed(traceback.format_exc(), internal=True))
 

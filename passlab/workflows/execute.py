@@ -12,12 +12,13 @@ from collections.abc import Iterator, Sequence
 
 from passlab.judge.device.workers import Workers
 from passlab.model import meeting
+from passlab.model.cards import typical_device
 from passlab.model.emulation import CannotEmulate, Hazard, MachineFault, Trouble
 from passlab.model.errors import Cancelled, Error, PasslabError
 from passlab.model.execution import Account, Compiling, Executed, Heading, Incident, RunCall, Took
 from passlab.model.jobs import EmulateJob, ExecJob, Replayed
 from passlab.model.obstacles import Obstacle
-from passlab.model.target import Target, is_emulated, typical_device
+from passlab.model.target import Target, is_emulated
 from passlab.model.wire import Channel
 from passlab.report.account import cannot_run_words, cuda_error_words
 from passlab.toolchain import cache
@@ -31,7 +32,9 @@ _SET_UP_SECONDS = 60
 def execute(lab: Lab, command: Sequence[str], toolchain: Toolchain, arch: Target) -> tuple[int, Account]:
     """Returns the command's exit status, as a shell gives it."""
     if not is_emulated(arch):
-        raise PasslabError(f"the emulator runs sm_80 to sm_90, and not {arch}; `passlab repro` compiles for it")
+        raise PasslabError(
+            f"the emulator runs sm_80 to sm_90 and sm_120, and not {arch}; `passlab repro` compiles for it"
+        )
     lab.fetch(toolchain)
     lab.progress.close()
     gpu = _Gpu(lab)

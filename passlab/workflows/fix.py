@@ -29,7 +29,7 @@ from passlab.model.remedy import (
     Workaround,
 )
 from passlab.model.status import Depth, Status
-from passlab.model.target import SM_90, Target
+from passlab.model.target import Target
 from passlab.patches import patches_for
 from passlab.report.meaning import FailureGroup, good_releases
 from passlab.report.wording.changes import advice_for
@@ -188,7 +188,7 @@ def _other_options(cell: Cell) -> Iterator[SetOption]:
     """For each option, the values nearest to the cell's own come first."""
     assert cell.launch
     used = {"num_warps": cell.num_warps or 4, "num_stages": cell.num_stages or 1}
-    if cell.arch >= SM_90 or cell.launch.num_ctas > 1:
+    if cell.arch.is_since(90) or cell.launch.num_ctas > 1:
         used["num_ctas"] = cell.launch.num_ctas
     for name, own in used.items():
         by_distance = sorted((abs(math.log(value / own)), value) for value in _VALUES[name] if value != own)

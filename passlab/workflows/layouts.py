@@ -20,7 +20,7 @@ def survey_cells(
     emission = emit(lab, subject, axes, "ttgir", kernel, locations=True, generic=True)
     found = []
     for each in emission.cells:
-        movements = survey(parse(each.text), each.result.cell.arch.capability) if each.text else []
+        movements = survey(parse(each.text), each.result.cell.arch) if each.text else []
         placed = (dataclasses.replace(one, location=subject.in_users_terms(one.location)) for one in movements)
         found.append(Surveyed(each.result, tuple(placed)))
     return found, emission.partial

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import dataclasses
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from passlab.ir.expectations import unmet_expectations
 from passlab.ir.text import without_aliases, without_locations
-from passlab.model.cases import SeenFailure
-from passlab.model.flags import OptFlags
-from passlab.model.jobs import OptJob
+from passlab.model.cases import LACK, SeenFailure
+from passlab.model.flags import OptFlags, reproducers_passes
+from passlab.model.jobs import OptJob, Product
 from passlab.model.messages import BoundPasses, Errand
 from passlab.model.problems import StillCompiling
 from passlab.model.signature import symptom_of
@@ -21,6 +23,7 @@ from passlab.toolchain.compiler_output import diagnostics, is_boilerplate, short
 from passlab.toolchain.lab import Host, Lab
 
 SPLIT = "// -----"
+_TRITON_OPTS_DIALECTS = ("func", "tensor", "vector", "memref", "proton", "proton_gpu", "nvws", "tti", "gluon", "index")
 
 
 @dataclass(frozen=True)
@@ -29,28 +32,53 @@ class Optimised:
     errors: str
     failed: bool
     failures: tuple[SeenFailure, ...] = ()  # Of passes or the parser, where they were not expected.
+    crashed: bool = False
 
 
-def run_opt(lab: Lab, host: Host, text: str, file: str, flags: OptFlags) -> Optimised:
+def run_opt(
+    lab: Lab,
+    host: Host,
+    text: str,
+    file: str,
+    flags: OptFlags,
+    product: Product = Product.MLIR,
+    environment: Mapping[str, str] | None = None,
+) -> Optimised:
     """Each part of a split file runs in its own fork, so a crash in one does not hide the others."""
+    if flags.run_reproducer:
+        flags = dataclasses.replace(flags, passes=(*flags.passes, *reproducers_passes(text)))
     parts, line = [], 0
     for part in re.split(rf"{SPLIT}(?!-)", text) if flags.split else [text]:
         parts.append("\n" * line + part)  # So that diagnostics have the file's own line numbers.
         line += part.count("\n")
-    done = lab.map(lambda part: _run_part(lab, host, part, file, flags), parts)
+    name = "<stdin>" if file == "-" else Path(file).name
+
+    def run_part(part: str) -> Optimised:
+        job = OptJob(lab.blobs.put(part), name, flags, lab.limits.memory_bytes, product, dict(environment or {}))
+        return _run_part(lab, host, part, file, job)
+
+    done = [run_part(parts[0])]  # Alone, since an error within `map`, as for a wrong flag, would stop the lab.
+    done += lab.map(run_part, parts[1:])
     output = f"\n{SPLIT}\n".join(each.output for each in done)
     failures = tuple(failure for each in done for failure in each.failures)
-    return Optimised(output, "".join(each.errors for each in done), any(each.failed for each in done), failures)
+    errors, failed = "".join(each.errors for each in done), any(each.failed for each in done)
+    return Optimised(output, errors, failed, failures, any(each.crashed for each in done))
 
 
-def _run_part(lab: Lab, host: Host, text: str, file: str, flags: OptFlags) -> Optimised:
-    name = "<stdin>" if file == "-" else Path(file).name
-    with lab.slots, host.process.fork(OptJob(lab.blobs.put(text), name, flags, lab.limits.memory_bytes)) as process:
+def _run_part(lab: Lab, host: Host, text: str, file: str, job: OptJob) -> Optimised:
+    name, flags = job.ir_name, job.flags
+    with lab.slots, host.process.fork(job) as process:
         ran, log = follow_compile(lab, process, lab.limits.compile_seconds), process.log()
         if lab.transcript:
             lab.transcript(PassesRan(file, host.release, flags, printed_by(process, ran)))
-    output = _printed(lab.blobs.text(ran.made["passes"]), flags) if "passes" in ran.made else ""
+    output = lab.blobs.text(ran.made["passes"]) if "passes" in ran.made else ""
+    output = _printed(output, flags) if job.product is Product.MLIR else output
     cause = ran.cause
+    if cause and not ran.step.name and (lack := _lack_in_parsing(log, flags)):
+        failure = SeenFailure((LACK,), lack, in_compiling=True)
+        return Optimised(
+            "", f"{shorten(log)}\npasslab opt: parsing failed on Triton {host.release}: {lack}\n", True, (failure,)
+        )
     if flags.verify_diagnostics and not (cause and cause.crashed):
         seen = [each for each in diagnostics(log) if not is_boilerplate(each)]
         problems = unmet_expectations(text, [(each.kind, each.line, each.text) for each in seen], flags.only_expected)
@@ -61,12 +89,17 @@ def _run_part(lab: Lab, host: Host, text: str, file: str, flags: OptFlags) -> Op
     guilty, message = ran.step.name, problem_words(cause.problem)
     if isinstance(cause.problem, StillCompiling):
         message = f"still running after {cause.problem.seconds:g} s"
-    elif guilty is None and flags.allow_unregistered and "allowUnregisteredDialects" in log and not cause.crashed:
-        message = "-allow-unregistered-dialect is not bound by wheels before 3.7"
     summary = f"passlab opt: {f'--{guilty}' if guilty else 'parsing'} failed on Triton {host.release}: {message}\n"
     names = tuple(filter(None, (guilty, symptom_of(cause.problem).kind)))
     failure = SeenFailure(names, message, in_compiling=True)
-    return Optimised("", f"{shorten(log)}\n".lstrip() + summary, True, (failure,))
+    return Optimised("", f"{shorten(log)}\n".lstrip() + summary, True, (failure,), cause.crashed)
+
+
+def _lack_in_parsing(log: str, flags: OptFlags) -> str | None:
+    if flags.allow_unregistered and "allowUnregisteredDialects" in log:
+        return "-allow-unregistered-dialect is not bound by wheels before 3.7"
+    dialect = re.search(r"Dialect `(\w+)' not found", log)
+    return f"the wheel loads no dialect {dialect[1]}" if dialect and dialect[1] in _TRITON_OPTS_DIALECTS else None
 
 
 def _printed(text: str, flags: OptFlags) -> str:

@@ -21,7 +21,9 @@ def skipped_configs(session: Session, variant: Variant, analyses: Mapping[str, S
         if any(sites[launch.key] - sites[rival.key] for rival in launches if set(rival.tunings) & set(launch.tunings))
     ]
     cells = [session.cell(launch, *variant) for launch in suspects]
-    results = session.lab.map(lambda cell: classify(cell, session.compile(session.job(cell, last_stage="ptx"))), cells)
+    results = session.lab.map(
+        lambda cell: classify(cell, session.compile(session.job(cell, last_stage=cell.arch.assembly_stage))), cells
+    )
     return [launch.key for launch, result in zip(suspects, results) if result.status is Status.OUT_OF_RESOURCES]
 
 

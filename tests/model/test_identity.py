@@ -3,9 +3,10 @@
 import pytest
 from support import NEW, OLD, write
 
+from passlab.model.cards import parse_arch
 from passlab.model.codec import decode, encode
 from passlab.model.errors import InternalError, PasslabError
-from passlab.model.target import SM_90, Target, parse_arch, route
+from passlab.model.target import SM_90, Target, route
 from passlab.session.load import load
 from passlab.session.session import open_session
 from passlab.toolchain.lab import Lab

@@ -8,12 +8,12 @@ import pytest
 from support import DATA, KERNELS
 
 from passlab.judge.compiling import classify
+from passlab.model.cards import parse_arch
 from passlab.model.cell import Cell, Release
 from passlab.model.compiled import Step
 from passlab.model.messages import Raised
 from passlab.model.signature import normalise
 from passlab.model.status import Status
-from passlab.model.target import parse_arch
 from passlab.report import known
 from passlab.report.wording.problems import message_of
 from passlab.toolchain import releases

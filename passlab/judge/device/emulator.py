@@ -5,11 +5,12 @@ from __future__ import annotations
 import dataclasses
 
 from passlab.judge.device.workers import Workers
+from passlab.model.cards import typical_device
 from passlab.model.codec import digest
 from passlab.model.jobs import EmulateJob, Replayed, ReplayJob
 from passlab.model.obstacles import BadAccess
 from passlab.model.status import Depth
-from passlab.model.target import SM_90, typical_device
+from passlab.model.target import SM_90
 from passlab.toolchain.lab import Lab
 
 _SET_UP_SECONDS = 60  # Beyond the kernel's own time: parsing, and copies.

@@ -103,9 +103,7 @@ def note_words(note: Note) -> str:
         case capture.ModulesLeftOut(kept):
             return f"the capture is partial: only the last {kept} different modules were taken"
         case capture.ForeignIr(target):
-            return (
-                f"the capture is partial: IR for {target} was left out, since passlab compiles only for NVIDIA's GPUs"
-            )
+            return f"the capture is partial: IR for {target} was left out; passlab compiles only for NVIDIA and AMD"
         case capture.CompiledLeftOut(count):
             return f"only the compiles that did not end were taken, and not the other {count}; name one's folder for it"
         case capture.OptionsAssumed(kernel, names):
@@ -131,6 +129,10 @@ def note_words(note: Note) -> str:
             return f"the autotune key of {named} works here, but would raise IndexError on Triton 3.0 and 3.1"
         case notes.ConfigNotChecked(kernel, config, arch):
             return f"{kernel} with {config} has findings that do not count: it is too large for {arch}, so is skipped"
+        case notes.NotLinked(releases):
+            return f"on {listing(releases)}, compiling for AMD stopped after amdgcn, since linking takes ROCm's ld.lld"
+        case notes.NeverConfirmed(archs):
+            return f"no hardware has confirmed passlab's verdicts on results for {listing(map(str, archs))}"
         case notes.BundleWritten(path):
             return f"wrote {path}; on a machine with a GPU, run it with `passlab run`"
         case notes.NothingToBundle():

@@ -77,7 +77,7 @@ def problem_words(problem: Problem) -> str:
         case problems.NoSuchStage(stage):
             return f"it has no {stage} stage: it starts from TTGIR"
         case problems.NotNvidia(arch):
-            return f"the script compiles it for {arch}, and passlab compiles only for NVIDIA's targets"
+            return f"the script compiles it for {arch}, and passlab compiles only for NVIDIA's and AMD's targets"
         case problems.GridTooLarge(axis, blocks, limit):
             return f"CUDA refuses the launch: axis {axis} of the grid has {blocks} blocks, and the most is {limit}"
         case problems.TooManyToCooperate(blocks):

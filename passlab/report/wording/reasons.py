@@ -56,7 +56,7 @@ def reason_words(reason: Reason) -> str:
         case reasons.UndecidedAfterPasses(doubt):
             return f"undecided after the passes: {doubt_words(doubt)}"
         case reasons.PassesAgree(tolerance, varied):
-            unchecked = "the lowering to PTX and ptxas were not checked"
+            unchecked = "the lowering and the assembler were not checked"
             return f"the IR after the passes agrees with the reference {_within(tolerance, varied)}; {unchecked}"
         case reasons.AgreesOnPoorInputs(why, differs_when_varied=True):
             advice = "with varied values it differs from the reference, so run it on random inputs"

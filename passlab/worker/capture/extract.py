@@ -31,7 +31,7 @@ _PUBLIC = {
     "gluon": ("triton.experimental.gluon", "from triton.experimental import gluon"),
     "gl": ("triton.experimental.gluon.language", "from triton.experimental.gluon import language as gl"),
 }
-_SET_BY_TRITON = {"arch", "extern_libs", "backend_name", "cluster_dims", "instrumentation_mode"}
+_SET_BY_TRITON = {"arch", "warp_size", "extern_libs", "backend_name", "cluster_dims", "instrumentation_mode"}
 
 
 def extract(channel: Channel, job: ExtractJob) -> None:
@@ -51,7 +51,9 @@ def extract(channel: Channel, job: ExtractJob) -> None:
         for name, value in chosen.items()
         if value != usual[name] and name not in _SET_BY_TRITON and (value or usual[name])
     }
-    settings = ((name, value) for name, value in os.environ.items() if re.match(r"TRITON_|DISABLE_|PTXAS_", name))
+    settings = (
+        (name, value) for name, value in os.environ.items() if re.match(r"TRITON_|DISABLE_|PTXAS_|AMDGCN_", name)
+    )
     environment = {name: value for name, value in settings if re.fullmatch(r"[\w ,=-]{1,60}", value)}  # No paths.
     program = Program(tuple(writer.imports), tuple(writer.definitions), arguments, options, environment=environment)
     channel.send(program)

@@ -8,12 +8,12 @@ from collections.abc import Callable
 from typing import Any, Protocol
 
 from passlab.model.files import Blobs
-from passlab.model.jobs import CaptureJob
+from passlab.model.jobs import BINARY_STAGES, CaptureJob
 from passlab.model.launch import Launch
 from passlab.model.messages import Built
-from passlab.model.target import threads_that_fit
+from passlab.model.target import MAX_THREADS, threads_that_fit
 from passlab.worker import release
-from passlab.worker.compile.binary import Usage, usage
+from passlab.worker.compile.binary import Usage, usage_of
 
 # What a kernel that does not compile reports, chosen so that occupancy sums do not divide by zero.
 _SHARED_IF_UNKNOWN, _REGISTERS_IF_UNKNOWN = 1024, 32
@@ -36,7 +36,7 @@ class Handle:
     function = module = packed_metadata = None
 
     def __init__(self, recorder: Launcher, launch: Launch, src: Any, options: dict[str, Any]) -> None:
-        self._recorder, self._options, self._arch = recorder, options, launch.arch
+        self._recorder, self._options, self._arch = recorder, options, launch.arch or recorder.job.device.arch
         self.hash, self.name, self.src = launch.key, launch.kernel, src
 
     def _init_handles(self) -> None:
@@ -58,12 +58,12 @@ class Handle:
     def asm(self) -> dict[str, Any]:
         blobs = self._recorder.blobs
         made = self._recorder.build(self.hash).stages
-        texts = {stage: blobs.get(blob) if stage == "cubin" else blobs.text(blob) for stage, blob in made.items()}
+        texts = {stage: blobs.get(blob) if stage in BINARY_STAGES else blobs.text(blob) for stage, blob in made.items()}
         return collections.defaultdict(str, texts)
 
     @property
     def kernel(self) -> Any:
-        return self.asm["cubin"]
+        return self.asm[self._arch.binary_stage]
 
     @functools.cached_property
     def metadata(self) -> Any:
@@ -72,7 +72,7 @@ class Handle:
             **self._options,
             "name": self.name,
             "hash": self.hash,
-            "target": release.target(self._arch or self._recorder.job.device.arch),
+            "target": release.target(self._arch),
             "shared": binary.shared if binary else _SHARED_IF_UNKNOWN,
             "global_scratch_size": binary.scratch if binary else 0,
         }
@@ -81,7 +81,7 @@ class Handle:
     @functools.cached_property
     def _usage(self) -> Usage:
         binary = self._recorder.build(self.hash).binary
-        return usage(self._recorder.blobs.path(binary.cubin)) if binary else Usage(_REGISTERS_IF_UNKNOWN, 0)
+        return usage_of(self._arch, binary, self._recorder.blobs) if binary else Usage(_REGISTERS_IF_UNKNOWN, 0)
 
     @property
     def n_regs(self) -> int:
@@ -93,4 +93,4 @@ class Handle:
 
     @property
     def n_max_threads(self) -> int:
-        return threads_that_fit(self.n_regs)
+        return MAX_THREADS if self._arch.is_amd else threads_that_fit(self.n_regs)

@@ -10,7 +10,14 @@ from collections.abc import Callable
 from typing import Any
 
 from passlab.model.launch import StandIn
-from passlab.model.target import CLOCK_KHZ, MEMORY_BUS_BITS, MEMORY_CLOCK_KHZ, REGISTERS, Device
+from passlab.model.target import (
+    CLOCK_KHZ,
+    MEMORY_BUS_BITS,
+    MEMORY_CLOCK_KHZ,
+    REGISTERS,
+    Device,
+    threads_per_multiprocessor,
+)
 from passlab.worker import release
 from passlab.worker.capture import autotuner, fallbacks, pretend_libraries
 from passlab.worker.capture.frames import is_machinery
@@ -37,12 +44,15 @@ class PretendDriver:
         """As with one block on each multiprocessor."""
         return self._device.multiprocessors // math.prod(cluster)
 
-    def _properties(self, index: Any = None) -> dict[str, int]:
+    def _properties(self, index: Any = None) -> dict[str, Any]:
+        arch = self._device.arch
+        amds = {"arch": str(arch), "max_threads_per_sm": threads_per_multiprocessor(arch)} if arch.is_amd else {}
         return {
+            **amds,
             "max_shared_mem": self._device.shared_bytes or 227 * 1024,
             "multiprocessor_count": self._device.multiprocessors,
             "max_num_regs": REGISTERS,
-            "warpSize": 32,
+            "warpSize": arch.warp_size,
             "sm_clock_rate": CLOCK_KHZ,
             "mem_clock_rate": MEMORY_CLOCK_KHZ,
             "mem_bus_width": MEMORY_BUS_BITS,
@@ -61,7 +71,7 @@ class PretendDriver:
         return self.get_device_interface().current_stream().cuda_stream if self._live else 0
 
     def get_device_capability(self, index: int | None = None) -> tuple[int, int]:
-        return divmod(self._device.arch.capability, 10)
+        return self._device.arch.generation
 
     def get_active_torch_device(self) -> Any:
         return sys.modules["torch"].device("cuda", sys.modules["torch"].cuda.current_device())

@@ -15,7 +15,14 @@ import torch
 import torch.nn.attention
 
 from passlab.model.launch import StandIn
-from passlab.model.target import CLOCK_KHZ, MEMORY_BUS_BITS, MEMORY_CLOCK_KHZ, Device, threads_per_multiprocessor
+from passlab.model.target import (
+    CLOCK_KHZ,
+    MEMORY_BUS_BITS,
+    MEMORY_CLOCK_KHZ,
+    Device,
+    Target,
+    threads_per_multiprocessor,
+)
 from passlab.worker.capture import generators
 
 _NOTHING_TO_DO = (
@@ -94,15 +101,15 @@ def properties(device: Device) -> Any:
     shared = device.shared_bytes or 227 * 1024
     return types.SimpleNamespace(
         name=device.name,
-        major=device.arch.capability // 10,
-        minor=device.arch.capability % 10,
+        major=device.arch.generation[0],
+        minor=device.arch.generation[1],
         total_memory=device.memory_bytes,
         multi_processor_count=device.multiprocessors,
         max_threads_per_multi_processor=threads_per_multiprocessor(device.arch),
         max_threads_per_block=1024,
         regs_per_multiprocessor=65536,
-        warp_size=32,
-        shared_memory_per_block=48 * 1024,
+        warp_size=device.arch.warp_size,
+        shared_memory_per_block=shared if device.arch.is_amd else 48 * 1024,
         shared_memory_per_block_optin=shared,
         shared_memory_per_multiprocessor=shared + 1024,
         L2_cache_size=40 << 20,
@@ -111,15 +118,19 @@ def properties(device: Device) -> Any:
         memory_bus_width=MEMORY_BUS_BITS,
         is_integrated=0,
         is_multi_gpu_board=0,
-        gcnArchName=device.name,
+        gcnArchName=_with_features(device.arch) if device.arch.is_amd else device.name,
         uuid="00000000-0000-0000-0000-000000000000",
     )
+
+
+def _with_features(arch: Target) -> str:
+    return f"{arch}:sramecc+:xnack-" if arch.warp_size == 64 else str(arch)
 
 
 def answer_as(device: Device) -> None:
     """Host code picks kernels and configs by these, so they follow the cell's architecture even on a real GPU."""
     torch.cuda.get_device_name = _giving(device.name)
-    torch.cuda.get_device_capability = _giving(divmod(device.arch.capability, 10))
+    torch.cuda.get_device_capability = _giving(device.arch.generation)
     torch.cuda.get_device_properties = _giving(properties(device))
 
 
@@ -130,8 +141,8 @@ def install(device: Device, on_pretended: Callable[[StandIn], None], on_graph: C
         **dict.fromkeys(_ZERO.split(), 0),
         "is_available": True,
         "is_initialized": True,
-        "is_bf16_supported": device.arch.capability >= 80,
-        "is_tf32_supported": device.arch.capability >= 80,
+        "is_bf16_supported": device.arch.generation >= (8, 0),
+        "is_tf32_supported": device.arch.is_since(80) or device.arch.processor in ("gfx942", "gfx950"),
         "is_current_stream_capturing": False,
         "current_accelerator": torch.device("cuda"),
         "current_stream": _Idle(),
@@ -186,7 +197,9 @@ def install(device: Device, on_pretended: Callable[[StandIn], None], on_graph: C
     for name in _TYPED:
         setattr(torch.cuda, f"{name}Tensor", _typed_constructor(getattr(torch, f"{name}Tensor")))
     torch.nn.attention.sdpa_kernel = _any_attention_kernel
-    torch.version.cuda = torch.version.cuda or "12.8"
+    torch.version.cuda, torch.version.hip = (
+        (None, "7.0.0") if device.arch.is_amd else (torch.version.cuda or "12.8", None)
+    )
     torch.serialization.default_restore_location = lambda storage, location: storage
     generators.install()
     _autocast_on_cpu()

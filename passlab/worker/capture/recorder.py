@@ -170,11 +170,9 @@ class Recorder:
         given, own_arch = dict(options or {}), self.job.device.arch
         arch = Target(target.backend, target.arch) if target else own_arch
         source, launch = _from_file(src, given) if isinstance(src, str) else _from_kernel(src, given)
-        if arch.backend != own_arch.backend:  # The parent refuses it, and its options mean nothing here.
+        if not (is_known := arch.backend in release.backend_types()):  # The parent refuses it.
             source = dataclasses.replace(source, options={})
-        parsed = release.backend(arch if arch.backend == own_arch.backend else SM_90).parse_options(
-            dict(source.options)
-        )
+        parsed = release.backend(arch if is_known else SM_90).parse_options(dict(source.options))
         if source.options.get("extern_libs"):
             parsed.hash()  # It reads each library, which is where Triton finds that one is missing.
         settings = parsed.__dict__

@@ -33,11 +33,21 @@ def usage(cubin: Path) -> Usage:
     return Usage(max(int(count) for count, _ in functions), max(int(stack) for _, stack in functions) // 4)
 
 
+def usage_of(arch: Target, binary: Binary, blobs: Blobs) -> Usage:
+    if not arch.is_amd:
+        return usage(blobs.path(binary.cubin))
+    stated = dict(re.findall(r"\.(vgpr_count|private_segment_fixed_size): +(\d+)", blobs.text(binary.ptx)))
+    return Usage(int(stated["vgpr_count"]), int(stated["private_segment_fixed_size"]) // 4)
+
+
 def describe_binary(
     arch: Target, metadata: dict[str, Any], made: dict[str, str | None], front: str | None, blobs: Blobs
 ) -> Binary:
-    """It has no cubin if compiling stopped at the PTX."""
-    threads, cubin, ptx = arch.warp_size * metadata["num_warps"], made.get("cubin") or "", made["ptx"] or ""
+    """It has no cubin if compiling stopped at the assembly."""
+    threads = arch.warp_size * metadata["num_warps"]
+    cubin, ptx = made.get(arch.binary_stage) or "", made[arch.assembly_stage] or ""
+    if arch.is_amd:  # Nothing here launches it, and LLVM keeps to the registers that its threads can have.
+        return Binary(metadata["name"], cubin, ptx, threads, metadata["shared"] or 0, ttir=front)
     # ptxas keeps to what a block of the declared size can have, unless it is given a limit of its own.
     may_not_fit = threads > threads_that_fit(_MOST_REGISTERS) and (
         ".maxnreg" in blobs.text(ptx) or bool(metadata.get("ptx_options"))

@@ -28,7 +28,8 @@ def current() -> Policy:
 def apply(policy: Policy) -> None:
     if refused := [name for name in policy.skip if name not in OPTIONAL_PASSES]:
         raise PasslabError(f"{refused[0]} is not a pass that can be left out; those are: {', '.join(OPTIONAL_PASSES)}")
-    _wrap_backend()
+    for backend in release.backend_types().values():
+        _wrap(backend)
     policy = Policy(policy.patch, tuple(sorted(set(policy.skip) & bindings.table().keys())))
     if policy != current():
         _policy[0] = policy
@@ -36,8 +37,7 @@ def apply(policy: Policy) -> None:
 
 
 @functools.cache
-def _wrap_backend() -> None:
-    backend = release.nvidia_compiler().CUDABackend
+def _wrap(backend: Any) -> None:
     add_stages, plain_hash = backend.add_stages, backend.hash
 
     @functools.wraps(add_stages)

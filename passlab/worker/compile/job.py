@@ -14,7 +14,7 @@ from typing import Any
 from passlab.model.codec import digest
 from passlab.model.compiled import Binary, Step
 from passlab.model.errors import Error, PasslabError, disk_full
-from passlab.model.jobs import STAGES, CompileJob
+from passlab.model.jobs import ASSEMBLY_STAGES, BINARY_STAGES, STAGES, CompileJob
 from passlab.model.launch import Location
 from passlab.model.messages import Finished, FrontEndSaw, Made, MayLower, Raised, StepBegun, YesOrNo
 from passlab.model.wire import Channel, expect
@@ -26,6 +26,7 @@ from passlab.worker.compile.steering import Steering
 from passlab.worker.server import flush
 
 _PACKAGE = Path(__file__).parents[2]
+_PARTS_OF_A_BINARY = (*ASSEMBLY_STAGES, *BINARY_STAGES)
 
 
 class _Enough(Exception):
@@ -73,7 +74,8 @@ def limit_memory(extra: int) -> None:
 def raised_by_passlab(error: Exception) -> bool:
     """Whether passlab's own Python failed. Triton's bindings leave no frame, so their callers are excepted."""
     innermost = traceback.extract_tb(error.__traceback__)[-1]
-    in_binding = innermost.filename == stepping.__file__ and isinstance(error, (RuntimeError, IndexError, ValueError))
+    calls_a_binding = innermost.filename == stepping.__file__ or innermost.name == release.run_manager.__name__
+    in_binding = calls_a_binding and isinstance(error, (RuntimeError, IndexError, ValueError))
     ours = innermost.filename.startswith(f"{_PACKAGE}{os.sep}")
     return ours and not in_binding and not isinstance(error, MemoryError)
 
@@ -139,7 +141,7 @@ class _Compilation:
             if self.source and stage in self.source.overrides:
                 module = self.override(stage, self.source.overrides[stage])
             made[stage] = self.keep(stage, module)
-            if stage == self.job.last_stage and stage not in ("ptx", "cubin"):
+            if stage == self.job.last_stage and stage not in _PARTS_OF_A_BINARY:
                 return None
             if stage == self.job.last_stage:
                 break
@@ -147,12 +149,12 @@ class _Compilation:
 
     def override(self, stage: str, blob: str) -> Any:
         if stage not in ("ttir", "ttgir"):
-            return self.blobs.get(blob) if stage == "cubin" else self.blobs.text(blob)
+            return self.blobs.get(blob) if stage in BINARY_STAGES else self.blobs.text(blob)
         self.begin("parse")
-        return stepping.parse(self.blobs.text(blob), release.new_context(), f"override.{stage}")
+        return stepping.parse(self.blobs.text(blob), release.new_context(self.job.arch), f"override.{stage}")
 
     def make_module(self, options: Any) -> Any:
-        context = release.new_context()
+        context = release.new_context(self.job.arch)
         if self.source is None:
             return stepping.parse(self.blobs.text(self.job.ir or ""), context, self.job.ir_name)
         own = self.backend.parse_options(dict(self.source.options))
@@ -174,6 +176,7 @@ class _Compilation:
         add_stages = inspect.unwrap(type(self.backend).add_stages)  # Without `apply_patches`, which is done here.
         release.call_with(add_stages, self=self.backend, stages=stages, options=options, language=language)
         skipped = STAGES[: STAGES.index(self.source.first_stage if self.source else self.job.first_stage)]
+        skipped += () if release.can_link(self.job.arch) else BINARY_STAGES
         return [(stage, make) for stage, make in stages.items() if stage not in skipped]
 
     def begin(self, stage: str, each: stepping.Pass | None = None, module: Any = None) -> None:
@@ -188,7 +191,7 @@ class _Compilation:
             raise _Enough
 
     def keep(self, stage: str, product: Any) -> str | None:
-        if stage not in (*self.job.keep, "ptx", "cubin"):
+        if stage not in (*self.job.keep, *_PARTS_OF_A_BINARY):
             return None
         blob = self.blobs.put(product if isinstance(product, (str, bytes)) else self.printed(product))
         self.channel.send(Made(stage, blob))
@@ -199,7 +202,8 @@ class _Compilation:
 
     def ask_to_share(self, module: Any, metadata: dict[str, Any], options: Any) -> None:
         """The stage count has done its work by now, so cells that differ only in it often meet here."""
-        later = (self.backend.make_llir, self.backend.make_ptx, self.backend.make_cubin)
+        arch = self.job.arch
+        later = (getattr(self.backend, f"make_{stage}") for stage in ("llir", arch.assembly_stage, arch.binary_stage))
         spent = () if any("num_stages" in make.__code__.co_names for make in later) else ("num_stages",)
         settings = sorted((name, repr(value)) for name, value in metadata.items() if name not in spent)
         overrides = self.source.overrides if self.source else {}

@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import ctypes
+import gc
 import itertools
 import os
 import tempfile
 import traceback
 from typing import Any
 
+from passlab.ir.types import shaped
 from passlab.model.compiled import Step
-from passlab.model.jobs import OptJob, Policy
-from passlab.model.messages import BoundPasses, Errand, Finished, Made, Raised, StepBegun
+from passlab.model.errors import Error, NotBound
+from passlab.model.jobs import OptJob, Policy, Product
+from passlab.model.messages import BoundPasses, Errand, Finished, Made, Raised, Ready, StepBegun
 from passlab.model.wire import Channel
 from passlab.worker import release
 from passlab.worker.compile import bindings, stepping
@@ -20,16 +23,18 @@ from passlab.worker.compile.steering import Steering
 from passlab.worker.server import flush
 
 _ALLOW_UNREGISTERED = "_ZN4mlir11MLIRContext25allowUnregisteredDialectsEb"
+_unused_contexts: list[Any] = []
 
 
 def run_passes(channel: Channel, job: OptJob) -> None:
     flags = job.flags
     tempfile.tempdir = str(channel.scratch)
     limit_memory(job.memory_bytes)
+    os.environ.update(job.environment)
     stepping.from_flags(flags.passes)  # A wrong flag is refused before the IR is read.
     if flags.verify_diagnostics:
         os.environ["MLIR_ENABLE_DIAGNOSTICS"] = "warnings,remarks" if release.version() >= (3, 3) else "1"
-    context = release.new_context()
+    context = _unused_contexts.pop() if _unused_contexts else release.new_context()
     if flags.allow_unregistered:
         _allow_unregistered(context)
     indices = itertools.count()
@@ -41,9 +46,9 @@ def run_passes(channel: Channel, job: OptJob) -> None:
     try:
         module = stepping.parse(channel.blobs.text(job.ir), context, job.ir_name)
         module = Steering(Policy(patch=flags.patch), announce, quiet=True).run_flags(flags.passes, module)
-        text = stepping.generic_form(module.str()) if flags.generic else module.str()
+        text = _printed(module, job)
     except Exception as error:  # A process boundary: the cause is on standard error.
-        if raised_by_passlab(error):
+        if isinstance(error, Error) or (raised_by_passlab(error) and not isinstance(error, RuntimeError)):
             raise
         flush()
         channel.send(Raised(str(error), traceback.format_exc()))
@@ -51,6 +56,38 @@ def run_passes(channel: Channel, job: OptJob) -> None:
         channel.send(Made("passes", channel.blobs.put(text)))
         flush()
         channel.send(Finished())
+
+
+def _printed(module: Any, job: OptJob) -> str:
+    from triton._C.libtriton import llvm
+
+    if job.product is Product.MLIR:
+        return stepping.generic_form(module.str()) if job.flags.generic else str(module.str())
+    if job.product is Product.LLVM_IR:
+        context = llvm.context()
+        return str(llvm.to_module(module, context))
+    return _layout_view(module, by_thread=job.product is Product.LAYOUT_BY_THREAD)
+
+
+def _layout_view(module: Any, by_thread: bool) -> str:
+    """Its first line is the layout, as the release prints it."""
+    from triton._C import libtriton
+
+    gluon = getattr(libtriton, "gluon_ir", None)
+    if gluon is None or not hasattr(gluon, "get_layout_view"):
+        raise NotBound("this wheel cannot print a layout's view")
+    value, builder = module.get_function("shown").args(0), gluon.GluonOpBuilder(module.context)
+    kind = shaped(str(value.get_type()))
+    read = builder.get_gluon_layout_from_tensor if kind.container == "tensor" else builder.get_gluon_layout_from_memdesc
+    return f"{kind.layout}\n{gluon.get_layout_view(read(value), kind.shape, by_thread)}"
+
+
+def warm_up(channel: Channel, errand: Errand) -> None:
+    """Does once what each fork would."""
+    bindings.table()
+    _unused_contexts.append(release.new_context())
+    gc.freeze()
+    channel.send(Ready())
 
 
 def list_passes(channel: Channel, errand: Errand) -> None:

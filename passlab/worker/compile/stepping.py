@@ -43,8 +43,7 @@ class Pass:
         manager = ir.pass_manager(module.context)
         manager.enable_debug()
         self.binding.add(manager, *self.arguments)
-        labelled = manager.run.__doc__.splitlines()[0].count("str") > 0
-        manager.run(module, *([self.name] if labelled else []))
+        release.run_manager(manager, module, self.name)
 
 
 PassRunner = Callable[[Sequence[Pass], Any], None]
@@ -86,7 +85,7 @@ def _noting(module: Any, name: str) -> Callable[..., None]:
         else:
             real(manager, *arguments, **named)
 
-    add.__wrapped__ = real  # type: ignore[attr-defined]
+    add.__wrapped__, add.__doc__ = real, real.__doc__  # type: ignore[attr-defined]
     return add
 
 
@@ -94,8 +93,8 @@ def _noting(module: Any, name: str) -> Callable[..., None]:
 def _install() -> None:
     for module, name in list(bindings.adders()):
         setattr(module, name, _noting(module, name))
-    compiler = release.nvidia_compiler()
-    compiler.ir = _IrModule(compiler.ir)
+    for compiler in release.compilers().values():
+        compiler.ir = _IrModule(compiler.ir)
 
 
 @contextlib.contextmanager

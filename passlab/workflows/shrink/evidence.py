@@ -24,6 +24,7 @@ from passlab.workflows.shrink.keep_case import scan_ir
 from passlab.workflows.shrink.rival import Opener, beside_rival
 
 _WARPS, _STAGES = (1, 2, 4, 8, 16), (1, 2, 3, 4)
+_AMDS = Target("hip", "gfx942"), Target("hip", "gfx90a")
 
 
 class _OnRelease(NamedTuple):
@@ -97,10 +98,12 @@ def _neighbours(lab: Lab, host: Host, reduction: Reduction) -> Iterator[Result]:
         if launch.num_ctas > 1:
             cells.append(here.with_option("num_ctas", 1))
         yield from lab.map(functools.partial(judge_cell, session), cells)
-    other = SM_90 if cell.arch == SM_80 else SM_80
+    usual, second = _AMDS if cell.arch.is_amd else (SM_80, SM_90)
+    other = second if cell.arch == usual else usual
     yield judge_counterpart(host, other, open_text(lab, host, other, reduction.script, fill), cell)
 
 
 def environment(host: Host, arch: Target, gpu: str | None) -> Environment:
     system = f"{platform.system()} {platform.machine()}"
-    return Environment(host.release, arch, gpu, host.ptxas(arch).version, host.python, host.torch, system)
+    ptxas = "" if arch.is_amd else host.ptxas(arch).version
+    return Environment(host.release, arch, gpu, ptxas, host.python, host.torch, system)

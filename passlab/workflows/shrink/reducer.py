@@ -13,7 +13,7 @@ from passlab.judge.ladder import judge_only_launch
 from passlab.judge.options import JudgeOptions
 from passlab.model.errors import PasslabError
 from passlab.model.files import OutputFolder
-from passlab.model.jobs import CompileJob
+from passlab.model.jobs import STAGES, CompileJob
 from passlab.model.notes import CannotWriteScript, Note, Shortfall
 from passlab.model.outcome import Result
 from passlab.model.program import Program
@@ -186,7 +186,7 @@ class _Reducer:
                 return alone
         if job.ir:
             return job
-        late = step.stage in ("llir", "ptx", "cubin")
+        late = step.stage in STAGES[STAGES.index("llir") :]
         kept = "ttgir" if late else "frontend"
         stop = {"last_stage": "ttgir"} if late else {"last_step": 0}
         made = session.compile(dataclasses.replace(job, keep=(kept,), **stop)).made
