@@ -10,7 +10,7 @@ from passlab.checks.analysis import Analysis
 from passlab.checks.kernel import Invocation
 from passlab.model.problems import GridTooLarge, HostPointer, NoAllocator
 from passlab.model.questions import OpenQuestion, WhyOpen
-from passlab.model.target import MAX_GRID, SM_90, Target
+from passlab.model.target import Target, grid_limits
 
 
 def unless_refused(analysis: Analysis, invocation: Invocation, arch: Target) -> Analysis:
@@ -27,9 +27,11 @@ def _refusals(invocation: Invocation, arch: Target) -> Iterator[WhyOpen]:
     yield from map(HostPointer, call.on_host[:1])
     if call.after or math.prod(call.grid) <= 0:  # The grid may be made up; or nothing is launched.
         return
-    for axis, (programs, limit) in enumerate(zip(call.grid, MAX_GRID)):
+    for axis, (programs, limit) in enumerate(
+        zip(call.grid, grid_limits(arch, arch.warp_size * invocation.launch.num_warps))
+    ):
         if programs > limit:
             yield GridTooLarge(axis, programs, limit)
     makes_descriptors = (op.name == "tt.make_tensor_descriptor" for op in invocation.ttir.module.walk())
-    if not call.has_allocator and arch >= SM_90 and any(makes_descriptors):
+    if not call.has_allocator and arch.is_since(90) and any(makes_descriptors):
         yield NoAllocator()

@@ -48,7 +48,7 @@ def unmet_expectations(source: str, reported: Sequence[tuple[str, int | None, st
     met, problems = set(), []
     for kind, line, text in reported:
         fitting = [each for each in expectations if (each.kind, each.line) == (kind, line)]
-        fitting = [each for each in fitting if re.search(each.pattern, text)]
+        fitting = [each for each in fitting if re.search(each.pattern, text, re.S)]
         met.update(fitting)
         if not fitting and not only_expected:
             problems.append(f"{line or 0}: error: unexpected {kind}: {text}")

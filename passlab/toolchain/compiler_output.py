@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import re
 from dataclasses import dataclass
 
@@ -43,6 +44,14 @@ class Cause:
 def diagnostics(log: str) -> list[Diagnostic]:
     found = _DIAGNOSTIC.finditer(log)
     return [Diagnostic(match["kind"], match["text"].strip(), _location(match["where"])) for match in found]
+
+
+def with_further_lines(log: str) -> list[Diagnostic]:
+    """A message may go on for several lines, until the source is quoted."""
+    found = list(_DIAGNOSTIC.finditer(log))
+    ends = [each.start() for each in found[1:]] + [len(log)]
+    texts = (re.sub(r"\n.*\n *\^[\s\S]*", "", log[match.start("text") : end]) for match, end in zip(found, ends))
+    return [dataclasses.replace(each, text=text.strip()) for each, text in zip(diagnostics(log), texts)]
 
 
 def is_boilerplate(diagnostic: Diagnostic) -> bool:

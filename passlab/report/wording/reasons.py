@@ -40,7 +40,7 @@ _PLAIN = {
 }
 _UNCOMPUTED = {
     reasons.Uncomputed.BY_A_KERNEL: "a kernel whose output was not computed may have written it",
-    reasons.Uncomputed.TOO_COSTLY: "it was too costly to compute, was given to a refused launch, or came from a process",
+    reasons.Uncomputed.TOO_COSTLY: "it was too costly to compute, given to a refused launch, or sent by a process",
     reasons.Uncomputed.NEVER_WRITTEN: "the kernel reads it as torch.empty left it, which on a GPU may be anything",
 }
 
@@ -57,7 +57,7 @@ def reason_words(reason: Reason) -> str:
         case reasons.UndecidedAfterPasses(doubt):
             return f"undecided after the passes: {doubt_words(doubt)}"
         case reasons.PassesAgree(tolerance, varied):
-            unchecked = "the lowering to PTX and ptxas were not checked"
+            unchecked = "the lowering and the assembler were not checked"
             return f"the IR after the passes agrees with the reference {_within(tolerance, varied)}; {unchecked}"
         case reasons.AgreesOnPoorInputs(why, differs_when_varied=True):
             advice = "with varied values it differs from the reference, so run it on random inputs"
