@@ -10,7 +10,7 @@ from pathlib import Path
 from passlab.cli.options import Parser, axes_of, lab_of
 from passlab.cli.output import claim_json, deliver, painter, say_notes
 from passlab.ir.types import bit_width, shaped
-from passlab.layout import LayoutError, conversion, parse_encoding
+from passlab.layout import LayoutError, parse_encoding
 from passlab.layout.survey import Movement, Side
 from passlab.model.errors import PasslabError
 from passlab.model.files import claim, read_text, starts_with, write_file
@@ -72,7 +72,7 @@ def _explain(options: argparse.Namespace) -> int:
     encodings = [
         parse_encoding((kind.layout or "") if kind.container else kind.element, module, bits) for kind in types
     ]
-    sides = [Side(str(encoding), encoding.to_linear(shape)) for encoding in encodings]
+    sides = [Side.of(encoding, shape) for encoding in encodings]
     if len(sides) == 2:
         text, said = layout_text.convert(sides[0], sides[1], bits), layout_text.cost_lines(sides[0], sides[1], bits)
     else:
@@ -92,10 +92,10 @@ def _explain(options: argparse.Namespace) -> int:
 
 def _panels(sides: list[Side], bits: int) -> tuple[Panel, ...]:
     roles = ("", "") if len(sides) == 1 else ("from ", "to ")
-    panels = [Panel(role + side.name, side.layout) for role, side in zip(roles, sides) if side.layout]
+    panels = [Panel(role + side.name, side.layout, side.padding) for role, side in zip(roles, sides) if side.layout]
     if len(panels) == 2:
-        with contextlib.suppress(LayoutError):  # One of them is shared memory itself.
-            if swizzle := conversion(panels[0].layout, panels[1].layout, bits).swizzle:
+        with contextlib.suppress(LayoutError):
+            if swizzle := layout_text.swizzle_between(sides[0], sides[1], bits):
                 panels.insert(1, Panel("through shared memory, with the best swizzle", swizzle))
     return tuple(panels)
 

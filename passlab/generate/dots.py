@@ -29,7 +29,7 @@ class Recipe:
 
 def recipe(writer: Writer, result: Type | None = None) -> Recipe:
     dice = writer.dice
-    weights = {F16: 4.0, BF16: 3.0, F32: 2.0, I8: 1.5, E5M2: 0.7, E4M3: 0.7 * (writer.seed.arch.capability >= 89)}
+    weights = {F16: 4.0, BF16: 3.0, F32: 2.0, I8: 1.5, E5M2: 0.7, E4M3: 0.7 * writer.has_e4m3}
     weights[F64] = 0.7 * writer.since(3, 5)
     if result:
         own = {I32: (I8,), F64: (F64,), F16: (F16,)}.get(result, (F16, BF16, F32, E5M2, E4M3))
@@ -37,14 +37,21 @@ def recipe(writer: Writer, result: Type | None = None) -> Recipe:
     kind = dice.weighted({kind: weight * (1 + 4 * (kind in writer.types)) for kind, weight in weights.items()})
     if kind is F32:
         precisions = ("tf32", "tf32", "tf32", "ieee", "tf32x3", *("bf16x3", "bf16x6") * writer.since(3, 6))
+        if writer.seed.arch.is_amd:
+            precisions = tuple(each for each in precisions if _amd_has(each, writer))
         return Recipe(F32, F32, F32, f", input_precision={dice.pick(precisions)!r}")
     if kind.is_fp8:
-        right = dice.pick((E5M2, E4M3)) if writer.seed.arch.capability >= 89 else kind
+        right = dice.pick((E5M2, E4M3)) if writer.has_e4m3 else kind
         return Recipe(kind, right, F32, ", max_num_imprecise_acc=32" * dice.chance(0.3))
     if kind is F16 and (result is F16 or (result is None and dice.chance(0.2))):
         return Recipe(F16, F16, F16, ", out_dtype=tl.float16")
     made = {I8: I32, F64: F64}.get(kind, F32)
     return Recipe(kind, kind, made, f", out_dtype={writer.spell(made)}" * (made is not F32))
+
+
+def _amd_has(precision: str, writer: Writer) -> bool:
+    has_tf32 = writer.seed.arch.processor == "gfx942" and writer.since(3, 3)
+    return has_tf32 if precision == "tf32" else precision != "tf32x3"
 
 
 def can_be_product(writer: Writer, shape: Shape) -> bool:
@@ -137,7 +144,7 @@ def scaled(writer: Writer, value: Value) -> None:
     """Microscaling formats. fp4 comes two to a byte, and a scale of 127 + n multiplies by 2**n."""
     dice = writer.dice
     rows, columns, depth = (dice.pick((16, 32, 64, 128)), dice.pick((16, 32, 64)), dice.pick((32, 64, 128)))
-    formats = {"e2m1": U8, "e5m2": E5M2, "bf16": BF16, **({"e4m3": E4M3} if writer.seed.arch.capability >= 89 else {})}
+    formats = {"e2m1": U8, "e5m2": E5M2, "bf16": BF16, **({"e4m3": E4M3} if writer.has_e4m3 else {})}
     words = []
     for side in (0, 1):
         name = dice.pick(list(formats))

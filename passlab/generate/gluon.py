@@ -10,7 +10,7 @@ import math
 from passlab.generate import folds
 from passlab.generate.casts import cast, within
 from passlab.generate.dice import Dice
-from passlab.generate.encodings import Layouts, can_halve, in_gluon
+from passlab.generate.encodings import Layouts, can_halve, has_matrices, in_gluon
 from passlab.generate.values import BOOL, F16, F32, I8, I32, Shape, Type, Value, along, with_side
 from passlab.generate.writer import Writer
 from passlab.layout import Blocked, DotOperand, Mma
@@ -23,7 +23,7 @@ FIRST_RELEASE = (3, 5)
 class _Chain:
     def __init__(self, seed: Seed, dice: Dice) -> None:
         self.writer, self.dice = Writer(seed, dice, "gl"), dice
-        self.layouts = Layouts(dice, seed.warps, seed.arch.capability)
+        self.layouts = Layouts(dice, seed.warps, seed.arch, has_matrices(seed.arch, seed.release))
 
     def layout(self, shape: Shape, kind: Type) -> str:
         return in_gluon(self.layouts.distributed(shape, kind), shape)
@@ -86,7 +86,7 @@ class _Chain:
 
     def multiply(self, value: Value) -> Value:
         """By `mma`, with the operands converted from whatever layouts they have."""
-        if len(value.shape) != 2 or not 16 <= value.shape[1] <= 128 or value.shape[0] < 16:
+        if self.layouts.arch.is_amd or len(value.shape) != 2 or not 16 <= value.shape[1] <= 128 or value.shape[0] < 16:
             return value
         writer, (rows, depth), columns = self.writer, value.shape, self.dice.pick((8, 16, 32))
         writer.imports["from triton.experimental.gluon.language.nvidia.ampere import mma_v2"] = None

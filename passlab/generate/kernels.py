@@ -46,6 +46,7 @@ FEATURES = {
     "bits": (0.08, (3, 0)),
     "hints": (0.1, (3, 0)),
 }
+_AMDS_OPTIONS = {"matrix_instr_nonkdim": ("16", "32"), "kpack": ("2",), "waves_per_eu": ("1", "2")}
 _SIDES = ((16, 32), (16, 32, 64), (32, 64), (64,), (16, 64, 128), (1, 2, 4, 8, 16), (2, 8, 32), (1, 4, 64, 256))
 _Step = Callable[[Writer, Value], None]
 
@@ -117,12 +118,14 @@ def kernel(seed: Seed, dice: Dice) -> Program:
     _choose_style(writer)
     if writer.since(3, 9):
         writer.features.discard("block pointers")
-    if "warp specialisation" in writer.features and seed.arch.capability >= 90 and seed.warps == 4:
+    if "warp specialisation" in writer.features and seed.arch.is_since(90) and seed.warps == 4:
         writer.features |= {"descriptors"}
     else:
         writer.features.discard("warp specialisation")
-    if "clusters" in writer.features and seed.arch.capability >= 90:
+    if "clusters" in writer.features and seed.arch.is_since(90):
         writer.options["num_ctas"] = dice.pick(("2", "2", "4"))
+    if seed.arch.is_amd:
+        writer.options |= {name: dice.pick(values) for name, values in _AMDS_OPTIONS.items() if dice.chance(0.15)}
     writer.programs = dice.pick((1, 1, 2, 3))
     if writer.programs > 1:
         writer.counters.append(Counter("tl.program_id(0)", writer.programs))

@@ -90,7 +90,7 @@ def _misalign(seed: Seed, dice: Dice, draft: Draft) -> None:
 
 
 def _cluster(seed: Seed, dice: Dice, draft: Draft) -> None:
-    if seed.arch.capability >= 90:
+    if seed.arch.is_since(90):
         draft.options["num_ctas"] = dice.pick(("1", "2", "4"))
 
 

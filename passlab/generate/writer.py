@@ -70,7 +70,8 @@ class Writer:
         self.sides: Sequence[int] = (16,)
         self.largest = 1024  # Elements in a tile.
         self._names = 0
-        usable = {kind: weight for kind, weight in _TYPES.items() if kind is not E4M3 or seed.arch.capability >= 89}
+        self.has_e4m3 = seed.release >= (3, 5) if seed.arch.is_amd else seed.arch.is_since(89)
+        usable = {kind: weight for kind, weight in _TYPES.items() if kind is not E4M3 or self.has_e4m3}
         self.types = [dice.weighted(usable) for _ in range(dice.pick((1, 2, 2, 3, 4)))]
 
     def since(self, *release: int) -> bool:

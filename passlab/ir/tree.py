@@ -14,6 +14,8 @@ from passlab.model.launch import Location
 
 Attributes = dict[str, str | None]  # A unit attribute has no value.
 
+_DIALECTS = {"triton_gpu": "ttg", "triton_nvidia_gpu": "ttng", "amdgpu": "amdg"}
+
 
 @dataclass(eq=False)
 class Value:
@@ -67,7 +69,8 @@ class Op:
     @property
     def kind(self) -> str:
         """The name with today's spelling of its dialect."""
-        return self.name.replace("triton_gpu.", "ttg.").replace("triton_nvidia_gpu.", "ttng.")
+        dialect, dot, name = self.name.partition(".")
+        return _DIALECTS.get(dialect, dialect) + dot + name
 
     @property
     def blocks(self) -> Iterator[Block]:

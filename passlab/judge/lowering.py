@@ -172,8 +172,10 @@ class CallOnEmulator:
     def _with_hazard(self, witness: Witness) -> Result:
         hazard = witness.hazard
         positions = positions_in_tiles(hazard, self.reference)
-        has_clusters = self.launch.num_ctas > 1
-        owner = owner_of_hazard(hazard, self.reference, self.doubt, positions, self.manages_shared_memory, has_clusters)
+        is_concurrent = self.launch.num_ctas > 1 or '"ttg.warp_specialize"' in self.lab.blobs.text(self.ir)
+        owner = owner_of_hazard(
+            hazard, self.reference, self.doubt, positions, self.manages_shared_memory, is_concurrent
+        )
         if owner is None or (owner is not Owner.COMPILER and not self.has_true_inputs):
             return self._undecided(hazard if owner is None else UncomputedInputs(fault=None, hazard=hazard))
         # The passes place waits and fences, and the lowering places barriers.

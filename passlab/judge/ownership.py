@@ -27,15 +27,16 @@ def owner_of_hazard(
     doubt: Doubt | None,
     positions: Positions | None,
     manages_shared: bool,
-    has_clusters: bool,
+    is_concurrent: bool,
 ) -> Owner | None:
+    """A kernel `is_concurrent` if, as written, its blocks or warps must wait for each other."""
     if hazard.is_in_global_memory:
         return Owner.KERNEL if isinstance(doubt, Race) or positions is Positions.DIFFERENT else Owner.EITHER
     if isinstance(doubt, (Undefined, OutOfBounds)) and not manages_shared:
         return None  # A gather beyond its tile reads what is there.
     if manages_shared and hazard.kind is HazardKind.MISSING_WAIT:
         return Owner.KERNEL
-    if manages_shared and (reference is None or has_clusters or hazard.kind is HazardKind.MISSING_FENCE):
+    if manages_shared and (reference is None or is_concurrent or hazard.kind is HazardKind.MISSING_FENCE):
         return Owner.EITHER
     return Owner.EITHER if doubt is Unmodelled.INLINE_ASSEMBLY else Owner.COMPILER
 

@@ -3,6 +3,7 @@
 Only the names below are public.
 """
 
+from passlab.layout.amd import Mfma, PaddedShared, RotatingShared, Wmma
 from passlab.layout.cost import Access, Conversion, Cost, best_swizzle, conversion, shared_access
 from passlab.layout.encodings import (
     Blocked,
@@ -17,6 +18,7 @@ from passlab.layout.encodings import (
 from passlab.layout.linear import LayoutError, LinearLayout
 from passlab.layout.matrix import ldmatrix_addresses, legacy_stmatrix_addresses, stmatrix_addresses
 from passlab.layout.parse import parse_encoding
+from passlab.layout.tensor_memory import TensorMemory, TensorMemoryScales
 from passlab.layout.view import holders, tensor_view
 
 __all__ = [
@@ -29,10 +31,16 @@ __all__ = [
     "LayoutError",
     "Linear",
     "LinearLayout",
+    "Mfma",
     "Mma",
     "NvmmaShared",
+    "PaddedShared",
+    "RotatingShared",
     "Slice",
     "SwizzledShared",
+    "TensorMemory",
+    "TensorMemoryScales",
+    "Wmma",
     "best_swizzle",
     "conversion",
     "holders",

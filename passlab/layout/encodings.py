@@ -11,19 +11,22 @@ import operator
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from passlab.layout.amd import Mfma, PaddedShared, RotatingShared, Wmma
 from passlab.layout.linear import LayoutError, LinearLayout, log2
-from passlab.layout.tiling import Tile, Vectors, check_order, dim_names, shape_per_block, unflatten
+from passlab.layout.tensor_memory import TensorMemory, TensorMemoryScales
+from passlab.layout.tiling import (
+    HARDWARE,
+    Tile,
+    Vectors,
+    check_order,
+    dim_names,
+    row_major,
+    shape_per_block,
+    times,
+    unflatten,
+)
 
-HARDWARE = ("register", "lane", "warp")
 _MOST_PER_COPY = 256  # A TMA box is at most this long in each dimension, and shared tiles are made of boxes.
-
-
-def _row_major(rank: int) -> list[int]:
-    return list(reversed(range(rank)))
-
-
-def _times(sizes: Sequence[int]) -> str:
-    return "x".join(map(str, sizes))
 
 
 @dataclass(frozen=True)
@@ -44,7 +47,7 @@ class Blocked:
         return tile.finish(self.order, self.cga)
 
     def __str__(self) -> str:
-        sizes = map(_times, (self.size_per_thread, self.threads_per_warp, self.warps_per_cta))
+        sizes = map(times, (self.size_per_thread, self.threads_per_warp, self.warps_per_cta))
         return "blocked({} a thread, {} lanes, {} warps)".format(*sizes)
 
 
@@ -62,7 +65,7 @@ class Mma:
         rows, columns = self.instr_shape[-2:] if self.version == 2 else self.instr_shape[:2]
         tile = _fragment(shape, rank - 1, rank - 2, 2, rows, columns)
         tile.across("warp", self.warps_per_cta, self._warp_order)
-        return tile.finish(_row_major(rank), self.cga)
+        return tile.finish(row_major(rank), self.cga)
 
     def _rank(self, shape: Sequence[int]) -> int:
         if self.version not in (2, 3) or len(self.instr_shape) < 2:
@@ -73,11 +76,11 @@ class Mma:
 
     @property
     def _warp_order(self) -> list[int]:
-        order = _row_major(len(self.warps_per_cta))
+        order = row_major(len(self.warps_per_cta))
         return order if self.version == 2 else [order[1], order[0], *order[2:]]  # A warp group lies along rows.
 
     def __str__(self) -> str:
-        return f"mma v{self.version}({_times(self.warps_per_cta)} warps, instruction {_times(self.instr_shape)})"
+        return f"mma v{self.version}({times(self.warps_per_cta)} warps, instruction {times(self.instr_shape)})"
 
 
 def _fragment(shape: Sequence[int], inner: int, outer: int, run: int, across: int, along: int) -> Tile:
@@ -99,16 +102,19 @@ class DotOperand:
 
     def to_linear(self, shape: Sequence[int]) -> LinearLayout:
         parent, rank = self.parent, len(shape)
-        if self.op_idx not in (0, 1) or rank < 2 or not isinstance(parent, (Mma, Blocked)):
+        if self.op_idx not in (0, 1) or rank < 2 or not isinstance(parent, (Mma, Mfma, Wmma, Blocked)):
             raise LayoutError(f"no operand {self.op_idx} of shape {list(shape)} for a dot in the layout {parent}")
         depth, other = (rank - 1, rank - 2) if self.op_idx == 0 else (rank - 2, rank - 1)
         blocks = tuple(tuple(0 if axis == depth else value for axis, value in enumerate(each)) for each in parent.cga)
+        if isinstance(parent, (Mfma, Wmma)):
+            log2(self.k_width, "kWidth")
+            return parent.operand(self.op_idx, self.k_width, shape, blocks)
         if isinstance(parent, Mma):
             parent._rank(shape)
             log2(self.k_width, "kWidth")
             tile = _fragment(shape, depth, other, self.k_width, 16 if self.op_idx == 0 else 8, 8 * self.k_width)
             tile.across("warp", parent.warps_per_cta, parent._warp_order, depth)
-            return tile.finish([depth, other, *_row_major(rank - 2)], blocks)
+            return tile.finish([depth, other, *row_major(rank - 2)], blocks)
         tile = Tile(shape, *HARDWARE)
         sizes = [shape[depth] if axis == depth else size for axis, size in enumerate(parent.size_per_thread)]
         tile.across("register", sizes, parent.order)
@@ -154,7 +160,7 @@ class Linear:
         tile.covered = list(own.out_dims.values())
         first = next(iter(self.bases))
         moving = [axis for each in self.bases[first] for axis, value in enumerate(each) if value]
-        for axis in dict.fromkeys([*moving, *_row_major(len(shape))]):
+        for axis in dict.fromkeys([*moving, *row_major(len(shape))]):
             tile.along(first, axis, max(shape[axis] // tile.covered[axis], 1))
         bases = {}
         for name, group in self.bases.items():
@@ -222,8 +228,8 @@ class NvmmaShared:
         rank, tile = len(shape), Tile(shape, "offset")
         box = [min(side, _MOST_PER_COPY) for side in shape_per_block(shape, self.cga)]
         if self.swizzle_bytes == 0:
-            tile.across("offset", box, _row_major(rank))
-            return tile.finish(_row_major(rank), self.cga)
+            tile.across("offset", box, row_major(rank))
+            return tile.finish(row_major(rank), self.cga)
         axes = [*range(1, rank), 0] if self.transposed else list(range(rank))  # From slowest to fastest.
         narrow, box[axes[-1]] = box[axes[-1]] < self.chunk_columns, self.chunk_columns
         rows, columns = (math.prod(box[:-1]), box[-1])[:: -1 if self.transposed else 1]
@@ -250,4 +256,22 @@ class NvmmaShared:
         return f"shared({self.swizzle_bytes}-byte swizzle{', transposed' if self.transposed else ''})"
 
 
-Encoding = Blocked | Mma | DotOperand | Slice | Linear | SwizzledShared | NvmmaShared
+_Amds = Mfma | Wmma | RotatingShared | PaddedShared
+Encoding = (
+    Blocked
+    | Mma
+    | DotOperand
+    | Slice
+    | Linear
+    | SwizzledShared
+    | NvmmaShared
+    | _Amds
+    | TensorMemory
+    | TensorMemoryScales
+)
+
+
+def is_amds(encoding: Encoding) -> bool:
+    if isinstance(encoding, (DotOperand, Slice)):
+        return is_amds(encoding.parent)
+    return isinstance(encoding, _Amds)

@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
+import dataclasses
 import json
 import re
 from typing import Any
 
 from passlab.ir.parser import Aliases
 from passlab.ir.scan import MAX_DEPTH, MalformedIr, split_fields
+from passlab.layout.amd import Mfma, PaddedShared, RotatingShared, Wmma
 from passlab.layout.encodings import Blocked, DotOperand, Encoding, Linear, Mma, NvmmaShared, Slice, SwizzledShared
 from passlab.layout.linear import LayoutError
+from passlab.layout.tensor_memory import TensorMemory, TensorMemoryScales
 from passlab.layout.tiling import Vectors, blocks_from_split
 
-_ATTRIBUTE = re.compile(r"#?(?:\w+\.)?(\w+)\s*<\s*\{(.*)\}\s*(?:,[^{}]*)?>", re.S)
+_ATTRIBUTE = re.compile(r"#?(?:\w+\.)?(\w+)\s*<\s*(?:\[[\d:+, ]*\]\s*)?\{(.*)\}\s*(?:,[^{}]*)?>", re.S)
+_OF_TENSOR_MEMORY = re.compile(r"#?(?:\w+\.)?(tensor_memory\w*_encoding)\s*<(.*)>", re.S)
 
 
 def parse_encoding(text: str, module: str = "", element_bits: int = 16) -> Encoding:
@@ -60,7 +64,7 @@ class _Fields:
 
 
 def _parse(text: str, bits: int) -> Encoding:
-    match = _ATTRIBUTE.fullmatch(text.strip())
+    match = _ATTRIBUTE.fullmatch(text.strip()) or _OF_TENSOR_MEMORY.fullmatch(text.strip())
     if match is None:
         problem = (
             "is an alias that is not defined" if re.fullmatch(r"#\w+", text) else "is not a layout that passlab knows"
@@ -91,4 +95,46 @@ def _parse(text: str, bits: int) -> Encoding:
         )
     if kind in ("shared", "swizzled_shared"):
         return SwizzledShared(get("vec"), get("perPhase"), get("maxPhase"), get("order", 1), fields.cga())
+    if kind.startswith("tensor_memory"):
+        return _in_tensor_memory(fields, bits)
+    return _amds(fields, text)
+
+
+def _in_tensor_memory(fields: _Fields, bits: int) -> Encoding:
+    get = fields.get
+    splits = [get(name, 0, 1) for name in ("CTASplitM", "CTASplitN")]
+    cga = fields.cga() or blocks_from_split(splits, splits, [0, 1])
+    if fields.kind == "tensor_memory_scales_encoding":
+        if "mnThenK" not in (fields.texts.get("blockRepOrder") or "mnThenK"):
+            raise LayoutError("scales in tensor memory are supported only in their usual order")
+        return TensorMemoryScales(cga)
+    stride = get("colStride", 0, 0) or (max(32 // bits, 1) if get("unpacked") else 1)
+    return TensorMemory(
+        get("blockM"), get("blockN"), stride, bool(get("twoCTAs", 0, 0)), bool(get("fp4Padded", 0, 0)), cga
+    )
+
+
+def _amds(fields: _Fields, text: str) -> Encoding:
+    kind, get = fields.kind, fields.get
+    version = get("version", 0, 0) or get("versionMajor", 0, 1)
+    transposed = bool(get("isTransposed", 0, 0) or get("isTranspose", 0, 0))
+    if kind == "amd_mfma":
+        bits = 64 if "f64" in (fields.texts.get("elementType") or "") else get("elementBitWidth", 0, 32)
+        warps, tiles = get("warpsPerCTA", 1), get("tilesPerWarp", 1, ())
+        return Mfma(version, warps, get("instrShape", 1), transposed, tiles, bits, fields.cga())
+    if kind == "amd_wmma":
+        if "ctaLayout" in fields.texts:
+            bases = _Fields(kind, fields.text("ctaLayout").strip()[1:-1])
+            spread = Wmma(version, bases.get("warp", 2, ()), register_bases=bases.get("register", 2, ()))
+        else:
+            spread = Wmma.with_warps(version, get("warpsPerCTA", 1), get("tilesPerWarp", 1, ()))
+        instruction = get("instrShape", 1, (16, 16, 16))
+        return dataclasses.replace(spread, transposed=transposed, instr_shape=instruction, cga=fields.cga())
+    if kind == "amd_rotating_shared":
+        return RotatingShared(get("vec"), get("perPhase"), get("maxPhase"), get("order", 1), fields.cga())
+    if kind == "padded_shared":
+        padding = tuple((int(each), int(more)) for each, more in re.findall(r"(\d+) *: *\+(\d+)", text))
+        if "offset" in fields.texts:
+            return PaddedShared(padding, {"offset": get("offset", 2), "block": get("block", 2, ())})
+        return PaddedShared.in_order(padding, get("shape", 1), get("order", 1), fields.cga())
     raise LayoutError(f"{kind} layouts are not supported")

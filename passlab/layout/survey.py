@@ -5,11 +5,14 @@ from __future__ import annotations
 import contextlib
 import enum
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from passlab.ir.tree import Op
 from passlab.ir.types import Shaped, bit_width, shaped
+from passlab.layout.amd import PaddedShared, Padding
 from passlab.layout.cost import Access, Conversion, bank_ways, conversion, shared_access
+from passlab.layout.encodings import Encoding, is_amds
 from passlab.layout.linear import LayoutError, LinearLayout
 from passlab.layout.matrix import stmatrix_addresses
 from passlab.layout.parse import parse_encoding
@@ -17,6 +20,7 @@ from passlab.model.launch import Location, users_line
 from passlab.model.target import Target
 
 _BY_THREADS = ("convert_layout", "local_alloc", "local_store", "local_load", "async_copy_global_to_local")
+_OF_TENSOR_MEMORY = ("tmem_alloc", "tmem_load", "tmem_store")
 
 
 class Engine(enum.Enum):
@@ -24,6 +28,13 @@ class Engine(enum.Enum):
 
     TENSOR_CORES = "the tensor cores"
     COPY_ENGINE = "the copy engine"
+
+
+class Uncounted(enum.Enum):
+    """Memory whose conflicts are not modelled. AMD's banks serve other groups of lanes than NVIDIA's."""
+
+    SHARED_MEMORY = "shared memory"
+    TENSOR_MEMORY = "tensor memory"
 
 
 _BY_HARDWARE = {"dot": Engine.TENSOR_CORES, "tc_gen5_mma": Engine.TENSOR_CORES, "tma": Engine.COPY_ENGINE}
@@ -40,13 +51,21 @@ class Unmodelled:
     error: str | None = None
 
 
-MovementCost = Conversion | Access | MatrixAccess | Engine | Unmodelled
+MovementCost = Conversion | Access | MatrixAccess | Engine | Uncounted | Unmodelled
 
 
 @dataclass(frozen=True)
 class Side:
     name: str
     layout: LinearLayout | None
+    padding: Padding = ()
+    is_amds: bool = False
+
+    @classmethod
+    def of(cls, encoding: Encoding, shape: Sequence[int]) -> Side:
+        padding = encoding.padding if isinstance(encoding, PaddedShared) else ()
+        layout = encoding.to_linear(shape)
+        return cls(str(encoding), layout, padding, is_amds(encoding) or layout.in_dims.get("lane") == 64)
 
 
 @dataclass(frozen=True)
@@ -86,6 +105,13 @@ def survey(module: Op, arch: Target) -> list[Movement]:
             sides = (_side(source), _side(destination))
             cost = _cost(name, *sides, bit_width(element), arch)
             found.append(Movement(name, where, shape, element, *sides, cost))
+        elif name in _OF_TENSOR_MEMORY and (tensors := [kind for kind in types if kind.container == "tensor"]):
+            held, buffer = tensors[0], _side(next(kind for kind in types if "memdesc" in (kind.container or "")))
+            sides = (buffer, _side(held)) if name == "tmem_load" else (_side(held), buffer)
+            found.append(Movement(name, where, held.shape, held.element, *sides, Uncounted.TENSOR_MEMORY))
+        elif name == "buffer_load_to_local":
+            sides = _side(types[2]), _side(types[0])
+            found.append(Movement(name, where, types[0].shape, types[0].element, *sides, Uncounted.SHARED_MEMORY))
         elif engine := _engine(name):
             for kind in (each for each in buffers if each.element != "i64" or each.size > 2):  # Not barriers.
                 buffer, hardware = _side(kind), Side(engine.value, None)
@@ -112,7 +138,7 @@ def _side(kind: Shaped) -> Side:
     whole = next((each for each in kind.extras[1:] if re.fullmatch(r"\d+(x\d+)*", each)), None)
     shape = [int(side) for side in whole.split("x")][-len(kind.shape) :] if whole else kind.shape
     try:
-        return Side(str(encoding), encoding.to_linear(shape))
+        return Side.of(encoding, shape)
     except LayoutError:
         return Side(str(encoding), None)
 
@@ -121,6 +147,8 @@ def _cost(name: str, source: Side, destination: Side, bits: int, arch: Target) -
     if source.layout is None or destination.layout is None:
         return Unmodelled()
     try:
+        if arch.is_amd or source.padding or destination.padding:
+            return uncounted_cost(source.layout, destination.layout, bits)
         if name == "convert_layout":
             return conversion(source.layout, destination.layout, bits)
         if name == "local_load":
@@ -132,6 +160,18 @@ def _cost(name: str, source: Side, destination: Side, bits: int, arch: Target) -
         return by_matrix or shared_access(registers, shared, bits)
     except LayoutError as error:
         return Unmodelled(str(error))
+
+
+def uncounted_cost(source: LinearLayout, destination: LinearLayout, bits: int) -> Conversion | Uncounted:
+    """Where it goes, with no word on vectors or banks."""
+    if source.out_dims != destination.out_dims:
+        raise LayoutError(f"the source is a tensor of {source.out_dims} and the destination of {destination.out_dims}")
+    if "col" in (*source.in_dims, *destination.in_dims):
+        return Uncounted.TENSOR_MEMORY
+    if "offset" in (*source.in_dims, *destination.in_dims):
+        return Uncounted.SHARED_MEMORY
+    needed = conversion(source, destination, bits)
+    return Conversion(needed.cost, needed.moves)
 
 
 def matrix_access(registers: LinearLayout, shared: LinearLayout, bits: int, matrix: str) -> MatrixAccess | None:

@@ -8,6 +8,15 @@ from collections.abc import Sequence
 from passlab.layout.linear import LayoutError, LinearLayout, log2
 
 Vectors = tuple[tuple[int, ...], ...]
+HARDWARE = ("register", "lane", "warp")
+
+
+def row_major(rank: int) -> list[int]:
+    return list(reversed(range(rank)))
+
+
+def times(sizes: Sequence[int]) -> str:
+    return "x".join(map(str, sizes))
 
 
 def dim_names(rank: int) -> list[str]:
@@ -44,11 +53,11 @@ class Tile:
         for axis in order:
             self.along(name, axis, sizes[axis], broadcast=axis == broadcast_axis)
 
-    def finish(self, order: Sequence[int], blocks: Vectors) -> LinearLayout:
+    def finish(self, order: Sequence[int], blocks: Vectors, repeats_in: str | None = None) -> LinearLayout:
         """A tile smaller than its share of the tensor repeats in `order`; one larger holds elements twice."""
         local = shape_per_block(self.shape, blocks)
         for axis in order:
-            self.along(next(iter(self.bases)), axis, max(local[axis] // self.covered[axis], 1))
+            self.along(repeats_in or next(iter(self.bases)), axis, max(local[axis] // self.covered[axis], 1))
         bases = {
             name: [[value if value < side else 0 for value, side in zip(vector, local)] for vector in group]
             for name, group in self.bases.items()

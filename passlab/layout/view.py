@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from passlab.layout.amd import Padding, padded
 from passlab.layout.gf2 import all_sums
 from passlab.layout.linear import LayoutError, LinearLayout
 
@@ -20,11 +21,16 @@ def holders(layout: LinearLayout) -> list[list[int]]:
     return found
 
 
-def tensor_view(layout: LinearLayout) -> str:
-    """A line for each row. An element shows as `T<thread>:<register>` for each holder, or as its offset in memory."""
+def tensor_view(layout: LinearLayout, padding: Padding = ()) -> str:
+    """A line for each row. An element shows as `T<thread>:<register>` for each holder, or as its offset in memory.
+
+    In tensor memory it is `R<row>:<column>`.
+    """
     sizes = layout.in_dims
     if "offset" in sizes:
-        labels = [str(offset) for offset in range(sizes["offset"])] * sizes.get("block", 1)
+        labels = [str(padded(offset, padding)) for offset in range(sizes["offset"])] * sizes.get("block", 1)
+    elif "col" in sizes:
+        labels = [f"R{row}:{col}" for col in range(sizes["col"]) for row in range(sizes["row"])] * sizes.get("block", 1)
     else:
         registers = [f":{register}" for register in range(sizes.get("register", 1))]
         threads = [f"T{thread}" for thread in range(sizes.get("lane", 1) * sizes.get("warp", 1))]

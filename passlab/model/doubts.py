@@ -37,7 +37,9 @@ class Unmodelled(Enum):
     INLINE_ASSEMBLY = auto()
     TMA_COPY = auto()
     SCALED_DOT = auto()
-    SCALE_NOT_POWER_OF_TWO = auto()
+    SCALE_NOT_POWER_OF_TWO = auto()  # Only in stored results.
+    PARTITIONS_WAIT = auto()
+    PARTITIONS_IN_A_CLUSTER = auto()
     SCALED_DOT_ROUNDS = auto()
 
 

@@ -181,6 +181,7 @@ class Launch:
     overridden: tuple[str, ...] = ()  # The stages whose output the script replaces with a file.
     # The autotuners' choices, by number, in which it is a candidate. Empty if it is ever launched outside one.
     tunings: tuple[int, ...] = ()
+    is_for_amd: bool = False  # Its IR does not say so before the passes, and a few ops and types mean otherwise there.
 
     @property
     def constants(self) -> dict[str, str]:

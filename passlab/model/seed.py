@@ -11,7 +11,7 @@ from passlab.model.target import Target
 GENERATOR = 1  # Goes up with any change that gives an old seed a new program.
 KERNEL, LAYOUT, MUTANT = "kernel", "layout", "mutant"
 _SPELLING = re.compile(
-    r"g(\d+):(kernel|layout|mutant)(?:-([0-9a-f]+))?:(\d+)\.(\d+):sm_(\d+):w(1|2|4|8|16|32):s(\d+):"
+    r"g(\d+):(kernel|layout|mutant)(?:-([0-9a-f]+))?:(\d+)\.(\d+):(sm_\d+|gfx[0-9a-f]+):w(1|2|4|8|16|32):s(\d+):"
     r"([0-9a-f]+)((?::\d+-[0-9a-f]+)*)"
 )
 
@@ -40,8 +40,9 @@ class Seed:
         found = _SPELLING.fullmatch(text.strip())
         if found is None or (found[2] == MUTANT) != bool(found[3]):
             raise PasslabError(f"{text!r} is not the seed of a program; they look like g1:kernel:3.9:sm_90:w4:s3:5f3a")
-        generator, major, minor, arch, warps, stages = (int(found[group]) for group in (1, 4, 5, 6, 7, 8))
+        generator, major, minor, warps, stages = (int(found[group]) for group in (1, 4, 5, 7, 8))
+        arch = Target.from_json(int(found[6][3:]) if found[6].startswith("sm_") else found[6])
         later = [part.split("-") for part in found[10].split(":")[1:]]
         streams = (int(found[9], 16), *(int(stream, 16) for _, stream in later))
         starts = (0, *(int(start) for start, _ in later))
-        return cls(found[2], (major, minor), Target.sm(arch), warps, stages, streams, starts, found[3] or "", generator)
+        return cls(found[2], (major, minor), arch, warps, stages, streams, starts, found[3] or "", generator)

@@ -36,7 +36,7 @@ class _Sums:
 
 
 @follows("tt.atomic_rmw")
-def _atomic(machine: Machine, op: Op, pointer: Numbers, values: Numbers, mask: Numbers | None = None) -> Numbers:
+def atomic_rmw(machine: Machine, op: Op, pointer: Numbers, values: Numbers, mask: Numbers | None = None) -> Numbers:
     return _update(op.integer("atomic_rmw_op"), machine.is_needed(op), machine, pointer, values, mask, element_of(op))
 
 
@@ -104,7 +104,7 @@ def _account_for_sum(machine: Machine, buffer: Buffer, index: Array, new: Array,
 
 
 @handles("tt.atomic_cas")
-def _compare_and_swap(machine: Machine, op: Op, pointer: Array, expected: Array, new: Array) -> Array:
+def atomic_cas(machine: Machine, op: Op, pointer: Array, expected: Array, new: Array) -> Array:
     element = element_of(op)
 
     def swap(buffer: Buffer, index: Array, expected: Array, new: Array) -> None:

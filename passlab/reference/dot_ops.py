@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+
 import numpy as np
 
-from passlab.ir.tree import Op
+from passlab.ir.tree import Op, Value
 from passlab.ir.types import is_float, shaped
 from passlab.model.doubts import Liberty, Unmodelled
 from passlab.reference.inexact import Numbers, bare, inexact, precision_of, slack_of
@@ -28,8 +30,11 @@ _E2M1 = 4  # Of a scaled dot's formats.
 _FP4 = np.array([sign * each for sign in (1, -1) for each in (0, 0.5, 1, 1.5, 2, 3, 4, 6)], np.float32)
 
 
-def dot(machine: Machine, op: Op, a: Numbers, b: Numbers, c: Numbers, inputs: str | None = None) -> Numbers:
-    element, (x, y, z) = element_of(op), map(bare, (a, b, c))
+def dot(
+    machine: Machine, op: Op, a: Numbers, b: Numbers, c: Numbers, inputs: str | None = None, element: str | None = None
+) -> Numbers:
+    """`inputs` and `element` are the types of its operands and its result, where the op does not give them."""
+    element, (x, y, z) = element or element_of(op), map(bare, (a, b, c))
     machine.work += x.size * y.shape[-1] // 64
     if not is_float(element):
         result = (np.matmul(x.astype(np.float64), y.astype(np.float64)).astype(np.int64) + z).astype(z.dtype)
@@ -38,7 +43,7 @@ def dot(machine: Machine, op: Op, a: Numbers, b: Numbers, c: Numbers, inputs: st
         return inexact(result, precision, _carried(a, b, c, share=0) if keeps_slack else None)
 
     inputs, depth = inputs or shaped(op.operands[0].type).element, x.shape[-1]
-    cut_to = _INPUT_PRECISIONS[op.integer("inputPrecision", 2)] if inputs == "f32" else None
+    cut_to = _INPUT_PRECISIONS[op.integer("inputPrecision", 0 if "mma" in op.name else 2)] if inputs == "f32" else None
     if cut_to and precision_of(a, b).exact and _survives(x, cut_to) and _survives(y, cut_to):
         cut_to = None
     if cut_to == "tf32":  # Some releases round the operands first, and a small dot may keep them whole.
@@ -108,33 +113,57 @@ def _carried(a: Numbers, b: Numbers, c: Numbers, share: float) -> Array:
 
 @handles("ttg.fp4_to_fp")
 def _from_fp4(machine: Machine, op: Op, packed: Array) -> Array:
-    return _unpacked(whole(packed, op.operands[0]), 1 + op.integer("axis"))
+    return unpacked(whole(packed, op.operands[0]), 1 + op.integer("axis"))
 
 
-def _unpacked(packed: Array, axis: int) -> Array:
+def unpacked(packed: Array, axis: int) -> Array:
     """Each byte holds two values, the low half first."""
     codes = np.stack([packed & 15, packed >> 4 & 15], axis + 1)
     return _FP4[codes].reshape(*packed.shape[:axis], -1, *packed.shape[axis + 1 :])
 
 
-@follows("tt.dot_scaled")
-def _scaled_dot(machine: Machine, op: Op, *operands: Numbers) -> Numbers:
-    """Only where every product is exact: the compiler scales in a half type, whose rounding is not modelled."""
-    groups, sides = op.segments(), []
-    if len(groups) != 5 or "false" in (op.get("lhs_k_pack"), op.get("rhs_k_pack")):
-        raise Undecidable(Unmodelled.SCALED_DOT)
-    takes_f16 = any(shaped(data.type).element == "f16" for (data,) in groups[:2])
-    halves = ("bf16", "f16") if takes_f16 else ("bf16",)
-    for name, (data,), scales in zip("ab", groups[:2], groups[3:]):
-        tile = whole(machine.certain(machine.values[data]), data)
-        tile = tile if name == "a" else tile.swapaxes(-1, -2)
-        tile = _unpacked(tile, tile.ndim - 1) if op.integer(f"{name}_elem_type") == _E2M1 else tile
-        for scale in scales:
-            if shaped(scale.type).element != "i8":
-                raise Undecidable(Unmodelled.SCALE_NOT_POWER_OF_TWO)
-            exponents = whole(machine.certain(machine.values[scale]), scale).astype(np.uint8).astype(np.int32) - 127
-            tile = np.ldexp(tile, np.repeat(exponents, tile.shape[-1] // exponents.shape[-1], -1))
+def scaled(tile: Array, scales: Array) -> Array:
+    """Scales are floats, or exponents as bytes. Each serves a run of the last axis."""
+    scales = np.repeat(scales, tile.shape[-1] // scales.shape[-1], -1)
+    return tile * scales if scales.dtype.kind == "f" else np.ldexp(tile, scales.astype(np.uint8).astype(np.int32) - 127)
+
+
+@dataclass(frozen=True)
+class Factor:
+    """One side of a scaled dot, whole."""
+
+    data: Array
+    format: int
+    element: str  # Of its data.
+    scales: Array | None
+
+
+def scaled_dot(machine: Machine, op: Op, a: Factor, b: Factor, c: Numbers, element: str) -> Numbers:
+    """Only where every scaled value is exact: the compiler scales in a half type, whose rounding is not modelled."""
+    halves = ("bf16", "f16") if "f16" in (a.element, b.element) else ("bf16",)
+    sides = []
+    for factor, tile in ((a, a.data), (b, b.data.swapaxes(-1, -2))):
+        tile = unpacked(tile, tile.ndim - 1) if factor.format == _E2M1 else tile
+        tile = tile if factor.scales is None else scaled(tile, factor.scales)
+        if tile.dtype.kind != "f":
+            raise Undecidable(Unmodelled.SCALED_DOT)
         if not all(np.array_equal(rounded(tile, half), tile) for half in halves):
             raise Undecidable(Unmodelled.SCALED_DOT_ROUNDS)
-        sides.append(tile if name == "a" else tile.swapaxes(-1, -2))
-    return dot(machine, op, sides[0], sides[1], machine.values[groups[2][0]], inputs="bf16")
+        sides.append(tile)
+    return dot(machine, op, sides[0], sides[1].swapaxes(-1, -2), c, inputs="bf16", element=element)
+
+
+@follows("tt.dot_scaled")
+def _scaled_dot(machine: Machine, op: Op, *operands: Numbers) -> Numbers:
+    groups = op.segments()
+    if len(groups) != 5 or "false" in (op.get("lhs_k_pack"), op.get("rhs_k_pack")):
+        raise Undecidable(Unmodelled.SCALED_DOT)
+
+    def tile(value: Value) -> Array:
+        return whole(machine.certain(machine.values[value]), value)
+
+    a, b = (
+        Factor(tile(data), op.integer(f"{name}_elem_type"), shaped(data.type).element, next(map(tile, scales), None))
+        for name, (data,), scales in zip("ab", groups[:2], groups[3:])
+    )
+    return scaled_dot(machine, op, a, b, machine.values[groups[2][0]], element_of(op))

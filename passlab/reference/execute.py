@@ -17,7 +17,9 @@ from passlab.model.doubts import FalseTensorHint, UnforeseenIr, Unmodelled
 from passlab.model.errors import Cancelled
 from passlab.model.launch import Call, Launch
 from passlab.reference import (  # noqa: F401  (They fill the table of ops.)
+    amd_ops,
     atomic_ops,
+    barrier_ops,
     dot_ops,
     float_ops,
     function_ops,
@@ -25,6 +27,7 @@ from passlab.reference import (  # noqa: F401  (They fill the table of ops.)
     reduce_ops,
     scalar_ops,
     shared_ops,
+    tensor_memory_ops,
     tensor_ops,
 )
 from passlab.reference.arguments import bind
@@ -86,6 +89,7 @@ def execute(
         noise = None if noise_seed is None else np.random.default_rng(noise_seed)
         memory = Memory(buffers, keeps_slack)
         machine = Machine(task.module, task.call.grid, memory, check_time, keeps_slack, junk, noise)
+        machine.is_for_amd = task.launch.is_for_amd
         machine.watcher = new_watcher() if new_watcher else None
         try:
             with np.errstate(all="ignore"):

@@ -84,7 +84,7 @@ class _Function:
 @functools.cache
 def _named(symbol: str) -> _Function | None:
     """Reads libdevice's `__nv_fast_expf`, and the IR's `math.exp` and `tt.precise_sqrt`."""
-    short = re.sub(r"^.*\.|__nv_|fast_|precise_|approx_|_r[nzdu]$", "", symbol)
+    short = re.sub(r"^.*\.|__nv_|__ocml_|__triton_hip_|fast_|precise_|approx_|_r[nzdu]$|_f(?:32|64)$", "", symbol)
     for spelling in (short, short.removesuffix("f"), short.removesuffix("d")):
         name = _SPELLINGS.get(spelling, spelling)
         if name in _EXACT or name in _APPROXIMATE:

@@ -26,6 +26,7 @@ from passlab.reference.hints import HINTS, breaks_a_hint
 from passlab.reference.inexact import Inexact, Numbers, bare, inexact, moved, precision_of, slack_of, where
 from passlab.reference.memory import Memory
 from passlab.reference.numbers import Array, Undecidable, rounded, working_dtype
+from passlab.reference.partitions import Partitions
 from passlab.reference.precision import EXACT, Precision
 from passlab.reference.slack import Compute, Rule
 
@@ -103,6 +104,8 @@ class Machine:
     keeps_slack: bool = False
     junk: int = 0  # What undefined values are taken to be. If results change with it, they are undefined too.
     noise: np.random.Generator | None = None  # With it, each op's slack is spent at once, on moving its result.
+    is_for_amd: bool = False
+    partitions: Partitions | None = None  # Of a kernel that is warp-specialised.
     watcher: Watcher | None = None
     used_junk: bool = False
     false_hint: FalseTensorHint | None = None
@@ -223,6 +226,7 @@ class Machine:
             error.location = error.location or users_line(op.locations)
             raise
         results = result if isinstance(result, list) else [result]
+        results = results + [None] * (len(op.results) - len(results))  # Tokens, which hold nothing.
         self.values.update(zip(op.results, map(self._disturbed, op.results, results) if self.noise else results))
         self.work += 2000 + getattr(bare(result), "size", 0)
         if self.watcher:
@@ -245,8 +249,10 @@ class Machine:
             self.false_hint = FalseTensorHint(users_line(op.locations))
 
     def run_function(self, function: Op, arguments: Sequence[Any]) -> list[Any]:
+        return self.run_region(function.regions[0], arguments)
+
+    def run_region(self, blocks: list[Block], arguments: Sequence[Any]) -> list[Any]:
         """Each program waits at a block; the earliest block that has any runs next."""
-        blocks = function.regions[0]
         waiting = {blocks[0]: (self.among_active(np.ones(1, bool)), list(arguments))}
         returned: list[Any] | None = None
         while waiting:

@@ -16,7 +16,7 @@ from passlab.ir.types import Shaped, shaped, tile_of
 from passlab.model.doubts import Undefined
 from passlab.reference import slack as rules
 from passlab.reference.inexact import Inexact, Numbers, bare, inexact, moved, opened, precision_of, slack_of, where
-from passlab.reference.machine import Machine, Record, element_of, follows, handles, shape_of
+from passlab.reference.machine import Machine, Record, element_of, follows, handles, shape_of, whole
 from passlab.reference.numbers import Array, Undecidable, stored_dtype, working_dtype
 
 Write = Callable[[Machine, Numbers, Numbers, Numbers | None, str], object]
@@ -62,9 +62,11 @@ def tile_addresses(
 
     addresses, mask = spread(record.parts[0]), None
     for axis, side in enumerate(tile.shape):
-        along = spread(starts[axis]) + np.arange(side).reshape(
-            [side if each == axis else 1 for each in range(-1, rank)]
-        )
+        if starts[axis].ndim > 1:  # A gather or scatter names each row.
+            along = starts[axis].astype(np.int64)[..., None]
+        else:
+            steps = np.arange(side).reshape([side if each == axis else 1 for each in range(-1, rank)])
+            along = spread(starts[axis]) + steps
         addresses = addresses + along * (spread(record.parts[1 + rank + axis]) * stored_dtype(tile.element).itemsize)
         if axis in checked:
             inside = (along >= 0) & (along < spread(record.parts[1 + axis]))
@@ -130,16 +132,18 @@ def described(
 def read_tile(
     machine: Machine, op: Op, descriptor: Record, starts: Sequence[Array], mask: Array | None = None
 ) -> Numbers:
+    if starts[0].ndim > 1:
+        starts = [whole(starts[0], op.operands[1]), *starts[1:]]
     addresses, inside, tile = described(machine, op, descriptor, starts, mask)
     return read(machine, addresses, inside, tile.element, _NAN if descriptor.fixed.pad_with_nan else None)
 
 
-@handles("tt.descriptor_load", "tt.experimental_descriptor_load")
+@handles("tt.descriptor_load", "tt.experimental_descriptor_load", "tt.descriptor_gather")
 def _descriptor_load(machine: Machine, op: Op, descriptor: Record, *starts: Array) -> Numbers:
     return moved(lambda each: each.reshape(len(each), *shape_of(op)), read_tile(machine, op, descriptor, starts))
 
 
-@follows("tt.descriptor_store", "tt.experimental_descriptor_store")
+@follows("tt.descriptor_store", "tt.experimental_descriptor_store", "tt.descriptor_scatter")
 def descriptor_store(
     machine: Machine, op: Op, descriptor: Record, values: Numbers, *given: Numbers, write: Write = write
 ) -> None:

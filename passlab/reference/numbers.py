@@ -13,13 +13,16 @@ from passlab.model.launch import Location
 
 Array = NDArray[Any]
 
+AMDS_E4M3 = "f8E4M3AMD"
 _FLOATS = {
     "f64": np.float64,
     "f32": np.float32,
     "f16": np.float16,
     "bf16": ml_dtypes.bfloat16,
     "f8E4M3FN": ml_dtypes.float8_e4m3fn,
-    "f8E4M3FNUZ": ml_dtypes.float8_e4m3fn,  # 3.0 and 3.1 give NVIDIA's type this name; the true one is AMD's.
+    "f8E4M3FNUZ": ml_dtypes.float8_e4m3fn,  # 3.0 and 3.1 give NVIDIA's type this name, so AMD's is given another.
+    AMDS_E4M3: ml_dtypes.float8_e4m3fnuz,
+    "f8E5M2FNUZ": ml_dtypes.float8_e5m2fnuz,
     "f8E5M2": ml_dtypes.float8_e5m2,
 }
 _BY_TORCH_NAME = {np.dtype(kind).name: np.dtype(kind) for kind in _FLOATS.values()}

@@ -14,7 +14,7 @@ import numpy as np
 from passlab.ir.tree import Op, Value
 from passlab.ir.types import shaped
 from passlab.model.doubts import Unmodelled
-from passlab.reference import memory_ops
+from passlab.reference import barrier_ops, memory_ops
 from passlab.reference.atomic_ops import descriptor_reduce
 from passlab.reference.dot_ops import dot
 from passlab.reference.inexact import Numbers, bare, inexact, moved, precision_of, slack_of, where
@@ -45,7 +45,7 @@ def fetch(machine: Machine, view: Record) -> Numbers:
     return inexact(shared.cells[at], shared.precision, None if shared.slack is None else shared.slack[at])
 
 
-def _put(machine: Machine, view: Record, values: Numbers, wanted: Array | None = None) -> None:
+def put(machine: Machine, view: Record, values: Numbers, wanted: Array | None = None) -> None:
     at, chosen = _rows(view), machine.lanes(wanted, view.parts[0])
     shared: Shared = view.fixed
     shared.precision |= precision_of(values)
@@ -57,7 +57,7 @@ def _put(machine: Machine, view: Record, values: Numbers, wanted: Array | None =
 
 
 @follows("ttg.local_alloc")
-def _allocate(machine: Machine, op: Op, values: Numbers | None = None) -> Record:
+def allocate(machine: Machine, op: Op, values: Numbers | None = None) -> Record:
     kind = shaped(op.results[0].type)
     size = (len(machine.who), kind.size)
     cells = np.full(size, machine.junk, working_dtype(kind.element))
@@ -65,7 +65,7 @@ def _allocate(machine: Machine, op: Op, values: Numbers | None = None) -> Record
     shared = Shared(cells, np.zeros(size, bool), slack)
     view = Record((np.arange(kind.size).reshape(1, *kind.shape),), shared)
     if values is not None:
-        _put(machine, view, values)
+        put(machine, view, values)
     return view
 
 
@@ -76,7 +76,7 @@ def _local_load(machine: Machine, op: Op, view: Record, token: None = None) -> N
 
 @follows("ttg.local_store")
 def _local_store(machine: Machine, op: Op, values: Numbers, view: Record) -> None:
-    _put(machine, view, values)
+    put(machine, view, values)
 
 
 @handles("ttg.memdesc_subview", "ttg.memdesc_index", "ttg.memdesc_subslice")
@@ -111,8 +111,9 @@ def _reshape(machine: Machine, op: Op, view: Record) -> Record:
 def _copy(
     machine: Machine, op: Op, pointers: Numbers, view: Record, mask: Numbers | None = None, other: Any = None
 ) -> None:
-    """The instruction fills masked lanes with zeros, whatever `other` says."""
-    _put(machine, view, memory_ops.read(machine, pointers, mask, shaped(op.operands[0].type).pointee))
+    """NVIDIA's instruction fills masked lanes with zeros, whatever `other` says."""
+    element = shaped(op.operands[0].type).pointee
+    put(machine, view, memory_ops.read(machine, pointers, mask, element, other if machine.is_for_amd else None))
 
 
 @follows("tt.dot", "ttng.dot_async", "ttng.warp_group_dot")
@@ -131,9 +132,8 @@ def _wait_for_dots(machine: Machine, op: Op, *values: Any) -> list[Any]:
 
 
 @handles(*(f"ttg.{name}" for name in ("async_commit_group", "async_wait", "local_dealloc")))
-@handles(*(f"ttng.{name}" for name in ("init_barrier", "inval_barrier", "wait_barrier", "barrier_expect")))
 @handles(*(f"ttng.{name}" for name in ("fence_async_shared", "async_tma_store_wait", "tensormap_fenceproxy_acquire")))
-@handles("ttng.arrive_barrier", "ttng.async_copy_mbarrier_arrive")
+@handles("ttng.inval_barrier")
 def _ordering(machine: Machine, op: Op, *operands: Any) -> None:
     return None
 
@@ -165,9 +165,9 @@ def _open_map(machine: Machine, op: Op, address: Any) -> Record | None:
     return address if isinstance(address, Record) else machine.scratch.get(_slot(address))
 
 
-@handles("ttng.async_tma_copy_global_to_local")
+@handles("ttng.async_tma_copy_global_to_local", "ttng.async_tma_gather")
 def _tma_load(machine: Machine, op: Op, descriptor: Record | None, *rest: Any) -> None:
-    *starts, _, view, wanted = rest
+    *starts, barrier, view, wanted = rest
     if not machine.among_active(wanted).any():
         return
     if (
@@ -177,13 +177,14 @@ def _tma_load(machine: Machine, op: Op, descriptor: Record | None, *rest: Any) -
     ):
         raise Undecidable(Unmodelled.TMA_COPY)
     values = memory_ops.read_tile(machine, op, descriptor, starts, wanted)
+    barrier_ops.complete_copy(machine, barrier, op.operands[-2], wanted)
     if bare(values).dtype != view.fixed.cells.dtype:
         values = machine.certain(values).view(stored_dtype(shaped(op.operands[-2].type).element))
     values = moved(lambda each: each.reshape(-1, *view.parts[0].shape[1:]), values)
-    _put(machine, view, values, wanted.reshape(-1, *[1] * (view.parts[0].ndim - 1)))
+    put(machine, view, values, wanted.reshape(-1, *[1] * (view.parts[0].ndim - 1)))
 
 
-@handles("ttng.async_tma_copy_local_to_global", "ttng.async_tma_reduce")
+@handles("ttng.async_tma_copy_local_to_global", "ttng.async_tma_reduce", "ttng.async_tma_scatter")
 def _tma_store(machine: Machine, op: Op, descriptor: Record | None, *rest: Any) -> None:
     if descriptor is None or "tensordesc" not in op.operands[0].type:
         raise Undecidable(Unmodelled.TMA_COPY)

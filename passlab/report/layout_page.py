@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from html import escape
 
 from passlab.layout import LayoutError, LinearLayout, holders
+from passlab.layout.amd import Padding
 from passlab.layout.tiling import unflatten
 from passlab.report.layout_text import coordinates
 
@@ -48,6 +49,7 @@ document.addEventListener("mouseover", ({ target }) => {
 class Panel:
     caption: str
     layout: LinearLayout
+    padding: Padding = ()
 
 
 @dataclass(frozen=True)
@@ -63,8 +65,9 @@ def _colour(number: int) -> str:
     return "#" + "".join(f"{round(255 * part):02x}" for part in parts)
 
 
-def _grid(layout: LinearLayout, by: str, bits: int, switchable: bool) -> tuple[str, int, int]:
+def _grid(panel: Panel, by: str, bits: int, switchable: bool) -> tuple[str, int, int]:
     """The cells, and the picture's width and height. Dimensions before the last are stacked as rows."""
+    layout = panel.layout
     shape, elements = list(layout.out_dims.values()), holders(layout)
     if len(elements) > MOST_ELEMENTS:
         raise LayoutError(f"{len(elements)} elements are too many to draw; the limit is {MOST_ELEMENTS}")
@@ -72,11 +75,14 @@ def _grid(layout: LinearLayout, by: str, bits: int, switchable: bool) -> tuple[s
     side = max(min(448 // columns, 28), 4)
     cells = []
     for index, places in enumerate(elements):
-        owners = [coordinates(layout, place, bits) for place in places[:8]]
-        at, number = ", ".join(map(str, unflatten(index, shape))), owners[0].get("bank", owners[0].get(by, 0))
+        owners = [coordinates(layout, place, bits, panel.padding) for place in places[:8]]
+        at, number = (
+            ", ".join(map(str, unflatten(index, shape))),
+            owners[0].get("bank", owners[0].get(by, owners[0].get("row", 0))),
+        )
         shown = [
             name
-            for name in ("block", *MODES, "offset", "bank")
+            for name in ("block", *MODES, "offset", "bank", "row", "col")
             if name in owners[0] and (name != "block" or layout.in_dims[name] > 1)
         ]
         told = "\n".join(", ".join(f"{name} {owner[name]}" for name in shown) for owner in owners)
@@ -109,7 +115,7 @@ def _caption(panel: Panel) -> str:
 def svg(panels: Sequence[Panel], by: str, bits: int) -> str:
     parts, x, tallest = [], 0, 0
     for panel in panels:
-        cells, width, height = _grid(panel.layout, by, bits, switchable=False)
+        cells, width, height = _grid(panel, by, bits, switchable=False)
         caption = f'<text y="12" font-size="11">{_caption(panel)}</text>'
         parts.append(f'<g transform="translate({x})">{caption}<g transform="translate(0 20)">{cells}</g></g>')
         x, tallest = x + max(width, 6 * len(_caption(panel))) + 24, max(tallest, height + 20)
@@ -128,7 +134,7 @@ def page(title: str, sections: Sequence[tuple[Section, int]], by: str) -> str:
     ]
     for section, bits in sections:
         figures = (
-            f"<figure><figcaption>{_caption(panel)}</figcaption>{_svg(*_grid(panel.layout, by, bits, True))}</figure>"
+            f"<figure><figcaption>{_caption(panel)}</figcaption>{_svg(*_grid(panel, by, bits, True))}</figure>"
             for panel in section.panels
         )
         text = "".join(f"<p>{escape(paragraph)}</p>" for paragraph in section.paragraphs)

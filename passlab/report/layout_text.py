@@ -8,7 +8,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from passlab.layout import LinearLayout, conversion, holders, shared_access, tensor_view
-from passlab.layout.survey import Movement, Side, matrix_access
+from passlab.layout.amd import Padding, padded
+from passlab.layout.survey import Movement, Side, matrix_access, uncounted_cost
 from passlab.model.files import line_of
 from passlab.model.launch import Launch, Parameter
 from passlab.model.outcome import Result
@@ -27,20 +28,23 @@ class Surveyed:
     movements: tuple[Movement, ...]
 
 
-def coordinates(layout: LinearLayout, index: int, bits: int) -> dict[str, int]:
+def coordinates(layout: LinearLayout, index: int, bits: int, padding: Padding = ()) -> dict[str, int]:
     """A place by name; one in shared memory also has its bank."""
     found = {}
     for name, size in layout.in_dims.items():
         index, found[name] = divmod(index, size)
-    return {**found, "bank": found["offset"] * max(bits, 8) // 32 % 32} if "offset" in found else found
+    if "offset" in found:
+        found["offset"] = padded(found["offset"], padding)
+        found["bank"] = found["offset"] * max(bits, 8) // 32 % 32
+    return found
 
 
-def picture(layout: LinearLayout, by: str, bits: int, width: int, coloured: bool) -> str:
+def picture(layout: LinearLayout, by: str, bits: int, width: int, coloured: bool, padding: Padding = ()) -> str:
     """Every holder of each element if a row fits `width`; else just the first one's number in `by`."""
-    by = "bank" if "offset" in layout.in_dims else by
-    keys = [coordinates(layout, places[0], bits)[by] if places else 0 for places in holders(layout)]
-    rows = [row.split() for row in tensor_view(layout).splitlines()]
-    legend = "its offset" if by == "bank" else "T<thread>:<register> for each holder"
+    by = "bank" if "offset" in layout.in_dims else "row" if "col" in layout.in_dims else by
+    keys = [coordinates(layout, places[0], bits, padding)[by] if places else 0 for places in holders(layout)]
+    rows = [row.split() for row in tensor_view(layout, padding).splitlines()]
+    legend = {"bank": "its offset", "row": "R<row>:<column>"}.get(by, "T<thread>:<register> for each holder")
     if len(rows[0]) * (max(len(cell) for row in rows for cell in row) + 1) > width:
         numbers = iter(keys)
         rows, legend = (
@@ -67,12 +71,13 @@ def show(side: Side, by: str, bits: int, width: int, coloured: bool) -> str:
     layout = side.layout
     assert layout
     head = f"{side.name} on {'x'.join(map(str, layout.out_dims.values()))}"
-    return "\n".join([head, *bases(layout), *copy_lines(side), "", picture(layout, by, bits, width, coloured)]) + "\n"
+    drawn = picture(layout, by, bits, width, coloured, side.padding)
+    return "\n".join([head, *bases(layout), *copy_lines(side), "", drawn]) + "\n"
 
 
 def copy_lines(side: Side) -> list[str]:
     assert side.layout
-    copies = len(holders(side.layout)[0])
+    copies = len(holders(side.layout)[0]) if "col" not in side.layout.in_dims else 1  # There gaps look like copies.
     return [f"Every element is held in {copies} places."] if copies > 1 else []
 
 
@@ -81,14 +86,27 @@ def convert(source: Side, destination: Side, bits: int) -> str:
     assert a and b
     lines = [f"from {source.name}", *bases(a), f"to {destination.name}", *bases(b), ""]
     lines += cost_lines(source, destination, bits)
-    if "offset" not in (*a.in_dims, *b.in_dims) and (swizzle := conversion(a, b, bits).swizzle):
+    if swizzle := swizzle_between(source, destination, bits):
         lines += ["The best swizzle for the buffer:", *bases(swizzle)]
     return "\n".join(lines) + "\n"
+
+
+def _is_uncounted(*sides: Side) -> bool:
+    return any(side.is_amds or not side.layout or "col" in side.layout.in_dims for side in sides)
+
+
+def swizzle_between(source: Side, destination: Side, bits: int) -> LinearLayout | None:
+    a, b = source.layout, destination.layout
+    if _is_uncounted(source, destination) or not (a and b) or "offset" in (*a.in_dims, *b.in_dims):
+        return None
+    return conversion(a, b, bits).swizzle
 
 
 def cost_lines(source: Side, destination: Side, bits: int) -> list[str]:
     a, b = source.layout, destination.layout
     assert a and b
+    if _is_uncounted(source, destination):
+        return [f"Cost: {cost_words(uncounted_cost(a, b, bits))}."]
     if "offset" in (*a.in_dims, *b.in_dims):
         registers, shared, matrix = (b, a, "ldmatrix") if "offset" in a.in_dims else (a, b, "stmatrix")
         plain = cost_words(shared_access(registers, shared, bits))

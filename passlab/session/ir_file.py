@@ -67,8 +67,8 @@ class IrFile(Subject):
         )
 
     def open(self, blank: Session) -> contextlib.AbstractContextManager[Session]:
-        calls = (self.call.call(blank.lab.blobs),) if self.call else ()
-        launch = dataclasses.replace(self.launch, calls=calls, num_stages=blank.arch.usual_stages)
+        arch, calls = blank.arch, (self.call.call(blank.lab.blobs),) if self.call else ()
+        launch = dataclasses.replace(self.launch, calls=calls, num_stages=arch.usual_stages, is_for_amd=arch.is_amd)
         return contextlib.nullcontext(dataclasses.replace(blank, capture=Capture((launch,))))
 
     def job(self, session: Session, launch: Launch) -> CompileJob:

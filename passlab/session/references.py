@@ -11,12 +11,13 @@ from dataclasses import dataclass
 
 from passlab.ir.parser import parse
 from passlab.ir.scan import MalformedIr
+from passlab.ir.tree import Op
 from passlab.model.codec import digest
 from passlab.model.difference import Mismatch
 from passlab.model.doubts import Doubt, RaggedStore, UnreadableIr
 from passlab.model.launch import Call, Launch, Location
 from passlab.reference.evaluate import Evaluation, Task, evaluate
-from passlab.reference.numbers import Undecidable
+from passlab.reference.numbers import AMDS_E4M3, Undecidable
 from passlab.reference.verdict import difference
 from passlab.toolchain.lab import Lab
 
@@ -41,7 +42,11 @@ class References:
         self.lab = lab
         self._recent: collections.OrderedDict[str, Evaluation | Undecidable] = collections.OrderedDict()
         self._lock = threading.Lock()
-        self.module = functools.lru_cache(2)(lambda ir: parse(lab.blobs.text(ir)))
+        self.module = functools.lru_cache(2)(self._parsed)
+
+    def _parsed(self, ir: str, is_for_amd: bool = False) -> Op:
+        text = self.lab.blobs.text(ir)
+        return parse(text.replace("f8E4M3FNUZ", AMDS_E4M3) if is_for_amd else text)
 
     @classmethod
     def of(cls, lab: Lab) -> References:
@@ -49,7 +54,7 @@ class References:
 
     def _task(self, ir: str, launch: Launch, call: Call) -> Task:
         try:
-            module = self.module(ir)
+            module = self.module(ir, True) if launch.is_for_amd else self.module(ir)
         except MalformedIr as error:
             raise Undecidable(UnreadableIr(str(error))) from None
         lab = self.lab
@@ -57,7 +62,7 @@ class References:
 
     def reference(self, ir: str, launch: Launch, call: Call) -> Evaluation:
         """`ir` names unoptimised IR in generic form. Raises Undecidable."""
-        key = digest(ir, _inputs(call))
+        key = digest(ir, _inputs(call), launch.is_for_amd)
         with self._lock:
             if key not in self._recent:
                 try:

@@ -35,6 +35,8 @@ _MOST_SUSPECTS = 3
 def blame_op(session: Session, result: Result, reference: Evaluation) -> GuiltyOp | None:
     """`result` is the lowering's fault, and showed in the call of `reference`."""
     case = _Case(session, result, reference)
+    if not result.hazard and any(op.name == "ttg.warp_specialize" for op in case.module.walk()):
+        return None  # Taps number the threads of a whole block.
     try:
         ops = case.of_hazard(result.hazard) if result.hazard else case.of_values()
     except Undecidable:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from passlab.layout.cost import Access, Conversion
-from passlab.layout.survey import Engine, MatrixAccess, MovementCost, Unmodelled
+from passlab.layout.survey import Engine, MatrixAccess, MovementCost, Uncounted, Unmodelled
 
 
 def cost_words(cost: MovementCost) -> str:
@@ -16,6 +16,8 @@ def cost_words(cost: MovementCost) -> str:
             return f"shared memory: {cost}"
         case MatrixAccess():
             return f"shared memory: {matrix_words(cost)}"
+        case Uncounted():
+            return cost.value
         case Engine():
             return f"shared memory, by {cost.value}"
         case Unmodelled(error):

@@ -190,6 +190,7 @@ class Recorder:
                 num_ctas=settings["num_ctas"],
                 config=self.tuning.config,
                 arch=None if arch == own_arch else arch,
+                is_for_amd=arch.is_amd,
                 overridden=tuple(source.overrides),
                 **sized,
             )
