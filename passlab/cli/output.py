@@ -13,6 +13,7 @@ from passlab.model.codec import encode
 from passlab.model.files import write_file
 from passlab.model.notes import Note
 from passlab.model.outcome import Result, Sweep
+from passlab.model.problems import Refusal
 from passlab.model.status import Status
 from passlab.report import json_report, terminal
 from passlab.report.matrix import Paint
@@ -78,4 +79,7 @@ def say_if_all_rejected(sweep: Sweep) -> None:
         cause = first_line(message_of(last))
         if last.step and last.step.stage == "parse":
             cause += "; IR may need the release that wrote it, which --triton all finds"
-        print(printable(f"passlab: no cell compiled; Triton rejects it{where}: {cause}"), file=sys.stderr)
+        lead = (
+            "a GPU refuses every cell" if isinstance(last.message, Refusal) else "no cell compiled; Triton rejects it"
+        )
+        print(printable(f"passlab: {lead}{where}: {cause}"), file=sys.stderr)

@@ -272,7 +272,7 @@ def decodes(*names: str, floats: bool | None = None) -> Callable[[Decode], Decod
 def decode(instruction: Instruction, names: Names) -> tuple[Run, Decoder]:
     """Raises Unmodelled."""
     words = instruction.name.split(".")
-    of_floats = words[-1] in FLOATS or words[-1] in HALF_PAIRS
+    of_floats = words[-1] in (*FLOATS, *HALF_PAIRS, "f32x2")
     for length in range(min(len(words), 5), 0, -1):
         if function := _DECODERS.get((".".join(words[:length]), of_floats)):
             decoder = Decoder(instruction, words[length:], names)

@@ -18,7 +18,17 @@ from passlab.emulator.rounding import E4M3, E5M2, narrowed, widened
 from passlab.emulator.values import DTYPES, UNITS, Array, DType, bits_of, split, spread
 
 ELEMENTS = {name: DTYPES[name] for name in ("f16", "bf16", "f32", "f64", "s8", "u8", "s32")}
-ELEMENTS |= {"tf32": DTYPES["f32"], "e4m3": E4M3, "e5m2": E5M2}
+ELEMENTS |= {"tf32": DTYPES["f32"], "e4m3": E4M3, "e5m2": E5M2, "e2m1": DTYPES["u8"]}
+_E2M1 = np.outer([1, -1], np.array([0, 0.5, 1, 1.5, 2, 3, 4, 6])).astype(np.float32).ravel()
+
+
+def bits_in(kind: str) -> int:
+    return 4 if kind == "e2m1" else 8 * ELEMENTS[kind].itemsize
+
+
+def from_fp4(pairs: Array) -> Array:
+    """Each byte gives two values, along a new last axis, the low half first."""
+    return _E2M1[np.stack([pairs & 15, pairs >> 4], -1)]
 
 
 def factors(words: Array, kind: str) -> Array:
@@ -26,6 +36,8 @@ def factors(words: Array, kind: str) -> Array:
     if kind == "tf32":
         return (words.view(np.uint32) & np.uint32(0xFFFFE000)).view(np.float32)
     values = words.view(ELEMENTS[kind])
+    if kind == "e2m1":
+        return from_fp4(values).reshape(*values.shape[:-1], -1)
     return values.astype(np.float32) if values.dtype.kind in "iu" else widened(values)
 
 

@@ -31,6 +31,7 @@ DTYPES: dict[str, DType] = {
     "f32": np.dtype(np.float32),
     "f64": np.dtype(np.float64),
     **dict.fromkeys((*HALF_PAIRS, "u16x2", "s16x2", "tf32"), np.dtype(np.uint32)),
+    "f32x2": np.dtype(np.uint64),
     **dict.fromkeys(("e4m3x2", "e5m2x2"), np.dtype(np.uint16)),
 }
 # A type of each size in bytes, to move data in. NumPy copies its complex numbers faster than its raw bytes.

@@ -114,7 +114,7 @@ def _require_a_launch(sweeper: Sweeper) -> None:
     if not results:
         raise PasslabError("none of the chosen releases has a wheel for this Python")
     if unknown := set(sweeper.archs) - sweeper.so_far.known_archs:
-        raise PasslabError(f"unknown architecture {min(unknown)}: the ptxas of no chosen release knows it")
+        raise PasslabError(f"unknown architecture {min(unknown)}: no chosen release knows it")
     if any(result.cell.launch for result in results):
         return
     last = next(result.message for result in reversed(results) if not isinstance(result.message, UnknownArch))

@@ -8,6 +8,7 @@ import ml_dtypes
 import numpy as np
 
 from passlab.emulator.decoding import Decoder, Run, decodes
+from passlab.emulator.fragments import from_fp4
 from passlab.emulator.instructions.floats import element_of, rectified, saturated
 from passlab.emulator.rounding import (
     E4M3,
@@ -31,6 +32,11 @@ _BYTE_PAIRS = {"e4m3x2": E4M3, "e5m2x2": E5M2}
 _KINDS = (*INTEGERS, *FLOATS, *HALF_PAIRS, *_BYTE_PAIRS, "tf32")
 _WHOLE_MODES = {f"{mode}i": function for mode, function in TO_WHOLE.items()}
 _F32 = DTYPES["f32"]
+
+
+@decodes("cvt.rn.f16x2.e2m1x2")
+def _from_fp4(d: Decoder) -> Run:
+    return d.computes(lambda pair: joined(from_fp4(pair).astype(np.float16)), "b8")
 
 
 @decodes("cvt")

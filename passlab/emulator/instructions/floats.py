@@ -7,6 +7,7 @@ A NaN of f32 or f64 may have any bits.
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Collection, Sequence
 from fractions import Fraction
 
@@ -26,10 +27,11 @@ from passlab.emulator.rounding import (
     widened,
 )
 from passlab.emulator.stops import Unmodelled
-from passlab.emulator.values import DTYPES, EVERYONE, FLOATS, HALF_PAIRS, Array, DType, bits_of, joined, split
+from passlab.emulator.values import DTYPES, EVERYONE, FLOATS, HALF_PAIRS, HALVES, Array, DType, bits_of, joined, split
 
 Function = Callable[..., Array]
 KINDS = (*FLOATS, *HALF_PAIRS)
+_OF_ARITHMETIC = (*KINDS, "f32x2")
 _F32, _F64 = DTYPES["f32"], DTYPES["f64"]
 _ONE = np.ones((1, 1))
 _LINEAR_IN = {"mul": (0,), "div": (0,), "fma": (0, 2), "mad": (0, 2)}
@@ -77,7 +79,7 @@ def _flushing(function: Function, linear_in: Collection[int], operands: Sequence
 def _computes(d: Decoder, kind: str, function: Function, count: int, may_saturate: bool = False) -> Run:
     """`function` is of single values. This adds the modifiers that most instructions have, and pairs."""
     flushes, saturates, rectifies = d.has("ftz"), may_saturate and d.has("sat"), may_saturate and d.has("relu")
-    is_pair, element, linear_in = kind in HALF_PAIRS, element_of(kind), _LINEAR_IN.get(d.instruction.opcode, ())
+    is_pair, element, linear_in = kind.endswith("x2"), element_of(kind), _LINEAR_IN.get(d.instruction.opcode, ())
     if not (flushes or saturates or rectifies or is_pair):
         return d.computes(function, *[kind] * count)
 
@@ -92,7 +94,7 @@ def _computes(d: Decoder, kind: str, function: Function, count: int, may_saturat
 
 @decodes("add", "sub", "mul", floats=True)
 def _arithmetic(d: Decoder) -> Run:
-    kind, mode, opcode = d.one_of(KINDS), d.choice(MODES) or "rn", d.instruction.opcode
+    kind, mode, opcode = d.one_of(_OF_ARITHMETIC), d.choice(MODES) or "rn", d.instruction.opcode
     element, native = element_of(kind), {"add": np.add, "sub": np.subtract, "mul": np.multiply}[opcode]
 
     def in_halves(a: Array, b: Array) -> Array:
@@ -107,16 +109,22 @@ def _arithmetic(d: Decoder) -> Run:
         return fused(x, _ONE, y if opcode == "add" else -y, element, mode)
 
     function = directed if mode != "rn" else in_halves if element.itemsize == 2 else native
+    if kind == "f32" and opcode != "mul" and (half := d.choice(HALVES)):  # Only the first operand is so narrow.
+        return d.computes(lambda a, b: function(widened(a), b), half, kind)
     return _computes(d, kind, function, 2, may_saturate=True)
 
 
 @decodes("fma", "mad", floats=True)
 def _multiply_and_add(d: Decoder) -> Run:
-    kind, mode = d.one_of(KINDS), d.one_of(MODES)
+    kind, mode = d.one_of(_OF_ARITHMETIC), d.one_of(MODES)
     element = element_of(kind)
-    return _computes(
-        d, kind, lambda a, b, c: fused(doubled(a), doubled(b), doubled(c), element, mode), 3, may_saturate=True
-    )
+
+    def function(a: Array, b: Array, c: Array) -> Array:
+        return fused(doubled(a), doubled(b), doubled(c), element, mode)
+
+    if kind == "f32" and (half := d.choice(HALVES)):
+        return d.computes(function, half, half, kind)
+    return _computes(d, kind, function, 3, may_saturate=True)
 
 
 def _quotient(a: Array, b: Array, mode: str) -> Array:
@@ -208,6 +216,10 @@ def extreme(a: Array, b: Array, is_min: bool, spreads_nan: bool = False) -> Arra
 @decodes("min", "max", floats=True)
 def _extreme(d: Decoder) -> Run:
     kind, is_min, spreads_nan = d.one_of(KINDS), d.instruction.opcode == "min", d.has("NaN")
+    if kind == "f32" and len(d.operands) == 4:
+        prepared = _magnitude if d.has("abs") else np.asarray
+        pair = functools.partial(extreme, is_min=is_min, spreads_nan=spreads_nan)
+        return _computes(d, kind, lambda *values: functools.reduce(pair, map(prepared, values)), 3)
     if not d.has("xorsign"):
         return _computes(d, kind, lambda a, b: extreme(a, b, is_min, spreads_nan), 2)
     d.need("abs")

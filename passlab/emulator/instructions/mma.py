@@ -16,7 +16,8 @@ from passlab.emulator.stops import Unmodelled
 from passlab.emulator.values import UNITS, WARP, Array, spread
 
 _COUNTS = {"x1": 1, "x2": 2, "x4": 4}
-_SHAPES = ("m8n8k4", "m8n8k16", "m16n8k4", "m16n8k8", "m16n8k16", "m16n8k32")
+_SHAPES = ("m8n8k4", "m8n8k16", "m16n8k4", "m16n8k8", "m16n8k16", "m16n8k32", "m16n8k64")
+_SCALES = {f"scale_vec::{count}X": count for count in (1, 2, 4)}
 _OPERANDS_KEPT = 64
 
 
@@ -107,6 +108,38 @@ class _Operands:
         return self._kept[key][1]
 
 
+class _BlockScales:
+    """Each group of four lanes holds those of two rows of A, in a pair of its lanes, and of a column of B, in one."""
+
+    def __init__(self, d: Decoder, kind: str) -> None:
+        d.one_of(("kind::mxf4", "kind::mxf4nvf4") if kind == "e2m1" else ("kind::mxf8f6f4",))
+        self._count = _SCALES[d.choice(_SCALES) or ("scale_vec::2X" if kind == "e2m1" else "scale_vec::1X")]
+        self._are_exponents = d.one_of(("ue8m0", "ue4m3")) == "ue8m0"
+        self._sides = [(d.source("b32"), *_selectors(d.vector())) for _ in range(2)]
+
+    def applied(self, strand: Strand, lhs: Array, rhs: Array) -> tuple[Array, Array]:
+        of_rows, of_columns = (self._read(strand, side, lanes) for side, lanes in ((0, 2), (1, 1)))
+        run = lhs.shape[-1] // self._count
+        return lhs * of_rows.repeat(run, -1), rhs * of_columns.repeat(run, -1).swapaxes(2, 3)
+
+    def _read(self, strand: Strand, side: int, lanes: int) -> Array:
+        read, byte, thread = self._sides[side]
+        words = np.ascontiguousarray(strand.machine.batch.in_groups(read(strand), WARP))
+        by_group = words.view(np.uint8).reshape(*words.shape[:2], 8, 4, 4)
+        chosen = by_group[:, :, :, lanes * thread : lanes * (thread + 1), byte : byte + self._count]
+        codes = np.ascontiguousarray(chosen.swapaxes(2, 3)).reshape(*words.shape[:2], 8 * lanes, self._count)
+        if not self._are_exponents:
+            return fragments.factors(codes & 0x7F, "e4m3")
+        return np.where(codes == 0xFF, np.float32("nan"), np.ldexp(np.float32(1), codes.astype(np.int32) - 127))
+
+
+def _selectors(operands: tuple[object, ...]) -> tuple[int, int]:
+    match operands:
+        case (int(byte), int(thread)):
+            return byte, thread
+    raise Unmodelled("with scales that are not chosen by constants")
+
+
 @decodes("mma.sync.aligned")
 def _multiply(d: Decoder) -> Run:
     d.need("row", "col")
@@ -117,14 +150,18 @@ def _multiply(d: Decoder) -> Run:
     a, b, c = ([d.holder(each, word) for each in d.vector()] for _ in range(3))
     sizes = (height * width, result), (height * depth, left), (width * depth, right), (height * width, added)
     for count, (elements, kind) in zip((len(writers), len(a), len(b), len(c)), sizes):
-        if count * WARP * int(word[1:]) != elements * 8 * ELEMENTS[kind].itemsize:
+        if count * WARP * int(word[1:]) != elements * fragments.bits_in(kind):
             raise Unmodelled
+    scales = _BlockScales(d, left) if d.has("block_scale") else None
+    if "e2m1" in (left, right) and not (scales and left == right):  # Its other forms pad each value to a byte.
+        raise Unmodelled
 
     def run(strand: Strand) -> None:
         require_whole_warps(strand)
         machine, operands = strand.machine, strand.machine.part(_Operands)
         lhs = operands.matrix([each(strand) for each in a], height // 8, left, is_right=False)
         rhs = operands.matrix([each(strand) for each in b], 1, right, is_right=True)
+        lhs, rhs = scales.applied(strand, lhs, rhs) if scales else (lhs, rhs)
         addend = fragments.addend(machine, [each(strand) for each in c], height, width, added)
         whole = Accumulator(fragments.accumulated(lhs @ rhs, addend, result, saturates))
         for index, write in enumerate(writers):

@@ -71,7 +71,11 @@ def _breach(violation: Violation) -> tuple[str, dict[str, Any]]:
         case violations.OutOfBounds(access, argument, index, shape):
             size = "x".join(map(str, shape)) or "one element"
             is_expanded = 0 <= index < math.prod(shape)
-            where = f"though that tensor ({size}) stores fewer" if is_expanded else f"outside that tensor ({size})"
+            where = (
+                f"beyond the storage of that expanded tensor ({size})"
+                if is_expanded
+                else f"outside that tensor ({size})"
+            )
             message = f"a {access} reaches element {index} of `{argument}`, {where}"
             return message, {"argument": argument, "index": index}
         case FalseHint() as hint:
