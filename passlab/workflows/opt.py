@@ -23,6 +23,7 @@ from passlab.toolchain.compiler_output import is_boilerplate, shorten, with_furt
 from passlab.toolchain.lab import Host, Lab
 
 SPLIT = "// -----"
+_NO_NOTES = "a wheel's parser prints no notes, so those that are expected cannot be checked"
 _TRITON_OPTS_DIALECTS = ("func", "tensor", "vector", "memref", "proton", "proton_gpu", "nvws", "tti", "gluon", "index")
 
 
@@ -61,6 +62,8 @@ def run_opt(
     done += lab.map(run_part, parts[1:])
     output = f"\n{SPLIT}\n".join(each.output for each in done)
     failures = tuple(failure for each in done for failure in each.failures)
+    if any(each.failed and not any(LACK in failure.names for failure in each.failures) for each in done):
+        failures = tuple(each for each in failures if LACK not in each.names)  # A real failure is not excused.
     errors, failed = "".join(each.errors for each in done), any(each.failed for each in done)
     return Optimised(output, errors, failed, failures, any(each.crashed for each in done))
 
@@ -82,6 +85,8 @@ def _run_part(lab: Lab, host: Host, text: str, file: str, job: OptJob) -> Optimi
     if flags.verify_diagnostics and not (cause and cause.crashed):
         seen = [each for each in with_further_lines(log) if not is_boilerplate(each)]
         problems = unmet_expectations(text, [(each.kind, each.line, each.text) for each in seen], flags.only_expected)
+        if problems and not ran.step.name and all(": expected note " in each for each in problems):
+            return Optimised(output, f"{name}: {_NO_NOTES}\n", True, (SeenFailure((LACK,), _NO_NOTES, in_compiling=True),))
         if problems or seen or not cause:
             return Optimised(output, "".join(f"{name}:{problem}\n" for problem in problems), bool(problems))
     if cause is None:

@@ -236,6 +236,8 @@ def resolve(flag: str) -> tuple[Binding, list[Any]]:
     import triton
 
     name, settings = split_flag(flag)
+    if name not in table() and name.startswith(("mlir-", "debug", "dump-")):
+        raise NotBound(f"--{name} is a switch of triton-opt that no wheel binds")
     if name not in table():
         near = difflib.get_close_matches(name, table(), n=1, cutoff=0.8)
         hint = f"did you mean --{near[0]}?" if near else "`passlab opt --list-passes` shows those it binds"
