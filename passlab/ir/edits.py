@@ -53,7 +53,11 @@ def set_arguments(function: Op, arguments: list[Value], attributes: list[str]) -
     function.body.arguments = arguments
     returned = next((op.operands for op in function.walk() if op.name == "tt.return"), [])
     holder = function.properties if "function_type" in function.properties else function.attributes
-    holder["function_type"] = function_type([each.type for each in arguments], [each.type for each in returned])
+    types = [each.type for each in arguments]
+    if function.name == "llvm.func":
+        holder["function_type"] = f"{holder['function_type'].partition(' (')[0]} ({', '.join(types)})>"
+    else:
+        holder["function_type"] = function_type(types, [each.type for each in returned])
     holder.pop("arg_attrs", None)
     if any(each != "{}" for each in attributes):
         holder["arg_attrs"] = f"[{', '.join(attributes)}]"

@@ -131,7 +131,8 @@ def _clone(op: Op, values: dict[Value, Value], blocks: dict[Block, Block]) -> Op
 
 
 def functions(module: Op) -> list[Op]:
-    return [op for op in module.walk() if op.name == "tt.func"]
+    """After the lowering they are LLVM's, among which are declarations of libdevice's."""
+    return [op for op in module.walk() if op.name == "tt.func" or (op.name == "llvm.func" and op.regions[0])]
 
 
 def kernel_of(module: Op) -> Op | None:

@@ -8,13 +8,14 @@ import numpy as np
 
 from passlab.ir.tree import Op
 from passlab.ir.types import shaped
+from passlab.model.doubts import Unmodelled
 from passlab.reference import memory_ops, shared_ops
 from passlab.reference import slack as rules
 from passlab.reference.atomic_ops import atomic_cas, atomic_rmw
-from passlab.reference.dot_ops import scaled, unpacked
+from passlab.reference.dot_ops import E2M1, scaled, unpacked
 from passlab.reference.inexact import Numbers, bare, where
 from passlab.reference.machine import Machine, Record, element_of, follows, handles, moves, shape_of, whole
-from passlab.reference.numbers import Array, rounded, stored_dtype
+from passlab.reference.numbers import Array, Undecidable, rounded, stored_dtype
 
 _BUFFER_BYTES = 2**31 - 2  # As Triton describes every buffer to the hardware.
 
@@ -106,6 +107,17 @@ def _scaled_upcast(machine: Machine, op: Op, data: Array, scales: Array) -> Arra
     if scales.dtype.kind == "f":  # The exponent is already in its place.
         scales = (scales.view(np.int32) >> 23).astype(np.int8)
     return rounded(scaled(tile, scales), element_of(op))
+
+
+@handles("amdg.upcast_mxfp")
+def _upcast_operand(machine: Machine, op: Op, data: Array, scales: Array) -> Array:
+    """Of a dot. Its scales are listed by row for the left one, and by column for the right."""
+    depth = -2 if "opIdx = 1" in op.operands[0].type else -1
+    tile = whole(data, op.operands[0]).swapaxes(depth, -1)
+    tile = unpacked(tile, tile.ndim - 1) if op.integer("fp_type") == E2M1 else tile
+    if tile.dtype.kind != "f":
+        raise Undecidable(Unmodelled.SCALED_DOT)
+    return rounded(scaled(tile, whole(scales, op.operands[1])), element_of(op)).swapaxes(depth, -1)
 
 
 @handles("gpu.thread_id", "rocdl.workitem.id.x", "ttg.warp_id")

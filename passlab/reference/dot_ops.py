@@ -26,7 +26,7 @@ from passlab.reference.slack import OPEN, open_if_nan
 
 _INPUT_PRECISIONS = ("tf32", "tf32x3", None, "bf16x3", "bf16x6")  # None is "ieee".
 _FP8_SUM_STEP = 2.0**-13  # Hopper cuts each product of fp8 values, and the accumulator, to about this share of the sum.
-_E2M1 = 4  # Of a scaled dot's formats.
+E2M1 = 4  # Of a scaled dot's formats.
 _FP4 = np.array([sign * each for sign in (1, -1) for each in (0, 0.5, 1, 1.5, 2, 3, 4, 6)], np.float32)
 
 
@@ -143,7 +143,7 @@ def scaled_dot(machine: Machine, op: Op, a: Factor, b: Factor, c: Numbers, eleme
     halves = ("bf16", "f16") if "f16" in (a.element, b.element) else ("bf16",)
     sides = []
     for factor, tile in ((a, a.data), (b, b.data.swapaxes(-1, -2))):
-        tile = unpacked(tile, tile.ndim - 1) if factor.format == _E2M1 else tile
+        tile = unpacked(tile, tile.ndim - 1) if factor.format == E2M1 else tile
         tile = tile if factor.scales is None else scaled(tile, factor.scales)
         if tile.dtype.kind != "f":
             raise Undecidable(Unmodelled.SCALED_DOT)

@@ -126,10 +126,17 @@ def test_an_unbound_pass_is_refused():
     assert_refused(passlab("opt", "--no-such-pass", stdin=SUM), "not a pass that the Triton")
 
 
-@pytest.mark.parametrize("attributes", ['ttg.target = "hip:gfx942"', '"ttg.threads-per-warp" = 64 : i32'])
-def test_ir_for_amd_is_not_compiled_for_nvidia(attributes, tmp_path):
-    (tmp_path / "a.ttgir").write_text(f'module attributes {{"ttg.num-warps" = 4 : i32, {attributes}}} {{{SUM}}}')
-    assert_refused(passlab("repro", tmp_path / "a.ttgir"), "only for NVIDIA")
+def test_ir_for_another_backend_is_refused(tmp_path):
+    (tmp_path / "a.ttgir").write_text(f'module attributes {{"ttg.num-warps" = 4 : i32, ttg.target = "xpu"}} {{{SUM}}}')
+    assert_refused(passlab("repro", tmp_path / "a.ttgir"), "only for NVIDIA and AMD")
+
+
+def test_ir_of_64_lanes_is_not_compiled_for_nvidia(tmp_path):
+    attributes = '"ttg.num-warps" = 4 : i32, "ttg.num-ctas" = 1 : i32, "ttg.threads-per-warp" = 64 : i32'
+    (tmp_path / "a.ttgir").write_text(f"module attributes {{{attributes}}} {{ tt.func @f() {{ tt.return }} }}")
+    assert [(row["arch"], row["status"]) for row in passlab("repro", tmp_path / "a.ttgir", "--json", "-").rows] == [
+        ("gfx942", "ok")
+    ]
 
 
 def test_emit_prints_the_stages_before_a_failure():

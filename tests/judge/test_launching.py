@@ -157,7 +157,7 @@ def test_targets_overrides_and_variables_hold_as_under_plain_python(tmp_path, re
     found = [(row["constants"]["CASE"].strip("'"), row["arch"], row["status"]) for row in ran.rows]
     own = [("debug", "ok"), ("own.ptx", "ok"), ("bad.ptx", "rejected"), ("bad.ttgir", "rejected")]
     on_both = [(case, arch, status) for arch in ("sm_80", "sm_90") for case, status in own]
-    assert found == [*on_both, ("target", "sm_100", "ok"), ("amd", "gfx942", "rejected")]
+    assert found == [*on_both, ("target", "sm_100", "ok"), ("amd", "gfx942", "ok")]
 
 
 @pytest.mark.slow

@@ -18,12 +18,13 @@ BLOCKED = "blocked<{sizePerThread = [1, 4], threadsPerWarp = [8, 4], warpsPerCTA
 SWIZZLE = ll.NvmmaShared(128, 16)
 
 
-def test_a_seeded_sample_agrees_with_tritons_bindings():
+@pytest.mark.parametrize(("oracle", "kinds", "least"), [("layout_oracle.py", 7, 100), ("target_layout_oracle.py", 6, 15)])
+def test_a_seeded_sample_agrees_with_tritons_bindings(oracle, kinds, least):
     version = releases.resolve([NEW])[0].version
     path = os.pathsep.join([str(ROOT), *([str(install.ensure(version))] if version else [])])
-    command = [sys.executable, ROOT / "benchmarks" / "layout_oracle.py", "600", "7"]
+    command = [sys.executable, ROOT / "benchmarks" / oracle, "600", "7"]
     report = json.loads(subprocess.run(command, env={**os.environ, "PYTHONPATH": path}, capture_output=True).stdout)
-    assert report["wrong"] == [] and min(report["checks"].values()) > 100 and len(report["checks"]) == 7
+    assert report["wrong"] == [] and min(report["checks"].values()) > least and len(report["checks"]) == kinds
 
 
 def test_old_and_new_spellings_agree():
