@@ -58,7 +58,9 @@ def configure(config: Any, lit_config: Any) -> None:
         "FileCheck": _filecheck(Path(held["folder"])),
     }
     old_names = r"sed -e 's/ttg[.]/triton_gpu./g' -e 's/ttng[.]/triton_nvidia_gpu./g'"
-    config.substitutions.append((r"(?:^|(?<=\))|(?<=&&)) +(?=[A-Z_]+=\S* )", " env "))  # lit's own shell needs the word.
+    config.substitutions.append(
+        (r"(?:^|(?<=\))|(?<=&&)) +(?=[A-Z_]+=\S* )", " env ")
+    )  # lit's own shell needs the word.
     config.substitutions.append(("%respell", "cat" if (major, minor) >= (3, 3) else old_names))
     config.substitutions += [(rf"(?<![\w/.'-]){name}(?![\w/.-])", command) for name, command in tools.items()]
 

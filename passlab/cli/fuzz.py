@@ -21,7 +21,7 @@ from passlab.toolchain.lab import Lab
 from passlab.workflows.fuzz.journal import Journal
 from passlab.workflows.fuzz.replay import program_of
 from passlab.workflows.fuzz.start import check_resumable, plan_for
-from passlab.workflows.options import amount, count
+from passlab.workflows.options import amount, count, require_launchable
 from passlab.workflows.repro import ReproOptions, repro
 
 _MINUTES = 10
@@ -60,6 +60,7 @@ def main(arguments: list[str]) -> int:
     if not all(load(name).has_source for name in options.corpus):
         raise PasslabError("--corpus needs a script: mutants are made from Python source")
     if options.bundle:
+        require_launchable(axes_of(options))
         claim(options.bundle, starts_with(bundle.MANIFEST))
     journal = Journal(options.output)
     outputs = [Path(each).resolve() for each in (journal.path, options.bundle, options.json) if each and each != "-"]

@@ -12,6 +12,7 @@ from passlab.cli.progress import open_progress
 from passlab.model.cards import parse_archs
 from passlab.model.errors import PasslabError
 from passlab.model.jobs import MODULE_FLAG, Policy
+from passlab.model.target import Target
 from passlab.report.terminal import AskedFor
 from passlab.report.transcript import Transcriber
 from passlab.session.axes import Axes
@@ -86,13 +87,18 @@ class Parser(argparse.ArgumentParser):
         left_out = "is varied" if fuzzing else "keeps the script's own value"
         cells = self.add_argument_group(f"cells (an option left out {left_out})")
         lists = {"action": "extend", "default": []}
-        for flag, item, example, purpose in (
-            ("--warps", warp_count, "4,8", "values of num_warps"),
-            ("--stages", stage_count, "1,3", "values of num_stages"),
-            ("--arch", parse_archs, "sm_90,mi300x", "architectures, cards or `all` (default: sm_80,sm_90)"),
-            ("--triton", str, "3.2.0,3.9.0|all|PATH", "releases, or other Pythons (default: the installed one)"),
+        for flag, read, example, purpose in (
+            ("--warps", several(warp_count), "4,8", "values of num_warps"),
+            ("--stages", several(stage_count), "1,3", "values of num_stages"),
+            ("--arch", _archs, "sm_90,mi300x", "architectures, cards or `all` (default: sm_80,sm_90)"),
+            (
+                "--triton",
+                several(str),
+                "3.2.0,3.9.0|all|PATH",
+                "releases, or other Pythons (default: the installed one)",
+            ),
         ):
-            cells.add_argument(flag, type=several(item), metavar=example, help=purpose, **lists)  # type: ignore[arg-type]
+            cells.add_argument(flag, type=read, metavar=example, help=purpose, **lists)  # type: ignore[arg-type]
         self.add_limits("20 in the search, 120 in triage" if fuzzing else "120")
 
     def add_limits(self, seconds: str = "120") -> None:
@@ -108,8 +114,6 @@ class Parser(argparse.ArgumentParser):
         """What follows `--` is kept in `rest`."""
         split = arguments.index("--") if "--" in arguments else len(arguments)
         options, unknown = self.parse_known_args(arguments[:split])
-        if isinstance(getattr(options, "arch", None), list):
-            options.arch = [arch for named in options.arch for arch in named]
         if getattr(options, "module", None) is not None:
             options.script = MODULE_FLAG + options.module
         is_ir = getattr(options, "script", "").lower().endswith(IR_SUFFIXES)
@@ -117,6 +121,10 @@ class Parser(argparse.ArgumentParser):
             self.error(f"unrecognized arguments: {' '.join(unknown)}")
         options.rest = (*unknown, *arguments[split + 1 :])
         return options
+
+
+def _archs(text: str) -> list[Target]:
+    return [arch for named in several(parse_archs)(text) for arch in named]
 
 
 def subject_of(options: argparse.Namespace) -> Subject:

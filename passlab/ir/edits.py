@@ -55,7 +55,7 @@ def set_arguments(function: Op, arguments: list[Value], attributes: list[str]) -
     holder = function.properties if "function_type" in function.properties else function.attributes
     types = [each.type for each in arguments]
     if function.name == "llvm.func":
-        holder["function_type"] = f"{holder['function_type'].partition(' (')[0]} ({', '.join(types)})>"
+        holder["function_type"] = f"{function.get('function_type').partition(' (')[0]} ({', '.join(types)})>"
     else:
         holder["function_type"] = function_type(types, [each.type for each in returned])
     holder.pop("arg_attrs", None)

@@ -10,7 +10,7 @@ from concurrent.futures import Future
 from passlab.judge import launching
 from passlab.judge.culprit import blame_failure
 from passlab.judge.device.assemblers import gpu_name_flag
-from passlab.judge.mistakes import is_users_mistake
+from passlab.judge.mistakes import is_users_mistake, lowers_no_kernel
 from passlab.judge.options import JudgeOptions
 from passlab.model import resources
 from passlab.model.cell import Cell
@@ -175,6 +175,8 @@ class Compiler:
             result = Result(cell, Status.REJECTED, UnevenCluster(cell.launch.num_ctas), location=cell.launch.location)
         if result.status.is_bug and job.launch and is_users_mistake(self.session.lab.blobs, cell.launch, job, compiled):
             result = dataclasses.replace(result, status=Status.REJECTED, guilty=None, confirmed=None)
+        if result.status.is_bug and lowers_no_kernel(self.session.lab.blobs, job, compiled):
+            result = Result(cell, Status.REJECTED, NoLaunch.NO_KERNEL)
         if self.options.explain and result.status in (Status.COMPILER_FAILURE, Status.TIMEOUT):
             result = blame_failure(self.session, result, job, compiled, self.options.saved_folder)
         location = self.session.subject.in_users_terms(result.location)

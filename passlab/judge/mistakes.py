@@ -39,6 +39,14 @@ def is_users_mistake(blobs: Blobs, launch: Launch, job: CompileJob, failed: Atte
     return bool(assembly) and stage in ("llir", *ASSEMBLY_STAGES) and _ABOUT_ASSEMBLY.search(said) is not None
 
 
+def lowers_no_kernel(blobs: Blobs, job: CompileJob, failed: Attempt) -> bool:
+    """The lowering wants one public function, which returns nothing. IR that tests a pass is seldom so."""
+    if not job.ir or job.passes or failed.step.stage not in ("llir", *ASSEMBLY_STAGES):
+        return False
+    signatures = re.findall(r"^[^/\n]*\btt\.func +(?:public +)?@.*", blobs.text(job.ir), re.M)
+    return len(signatures) > 1 or any(re.search(r"\) *-> *[^)]", each) for each in signatures)
+
+
 def _blamed(ptx: str, failed: Attempt) -> list[str]:
     """The inline assembly at ptxas's first error. A missing semicolon or brace is noticed only after its end."""
     error = re.search(r"ptxas\S* .*?, line (\d+); (?:error|fatal) *: (.*)", failed.exception)

@@ -24,6 +24,7 @@ from passlab.model.worded import Worded
 class NoLaunch(Enum):
     IN_SCRIPT = auto()  # It ran to its end, and launched nothing.
     LIKE_THIS_ONE = auto()
+    NO_KERNEL = auto()
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from passlab.layout import LinearLayout, conversion, holders, shared_access, tensor_view
 from passlab.layout.amd import Padding, padded
-from passlab.layout.survey import Movement, Side, matrix_access, uncounted_cost
+from passlab.layout.survey import Movement, Side, Uncounted, matrix_access, uncounted_cost
 from passlab.model.files import line_of
 from passlab.model.launch import Launch, Parameter
 from passlab.model.outcome import Result
@@ -204,8 +204,10 @@ def _cell(surveyed: Surveyed, name: str) -> list[str]:
         return [f"{name}: no TTGIR; {result.status.value}: {message_of(result)}"]
     conversions = sum(each.op == "convert_layout" for each in surveyed.movements)
     conflicts = sum((each.ways or 1) > 1 for each in surveyed.movements)
-    accesses = counted(len(surveyed.movements) - conversions, "shared-memory access")
-    lines = [f"{name}: {counted(conversions, 'conversion')}, {accesses}, {conflicts} with bank conflicts"]
+    in_tensor_memory = sum(each.cost is Uncounted.TENSOR_MEMORY for each in surveyed.movements)
+    accesses = counted(len(surveyed.movements) - conversions - in_tensor_memory, "shared-memory access")
+    banks = "bank conflicts not counted" if result.cell.arch.is_amd else f"{conflicts} with bank conflicts"
+    lines = [f"{name}: {counted(conversions, 'conversion')}, {accesses}, {banks}"]
     for heading, entries in _by_line(surveyed).items():
         lines.append(f"  {heading}")
         for (what, cost), count in collections.Counter(entries).items():

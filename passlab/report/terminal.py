@@ -220,7 +220,9 @@ def _next_steps(sweep: Sweep, faults: list[FailureGroup], asked: AskedFor) -> li
     if worst := next((group.first for group in faults if group.first.is_compiler_bug), None):
         steps = _steps_for_a_bug(sweep, worst, asked)
     is_bundled = any(isinstance(note, BundleWritten) for note in sweep.notes)
-    if not (faults or sweep.gpu or is_bundled) and any(result.binary for result in sweep.results):
+    if not (faults or sweep.gpu or is_bundled) and any(
+        each.binary and not each.cell.arch.is_amd for each in sweep.results
+    ):
         bundling = command("repro", sweep, *asked.cells, *asked.policy, *asked.limits, "--bundle", "case.bundle")
         steps["take it to a GPU"] = f"{bundling}  # then: passlab run"
     return [f"To {purpose}:\n  {line}" for purpose, line in steps.items()]

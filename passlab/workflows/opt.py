@@ -86,7 +86,9 @@ def _run_part(lab: Lab, host: Host, text: str, file: str, job: OptJob) -> Optimi
         seen = [each for each in with_further_lines(log) if not is_boilerplate(each)]
         problems = unmet_expectations(text, [(each.kind, each.line, each.text) for each in seen], flags.only_expected)
         if problems and not ran.step.name and all(": expected note " in each for each in problems):
-            return Optimised(output, f"{name}: {_NO_NOTES}\n", True, (SeenFailure((LACK,), _NO_NOTES, in_compiling=True),))
+            return Optimised(
+                output, f"{name}: {_NO_NOTES}\n", True, (SeenFailure((LACK,), _NO_NOTES, in_compiling=True),)
+            )
         if problems or seen or not cause:
             return Optimised(output, "".join(f"{name}:{problem}\n" for problem in problems), bool(problems))
     if cause is None:

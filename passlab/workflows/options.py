@@ -91,3 +91,8 @@ def make_limits(jobs: int | None, timeout: float | None, script_timeout: float |
 def require_inputs(subject: Subject, flag: str) -> None:
     if not subject.can_run:
         raise PasslabError(f"{flag} needs a script: IR has no inputs to run on, unless it is a file with a CALL line")
+
+
+def require_launchable(axes: Axes) -> None:
+    if axes.archs and all(arch.is_amd for arch in axes.archs):
+        raise PasslabError("--bundle is for `passlab run`, which launches only NVIDIA's binaries")

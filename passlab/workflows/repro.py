@@ -36,7 +36,7 @@ from passlab.session.axes import Axes
 from passlab.session.script import KEEP_BYTES
 from passlab.session.session import Subject
 from passlab.toolchain.lab import Lab
-from passlab.workflows.options import require_inputs
+from passlab.workflows.options import require_inputs, require_launchable
 
 
 @dataclass(frozen=True)
@@ -67,6 +67,8 @@ def check_options(subject: Subject, options: ReproOptions, json: Path | None) ->
 
 def repro(lab: Lab, subject: Subject, axes: Axes, options: ReproOptions) -> Sweep:
     verify, run = options.verify or options.emulate, options.run and not options.emulate
+    if options.bundle:
+        require_launchable(axes)
     compares_releases = options.ray is not None and verify and len(axes.toolchains) > 1  # Here, not on nodes.
     for_bundle = bool(options.bundle) or compares_releases
     judging = JudgeOptions(verify, run, save_to=options.save_ir, for_bundle=for_bundle)

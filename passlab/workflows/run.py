@@ -50,7 +50,9 @@ def emulate_bundle(lab: Lab, path: Path) -> Sweep:
     ladder.results.update({result.cell.key: before_emulating(result) for result in sweep.results})
     cells = [result.cell for result in ladder.results.values() if can_emulate(result)]
     if not cells and not any(result.is_fault for result in ladder.results.values()):
-        raise PasslabError(f"nothing in {path} can be emulated: that takes a launched kernel for sm_80 to sm_90")
+        raise PasslabError(
+            f"nothing in {path} can be emulated: that takes a launched kernel for sm_80 to sm_90, or sm_120"
+        )
     interrupted = False
     try:
         lab.map(ladder.emulate, cells)

@@ -357,6 +357,7 @@ def descriptor(x, stride):
     row = x + tl.program_id(0) * stride  # int32-overflow
     tiles = tl.make_tensor_descriptor(row, [1, stride], [stride, 1], [1, 16])
     tiles.store([0, 0], tl.zeros((1, 16), tl.float16))
+triton.set_allocator(lambda size, *_: torch.empty(size, dtype=torch.int8, device="cuda"))
 run(descriptor, 65536)
 """
 

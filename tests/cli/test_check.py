@@ -105,7 +105,7 @@ def test_headroom_tries_the_end_of_int32_and_keeps_other_findings(tmp_path):
 
 def test_a_grid_that_cuda_refuses_is_no_overflow(tmp_path):
     ran = check(write(tmp_path, ROWS.replace("width=1000", "width=0"), IMPORTS), "--", (1 << 31) + 1)
-    assert not ran.json["findings"] and "CUDA refuses the launch" in ran.json["undecided"][0]["reason"]
+    assert not ran.json["findings"] and "refuses the launch" in ran.json["undecided"][0]["reason"]
 
 
 def test_baselines_comments_and_sarif(tmp_path):

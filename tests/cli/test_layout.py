@@ -54,6 +54,11 @@ def test_tensor_memory_is_not_shared_memory_and_launches_are_told_apart(tmp_path
     assert max(map(len, out.splitlines())) <= 140
 
 
+def test_amds_layouts_are_listed_and_no_bank_conflict_is_claimed(tmp_path):
+    out = passlab("layout", "show", write(tmp_path, PRODUCT, IMPORTS), "--arch", "mi300x").out
+    assert "mfma" in out and "bank conflicts not counted" in out and "no bank conflicts" not in out
+
+
 def test_bad_input():
     assert_refused(passlab("layout", "show", ROWS), "--shape")
     assert_refused(passlab("layout", "show", ROWS, "--shape", "16x12"), "power of two")

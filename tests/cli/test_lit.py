@@ -12,8 +12,8 @@ pytestmark = pytest.mark.xdist_group("lit")
 SUM = """
 tt.func @sum(%x: i32) -> i32 {
   %zero = arith.constant 0 : i32
-  %sum = arith.addi %x, %zero : i32
-  tt.return %sum : i32
+  %total = arith.addi %x, %zero : i32
+  tt.return %total : i32
 }
 """
 BAD = "tt.func @f() {\n  %i = tt.make_range {end = 3 : i32, start = 0 : i32} : tensor<4xi32>\n  tt.return\n}\n"
@@ -53,7 +53,7 @@ def results(tmp_path_factory):
     suite = tmp_path_factory.mktemp("a suite")
     shutil.copy(ROOT / "ir_cases/lit.cfg.py", suite)
     for name, (_, text) in FILES.items():
-        (suite / f"{name}.mlir").write_text(f"// RUN: {text}\n".replace("%s", '"%s"'))
+        (suite / f"{name}.mlir").write_text(f"// RUN: {text}\n".replace(" %s", ' "%s"'))
     command = [sys.executable, "-c", "from lit.main import main; main()", suite, f"-Dtriton={NEW}", "-o", "rows.json"]
     subprocess.run(command, cwd=suite, capture_output=True, timeout=300)
     return {each["name"].split()[-1]: each for each in json.loads((suite / "rows.json").read_text())["tests"]}
@@ -66,4 +66,6 @@ def test_each_verdict(results, name):
 
 
 def test_what_is_lacking_is_named(results):
-    assert "--test-print-alignment" in results["test_pass.mlir"]["output"] and "llc" in results["program.mlir"]["output"]
+    assert (
+        "--test-print-alignment" in results["test_pass.mlir"]["output"] and "llc" in results["program.mlir"]["output"]
+    )

@@ -139,6 +139,13 @@ def test_ir_of_64_lanes_is_not_compiled_for_nvidia(tmp_path):
     ]
 
 
+@pytest.mark.parametrize("functions", [SUM, "tt.func @f() { tt.return }\ntt.func @g() { tt.return }"])
+def test_ir_that_is_no_kernel_is_no_compiler_bug(functions, tmp_path):
+    (tmp_path / "a.ttir").write_text(functions)
+    ran = passlab("repro", tmp_path / "a.ttir", "--arch", "sm_90,gfx942", "--json", "-")
+    assert ran.statuses == ["rejected"] * 2 and "is no kernel" in ran.rows[0]["message"]
+
+
 def test_emit_prints_the_stages_before_a_failure():
     cell = (KERNELS / "right_operand_chain.py", "--triton", OLD, "--arch", "sm_90", "--stage")
     before, after = passlab("emit", *cell, "ttgir"), passlab("emit", *cell, "ptx")

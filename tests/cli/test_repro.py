@@ -40,7 +40,7 @@ def test_a_suggested_command_names_the_stages_that_failed():
         ([CHAIN, "--warps", "4", "8"], "unrecognized"),
         ([CHAIN, "--stages", "x"], "whole number"),
         ([CHAIN, "--timeout", "nan"], "positive number"),
-        ([CHAIN, "--arch", "gfx942"], "unknown architecture"),
+        ([CHAIN, "--arch", "tpu"], "unknown architecture"),
         ([CHAIN, "--arch", "sm_95"], "unknown architecture sm_95"),
         ([CHAIN, "--triton", "latest"], "unknown release"),
         ([CHAIN, "--triton", "2.3.1"], "3.0.0 and later"),

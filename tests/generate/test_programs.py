@@ -11,6 +11,7 @@ from passlab.generate.encodings import Layouts
 from passlab.generate.novelty import ingredients
 from passlab.generate.programs import generate
 from passlab.generate.values import F16, I8
+from passlab.model.cards import parse_arch
 from passlab.model.codec import digest
 from passlab.model.errors import PasslabError
 from passlab.model.seed import GENERATOR, KERNEL, LAYOUT, Seed
@@ -80,10 +81,11 @@ def test_what_is_no_seed_is_refused(text):
     st.integers(0, 1 << 30),
     st.lists(st.sampled_from([1, 2, 8, 16]), min_size=1, max_size=3),
     st.sampled_from([1, 4, 8]),
+    st.sampled_from(["sm_90", "gfx942"]).map(parse_arch),
 )
-def test_random_layouts_fit_the_block_and_hold_every_element(stream, shape, warps):
-    layouts, shape = Layouts(Dice([stream]), warps, 90), tuple(shape)
+def test_random_layouts_fit_the_block_and_hold_every_element(stream, shape, warps, arch):
+    layouts, shape = Layouts(Dice([stream]), warps, arch), tuple(shape)
     held = layouts.distributed(shape, F16).to_linear(shape)
-    assert (held.in_dims["lane"], held.in_dims["warp"]) == (32, warps) and held.is_surjective()
+    assert (held.in_dims["lane"], held.in_dims["warp"]) == (arch.warp_size, warps) and held.is_surjective()
     stored = layouts.shared(shape, I8, linear=math.prod(shape) > 1).to_linear(shape)
     assert stored.in_dims["offset"] == math.prod(shape) and stored.is_surjective()

@@ -221,7 +221,7 @@ def test_memory_does_not_grow_with_the_log(tmp_path):
 def test_what_cannot_be_used_is_named(tmp_path):
     assert_refused(passlab("repro", saved(tmp_path, ".version 8.7", "kernel.ptx")), "late stage", ".ttgir")
     assert_refused(passlab("repro", saved(tmp_path, "all is well")), "neither", "TRITON_CACHE_DIR")
-    assert_refused(passlab("repro", saved(tmp_path, CRASH.replace("cuda:90", "hip:gfx942"))), "hip:gfx942")
+    assert_refused(passlab("repro", saved(tmp_path, CRASH.replace("cuda:90", "xpu:pvc"))), "xpu:pvc")
     (tmp_path / "empty").mkdir()
     assert_refused(passlab("repro", tmp_path / "empty"), "is a folder with no tests")
 

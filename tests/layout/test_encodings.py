@@ -18,7 +18,9 @@ BLOCKED = "blocked<{sizePerThread = [1, 4], threadsPerWarp = [8, 4], warpsPerCTA
 SWIZZLE = ll.NvmmaShared(128, 16)
 
 
-@pytest.mark.parametrize(("oracle", "kinds", "least"), [("layout_oracle.py", 7, 100), ("target_layout_oracle.py", 6, 15)])
+@pytest.mark.parametrize(
+    ("oracle", "kinds", "least"), [("layout_oracle.py", 7, 100), ("target_layout_oracle.py", 6, 15)]
+)
 def test_a_seeded_sample_agrees_with_tritons_bindings(oracle, kinds, least):
     version = releases.resolve([NEW])[0].version
     path = os.pathsep.join([str(ROOT), *([str(install.ensure(version))] if version else [])])

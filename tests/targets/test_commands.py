@@ -58,7 +58,7 @@ def test_shared_memory_has_each_cards_limit(tmp_path):
 
         product[(1,)](torch.zeros(32768).cuda().half(), torch.zeros(16384).cuda(), 4, num_stages=3, num_warps=8)
     """
-    small, large = repro(write(tmp_path, body, IMPORTS), arch="mi300x,mi355x", *("--stages", "2")).rows
+    small, large = repro(write(tmp_path, body, IMPORTS), "--stages", "2", arch="mi300x,mi355x").rows
     assert large["status"] == "ok" and small["shared_bytes"] <= 65536
     (row,) = repro(tmp_path / "case.py", arch="mi300x").rows
     assert (row["status"], row["symptom"]["kind"]) == ("out_of_resources", "shared_memory")
@@ -72,6 +72,7 @@ def test_a_negative_offset_is_blamed_on_the_pass_that_loses_it():
     assert "8 of 256" in after["message"] and any("no hardware has confirmed" in note for note in ran.json["notes"])
 
 
+@pytest.mark.slow
 def test_a_crash_is_shrunk_and_its_ir_brings_the_target(tmp_path):
     cell = (KERNELS / "rows_from_two_tables.py", "--triton", "3.6.0", "--arch", "mi300x")
     assert passlab("reduce", *cell, "-o", tmp_path).status == 0
@@ -82,7 +83,7 @@ def test_a_crash_is_shrunk_and_its_ir_brings_the_target(tmp_path):
 @pytest.mark.slow
 def test_a_workaround_is_verified():
     ran = passlab("fix", KERNELS / "look_behind.py", "--arch", "gfx942", "--verify", "--json", "-")
-    (way, *_), = (fix["ways"] for fix in ran.json["fixes"])
+    ((way, *_),) = (fix["ways"] for fix in ran.json["fixes"])
     assert "tritonamdgpu-convert-buffer-ops" in way["description"] and way["verified"]
 
 
@@ -95,6 +96,7 @@ def test_check_finds_an_overflow(tmp_path):
 def test_only_nvidia_has_ptx_and_an_emulator(tmp_path):
     script = write(tmp_path, 'launch(torch.ones(256, device="cuda"))')
     assert "s_endpgm" in passlab("emit", script, "--arch", "gfx1100", "--stage", "amdgcn").out
+    assert_refused(passlab("repro", script, "--arch", "mi300x", "--bundle", tmp_path / "a.bundle"), "only NVIDIA's")
     assert_refused(passlab("exec", "--arch", "mi300x", "--", "true"), "gfx942")
 
 
@@ -106,11 +108,13 @@ def test_only_nvidia_has_ptx_and_an_emulator(tmp_path):
         (NEW, "sm_120", ["scaled", "mxfp4", "nvfp4"]),
         pytest.param("3.6.0", "gfx950", ["matmul", "scaled", "mxfp4"], marks=pytest.mark.slow),
         pytest.param("3.6.0", "sm_100", ["matmul", "persistent", "scaled", "nvfp4"], marks=pytest.mark.slow),
-        pytest.param(OLD, "gfx942", ["matmul"], marks=pytest.mark.slow),
+        pytest.param("3.4.0", "gfx942", ["matmul"], marks=pytest.mark.slow),
     ],
 )
 def test_products_agree_with_torch_before_and_after_the_passes(release, arch, products):
     ran = repro(DATA / "targets/products.py", "--verify", "--triton", release, "--", *products, arch=arch)
-    assert {(row["verified"], row["checked_through"]) for row in ran.rows} == {(True, "ptx" if arch == "sm_120" else "ttgir")}
+    assert {(row["verified"], row["checked_through"]) for row in ran.rows} == {
+        (True, "ptx" if arch == "sm_120" else "ttgir")
+    }
     notes = "\n".join(ran.json["notes"])
     assert "assertions pass" in notes and f"no hardware has confirmed passlab's verdicts on results for {arch}" in notes

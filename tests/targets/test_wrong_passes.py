@@ -36,7 +36,11 @@ CASES = {
         without("amdg.buffer_store"),
     ],
     ("sm_100", "scaled"): [swapped("ttng.tc_gen5_mma_scaled", 3, 4), without("ttng.tc_gen5_mma_scaled")],
-    ("sm_100", "persistent"): [without("ttng.wait_barrier"), without("ttng.arrive_barrier"), without("ttng.tc_gen5_mma")],
+    ("sm_100", "persistent"): [
+        without("ttng.wait_barrier"),
+        without("ttng.arrive_barrier"),
+        without("ttng.tc_gen5_mma"),
+    ],
 }
 
 
@@ -48,7 +52,10 @@ def test_a_changed_ttgir_is_not_right(arch, product):
         job = session.job(session.cell(launch))
         job = dataclasses.replace(job, keep=("frontend", "ttgir"), generic=True, last_stage="ttgir")
         made = session.compile(job).made
-        reference, ttgir = references.reference(made["frontend"], launch, launch.calls[0]), lab.blobs.text(made["ttgir"])
+        reference, ttgir = (
+            references.reference(made["frontend"], launch, launch.calls[0]),
+            lab.blobs.text(made["ttgir"]),
+        )
 
         def is_right(ir):
             try:

@@ -20,6 +20,7 @@ from passlab.report.words import at_line, listing
 _PLAIN = {
     NoLaunch.IN_SCRIPT: "the script launches no Triton kernel",
     NoLaunch.LIKE_THIS_ONE: "the script does not reach this launch",
+    NoLaunch.NO_KERNEL: "this IR is no kernel (one public function that returns nothing); name the passes to run",
     Unexplained.OUT_OF_MEMORY: "ran out of memory (--memory raises the limit)",
     Unexplained.PASS_CRASHED: (
         "Failures have been detected while processing an MLIR pass pipeline (the pass crashed and gave no cause)"
@@ -79,7 +80,9 @@ def problem_words(problem: Problem) -> str:
         case problems.NotNvidia(arch):
             return f"the script compiles it for {arch}, and passlab compiles only for NVIDIA's and AMD's targets"
         case problems.GridTooLarge(axis, blocks, limit):
-            return f"CUDA refuses the launch: axis {axis} of the grid has {blocks} blocks, and the most is {limit}"
+            return (
+                f"the driver refuses the launch: axis {axis} of the grid has {blocks} blocks, and the most is {limit}"
+            )
         case problems.TooManyToCooperate(blocks):
             return f"CUDA refuses the launch: no GPU holds all {blocks} blocks of a cooperative grid at once"
         case problems.UnevenCluster(num_ctas):
