@@ -25,7 +25,8 @@ from passlab.model.cases import FAILURES_VARIABLE, LACK, Bug, SeenFailure, direc
 from passlab.model.cell import version_tuple
 from passlab.model.codec import decode, digest
 from passlab.model.errors import Error, PasslabError
-from passlab.toolchain import cache, releases
+from passlab.toolchain import cache
+from passlab.toolchain.filecheck import filecheck_command
 
 __all__ = ["configure"]
 
@@ -55,7 +56,7 @@ def configure(config: Any, lit_config: Any) -> None:
     release = "".join(" " + shlex.join(["--triton", each]) for each in held["named"])
     tools = {
         **{f"passlab {verb}": f"{passlab} {verb}{release}" for verb in ("opt", "emit", "repro", "check")},
-        "FileCheck": _filecheck(Path(held["folder"])),
+        "FileCheck": shlex.join(filecheck_command(Path(held["folder"]))),
     }
     old_names = r"sed -e 's/ttg[.]/triton_gpu./g' -e 's/ttng[.]/triton_nvidia_gpu./g'"
     config.substitutions.append(
@@ -78,16 +79,6 @@ def _server(release: str | None) -> Iterator[dict[str, Any]]:
             yield held
         finally:
             server.send_signal(signal.SIGINT)  # A worker that lit has left behind may hold its input open.
-
-
-def _filecheck(folder: Path) -> str:
-    """Wheels ship LLVM's from 3.4, and it can check any release's output."""
-    installed = releases.installed_folder()
-    cached = (releases.releases_folder() / version / "triton" for version in reversed(releases.cached()))
-    for candidate in (folder, *([installed] if installed else []), *cached):
-        if os.access(candidate / "FileCheck", os.X_OK):
-            return shlex.quote(str(candidate / "FileCheck"))
-    return shlex.join([sys.executable, "-m", "filecheck"])
 
 
 class _Format(lit.formats.ShTest):

@@ -2,7 +2,7 @@ from __future__ import annotations
 
 import argparse
 import contextlib
-import dataclasses
+import math
 import re
 import shutil
 from pathlib import Path
@@ -15,10 +15,10 @@ from passlab.layout.survey import Movement, Side
 from passlab.model.errors import PasslabError
 from passlab.model.files import claim, read_text, starts_with, write_file
 from passlab.model.outcome import Sweep
-from passlab.report import json_report, layout_page, layout_text, terminal
+from passlab.report import json_report, layout_page, layout_text, pages, terminal
 from passlab.report.layout_page import Panel, Section
 from passlab.report.wording.costs import cost_words
-from passlab.report.words import place
+from passlab.report.words import counted, place
 from passlab.session.load import load
 from passlab.workflows.layouts import survey_cells
 from passlab.workflows.options import count
@@ -28,7 +28,6 @@ _EPILOG = (
     "shared-memory accesses of a SCRIPT or .ttgir file. A layout is an attribute as Triton prints it, such as "
     "'blocked<{sizePerThread = [1, 4], ...}>', or a whole tensor type, which gives the shape and bits too."
 )
-_MOST_PICTURES, _LARGEST_PICTURE = 12, 1 << 14  # On the page of a script.
 
 
 def main(arguments: list[str]) -> int:
@@ -50,7 +49,7 @@ def main(arguments: list[str]) -> int:
     options.what += [options.script] if options.module is not None else []
     claim_json(options.json)
     for path in filter(None, (options.html, options.svg)):
-        claim(path, starts_with(layout_page.MARKER))
+        claim(path, starts_with(pages.MARKER))
     if len(options.what) == 1 and (not re.match(r"#|.*<", options.what[0]) or Path(options.what[0][:250]).is_file()):
         return _survey(options)
     if len(options.what) != 2 and (options.action == "convert" or len(options.what) != 1):
@@ -115,23 +114,19 @@ def _survey(options: argparse.Namespace) -> int:
 
 
 def _sections(cells: list[layout_text.Surveyed]) -> list[tuple[Section, int]]:
-    """Conversions and conflicts are drawn first, until the page is full."""
-    movements = [each for cell in cells for each in cell.movements]
-    ranked = sorted(movements, key=lambda each: ((each.ways or 1) == 1, each.op != "convert_layout"))
-    drawable = (_key(each) for each in ranked if shaped(f"tensor<{each.tensor}>").size <= _LARGEST_PICTURE)
-    to_draw = set(list(dict.fromkeys(drawable))[:_MOST_PICTURES])
-    sections = []
+    """A movement that several cells have, or one cell several times, is shown once."""
+    having: dict[Movement, dict[str, None]] = {}
     for cell in cells:
+        name = layout_text.name_of(cell, cells)
         for each in cell.movements:
-            bits, sides = bit_width(each.element), [each.source, each.destination]
-            where = f" at {place(each.location)}" if each.location else ""
-            route = f"{each.source.name} -> {each.destination.name}"
-            said = (layout_text.name_of(cell, cells), route, f"Cost: {cost_words(each.cost)}.")
-            panels = _panels(sides, bits) if _key(each) in to_draw else ()
-            to_draw.discard(_key(each))
-            sections.append((Section(f"{each.op} of {each.tensor}{where}", said, panels), bits))
+            having.setdefault(each, {})[name] = None
+    sections = []
+    for each, (first, *others) in having.items():
+        bits, sides = bit_width(each.element), [each.source, each.destination]
+        where = f" at {place(each.location)}" if each.location else ""
+        cell_names = first + (f", and {counted(len(others), 'other cell')}" if others else "")
+        said = (cell_names, f"{each.source.name} -> {each.destination.name}", f"Cost: {cost_words(each.cost)}.")
+        sizes = [math.prod(side.layout.out_dims.values()) for side in sides if side.layout]
+        panels = _panels(sides, bits) if max(sizes, default=0) <= layout_page.MOST_ELEMENTS else ()
+        sections.append((Section(f"{each.op} of {each.tensor}{where}", said, panels), bits))
     return sections
-
-
-def _key(movement: Movement) -> Movement:
-    return dataclasses.replace(movement, location=None)

@@ -15,7 +15,8 @@ _OWN = ("--triton", "--jobs", "--timeout", "--script-timeout", "--memory", "-o")
 _EPILOG = (
     "Passes are given as to triton-opt: --tritongpu-pipeline=num-stages=3, or --pass-pipeline='builtin.module(...)'. "
     "So are -split-input-file, -verify-diagnostics, -allow-unregistered-dialect, --mlir-print-debuginfo, "
-    "--mlir-print-op-generic and --mlir-print-local-scope. --patch applies passlab's repairs. "
+    "--mlir-print-op-generic, --mlir-print-local-scope, --mlir-print-ir-before=PASS, -after=PASS and -after-all. "
+    "--patch applies passlab's repairs. "
     "Exit status 1 means that parsing or a pass failed."
 )
 
@@ -65,7 +66,12 @@ def _separate(arguments: list[str]) -> tuple[list[str], list[str]]:
     for word in words:
         if word in _OWN:
             own += [word, next(words, "")]
-        elif word.lstrip("-") in ("pass-pipeline", "p") and word.startswith("-"):
+        elif word.lstrip("-") in (
+            "pass-pipeline",
+            "p",
+            "mlir-print-ir-before",
+            "mlir-print-ir-after",
+        ) and word.startswith("-"):
             theirs.append(f"{word}={next(words, '')}")
         elif (
             word in ("-", "-h", "--help", "--list-passes", "--verbose")

@@ -80,6 +80,10 @@ class Parser(argparse.ArgumentParser):
             "--skip-pass", action="append", default=[], type=optional_pass, metavar="PASS", help="leave out a pass"
         )
 
+    def add_choice_of_cell(self) -> None:
+        self.add_argument("--kernel", metavar="NAME", help="only this kernel")
+        self.add_argument("--cell", type=count, metavar="N", help="the cell with this number in `passlab passes`")
+
     def add_ray(self) -> None:
         self.add_argument("--ray", metavar="ADDRESS", help="run the jobs on this Ray cluster")
 

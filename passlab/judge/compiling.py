@@ -12,11 +12,13 @@ from passlab.judge.culprit import blame_failure
 from passlab.judge.device.assemblers import gpu_name_flag
 from passlab.judge.mistakes import is_users_mistake, lowers_no_kernel
 from passlab.judge.options import JudgeOptions
+from passlab.metrics.measure import measure
 from passlab.model import resources
 from passlab.model.cell import Cell
 from passlab.model.compiled import Step
 from passlab.model.errors import Cancelled
-from passlab.model.jobs import CompileJob
+from passlab.model.jobs import CompileJob, Tracing
+from passlab.model.metrics import Metrics, relocated
 from passlab.model.outcome import Result
 from passlab.model.problems import (
     IrIsForArch,
@@ -139,6 +141,7 @@ class Compiler:
 
     def _compile_by_pass(self, cell: Cell) -> Result:
         job = self.session.job(cell, keep=("frontend", "ttgir"))
+        watched = dataclasses.replace(job, measure=self.options.measure, tracing=self.options.tracing)
         ours: Future[Result] = Future()
         lowering = ours
 
@@ -149,7 +152,8 @@ class Compiler:
             return lowering is ours
 
         try:
-            compiled = self.session.compile(job, should_lower=should_lower)
+            is_traced = self.options.tracing is not Tracing.NONE
+            compiled = self.session.compile(watched, should_lower=None if is_traced else should_lower)
             if lowering is ours:
                 ours.set_result(self._result(cell, job, compiled))
         finally:
@@ -180,7 +184,18 @@ class Compiler:
         if self.options.explain and result.status in (Status.COMPILER_FAILURE, Status.TIMEOUT):
             result = blame_failure(self.session, result, job, compiled, self.options.saved_folder)
         location = self.session.subject.in_users_terms(result.location)
-        return dataclasses.replace(result, location=location, diagnoses=tuple(dict.fromkeys(compiled.diagnoses)))
+        diagnoses, metrics = tuple(dict.fromkeys(compiled.diagnoses)), self._metrics(cell, compiled)
+        return dataclasses.replace(
+            result, location=location, diagnoses=diagnoses, metrics=metrics, trace=tuple(compiled.trace)
+        )
+
+    def _metrics(self, cell: Cell, compiled: Attempt) -> Metrics | None:
+        made = compiled.made
+        if not compiled.binary or "allocated" not in made:
+            return None
+        blobs = (made.get("ttgir", made["frontend"]), made["allocated"], compiled.binary.ptx)
+        metrics = measure(cell.arch, compiled.binary, *map(self.session.lab.blobs.text, blobs))
+        return relocated(metrics, self.session.subject.in_users_terms)
 
 
 def with_ir(session: Session, result: Result, compiled: Attempt, is_ttgir: bool = False) -> Result:
@@ -208,6 +223,17 @@ def compile_to_stage(session: Session, cell: Cell, stage: str, generic: bool) ->
         result = Result(cell, Status.OK) if blob else Result(cell, Status.REJECTED, NoSuchStage(stage))
     transcribe(session, job, result, compiled)
     return result, blob
+
+
+def trace_passes(session: Session, cell: Cell) -> Result:
+    """Compiles as far as there are passes."""
+    if refused := refusal(session, cell):
+        return refused
+    job = session.job(cell, last_stage="llir", tracing=Tracing.ALL)
+    compiled = session.compile(job)
+    result = dataclasses.replace(classify(cell, compiled), trace=tuple(compiled.trace))
+    transcribe(session, job, result, compiled)
+    return result
 
 
 def transcribe(

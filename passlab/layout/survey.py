@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 import enum
 import re
 from collections.abc import Sequence
@@ -95,29 +96,46 @@ class Movement:
 
 def survey(module: Op, arch: Target) -> list[Movement]:
     found = []
+    allocations = [shaped(op.results[0].type) for op in module.walk() if op.kind == "ttg.local_alloc"]
     for op in module.walk():
         name, where = op.name.partition(".")[2], users_line(op.locations)
-        types = [shaped(value.type) for value in (*op.operands, *op.results)]
+        types = [with_its_whole(shaped(value.type), allocations) for value in (*op.operands, *op.results)]
         buffers = [kind for kind in types if _is_in_shared_memory(kind)]
         if name in _BY_THREADS and op.operands:
             source, destination = types[0], types[-1] if name in ("convert_layout", "local_load") else buffers[0]
-            shape, element = destination.shape, destination.element
-            sides = (_side(source), _side(destination))
-            cost = _cost(name, *sides, bit_width(element), arch)
-            found.append(Movement(name, where, shape, element, *sides, cost))
+            found.append(moved_by_threads(name, where, source, destination, arch))
         elif name in _OF_TENSOR_MEMORY and (tensors := [kind for kind in types if kind.container == "tensor"]):
-            held, buffer = tensors[0], _side(next(kind for kind in types if "memdesc" in (kind.container or "")))
-            sides = (buffer, _side(held)) if name == "tmem_load" else (_side(held), buffer)
+            held, buffer = tensors[0], side_of(next(kind for kind in types if "memdesc" in (kind.container or "")))
+            sides = (buffer, side_of(held)) if name == "tmem_load" else (side_of(held), buffer)
             found.append(Movement(name, where, held.shape, held.element, *sides, Uncounted.TENSOR_MEMORY))
         elif name == "buffer_load_to_local":
-            sides = _side(types[2]), _side(types[0])
+            sides = side_of(types[2]), side_of(types[0])
             found.append(Movement(name, where, types[0].shape, types[0].element, *sides, Uncounted.SHARED_MEMORY))
         elif engine := _engine(name):
             for kind in (each for each in buffers if each.element != "i64" or each.size > 2):  # Not barriers.
-                buffer, hardware = _side(kind), Side(engine.value, None)
+                buffer, hardware = side_of(kind), Side(engine.value, None)
                 sides = (hardware, buffer) if "to_local" in name else (buffer, hardware)
                 found.append(Movement(name, where, kind.shape, kind.element, *sides, engine))
     return found
+
+
+def with_its_whole(kind: Shaped, allocations: Sequence[Shaped]) -> Shaped:
+    """Before 3.3 a slice of a buffer does not state the shape of the whole, on which its addresses depend."""
+    if kind.container != "!tt.memdesc":
+        return kind
+    alike = [each for each in allocations if each.element == kind.element]
+    if any(sorted(each.shape[-len(kind.shape) :]) == sorted(kind.shape) for each in alike):
+        return kind
+    wholes = {each.shape[-len(kind.shape) :] for each in alike if each.layout == kind.layout}
+    fitting = [whole for whole in wholes if sum(a != b for a, b in zip(whole, kind.shape)) == 1]
+    extras = (*kind.extras, "x".join(map(str, fitting[0]))) if len(fitting) == 1 else ("a slice of a buffer",)
+    return dataclasses.replace(kind, extras=extras)
+
+
+def moved_by_threads(name: str, where: Location | None, source: Shaped, destination: Shaped, arch: Target) -> Movement:
+    sides = (side_of(source), side_of(destination))
+    cost = _cost(name, *sides, bit_width(destination.element), arch)
+    return Movement(name, where, destination.shape, destination.element, *sides, cost)
 
 
 def _is_in_shared_memory(kind: Shaped) -> bool:
@@ -129,7 +147,7 @@ def _engine(op_name: str) -> Engine | None:
     return next((engine for part, engine in _BY_HARDWARE.items() if re.search(rf"{part}(?!_wait)", op_name)), None)
 
 
-def _side(kind: Shaped) -> Side:
+def side_of(kind: Shaped) -> Side:
     try:
         encoding = parse_encoding(kind.layout or "", element_bits=bit_width(kind.element))
     except LayoutError:

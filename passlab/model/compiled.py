@@ -10,6 +10,7 @@ from passlab.model.launch import Location
 from passlab.model.worded import Worded
 
 LOWERING_PASS = "convert-triton-gpu-to-llvm"  # In blame for a wrong run it stands for the whole lowering.
+LOWERING_PASSES = (LOWERING_PASS, "convert-triton-amdgpu-to-llvm")
 DISABLE_PTXAS_OPT = "DISABLE_PTXAS_OPT"  # A variable of Triton's.
 
 
@@ -35,6 +36,20 @@ _WORK = {
     "amdgcn": "LLVM's code generator",
     "hsaco": "LLVM's assembler and linker",
 }
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    step: Step
+    blob: str  # What that step made.
+
+
+@dataclass(frozen=True)
+class Usage:
+    """As Triton's `n_regs` and `n_spills` count."""
+
+    registers: int
+    spills: int
 
 
 @dataclass(frozen=True)
@@ -78,6 +93,7 @@ class Binary:
     ptxas: str | None = None
     ptxas_path: str | None = None
     alternatives: tuple[Alternative, ...] = ()
+    usage: Usage | None = None
 
     @property
     def blobs(self) -> tuple[str, ...]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from passlab.model.errors import PasslabError
 
@@ -45,8 +46,11 @@ _SWITCHES = {
     "mlir-print-debuginfo": "locations",
     "mlir-print-op-generic": "generic",
     "mlir-print-local-scope": "local_scope",
+    "mlir-print-ir-before-all": "print_before_all",
+    "mlir-print-ir-after-all": "print_after_all",
 }
-_HARMLESS = ("mlir-disable-threading", "verify-each", "mlir-print-op-on-diagnostic")
+_PRINTS = {"mlir-print-ir-before": "print_before", "mlir-print-ir-after": "print_after"}
+_HARMLESS = ("mlir-disable-threading", "verify-each", "mlir-print-op-on-diagnostic", "mlir-print-ir-module-scope")
 
 
 @dataclass(frozen=True)
@@ -61,6 +65,14 @@ class OptFlags:
     generic: bool = False
     local_scope: bool = False
     run_reproducer: bool = False
+    print_before_all: bool = False
+    print_after_all: bool = False
+    print_before: tuple[str, ...] = ()
+    print_after: tuple[str, ...] = ()
+
+    @property
+    def prints_passes(self) -> bool:
+        return any((self.print_before_all, self.print_after_all, self.print_before, self.print_after))
 
     @property
     def as_for_triton_opt(self) -> list[str]:
@@ -68,16 +80,19 @@ class OptFlags:
         switches = [f"--{flag}" for flag, name in _SWITCHES.items() if getattr(self, name) and name != "patch"]
         if self.only_expected:
             switches = [f"{each}=only-expected" if each == "--verify-diagnostics" else each for each in switches]
+        switches += [f"--{flag}={each}" for flag, name in _PRINTS.items() for each in getattr(self, name)]
         return [*switches, *self.passes]
 
 
 def read_opt_flags(flags: Sequence[str]) -> OptFlags:
     passes: list[str] = []
-    switches: dict[str, bool] = {}
+    switches: dict[str, Any] = {}
     for flag in flags:
         name, _, value = flag.lstrip("-").partition("=")
         if name in ("pass-pipeline", "p"):
             passes += split_pipeline(value)
+        elif name in _PRINTS:
+            switches[_PRINTS[name]] = (*switches.get(_PRINTS[name], ()), *value.split(","))
         elif name in _SWITCHES:
             switches[_SWITCHES[name]] = value not in ("false", "0")
             switches["only_expected"] = switches.get("only_expected", False) or value == "only-expected"

@@ -96,6 +96,14 @@ class ExecJob:
     inductor_folder: str
 
 
+class Tracing(Enum):
+    """How far a compile reports the IR after each pass."""
+
+    NONE = auto()
+    THROUGH_THE_LOWERING = auto()  # From there on the IR is many times as long.
+    ALL = auto()
+
+
 @dataclass(frozen=True)
 class CompileJob:
     """Compiles a captured launch, or IR text."""
@@ -111,6 +119,8 @@ class CompileJob:
     policy: Policy = Policy()
     last_stage: str | None = None
     keep: tuple[str, ...] = ()  # Stages whose output is wanted; also "frontend" and "passes".
+    measure: bool = False  # Count registers, and keep the lowering pass's input as "allocated".
+    tracing: Tracing = Tracing.NONE
     facts: bool = False  # Report what the front end makes of each expression.
     marks: bool = False  # Tie each op to its expression.
     generic: bool = False  # Give MLIR in its generic form.
@@ -133,6 +143,7 @@ class ReplayJob:
     programs: tuple[int, ...] | None = None  # For the emulator: run only these,
     share_of_work: float = 1.0  # and spend only this much of what a call may take, before it leaves programs out.
     feeds: str | None = None  # For PTX with taps, a blob of what they put in. Hazards are then not looked for.
+    timed: bool = False  # Time each of the repeats, which then run on the same buffers, and keep no outputs.
     prints: bool = False  # Keep what the kernel prints.
     windows: tuple[int | None, ...] = ()  # For each buffer, where the program has been told that it lies, if it has.
 
@@ -151,6 +162,7 @@ class Replayed:
     fault: Fault | None = None
     not_run: Obstacle | None = None
     emulation: Emulation | None = None
+    microseconds: tuple[float, ...] = ()
 
 
 @dataclass(frozen=True)

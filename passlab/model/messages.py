@@ -248,6 +248,13 @@ class StepBegun:
 
 
 @dataclass(frozen=True)
+class Traced:
+    """What the step that was begun last has made."""
+
+    blob: str
+
+
+@dataclass(frozen=True)
 class Made:
     stage: str
     blob: str
@@ -287,5 +294,5 @@ _Reply = (
 _ScriptEvent = NeedsBinary | NeedsOutputs | WhatIsWritten | Launching | LaunchRan | MoreConfigs | LaunchFaulted | GaveUp
 _DryEvent = CompilesAGraph | HasLaunched | HandedOver
 _UnderExec = RunCall | Executed | Compiling | Took
-_CompileEvent = StepBegun | Made | FrontEndSaw | Diagnosis | MayLower | Finished | Raised
+_CompileEvent = StepBegun | Traced | Made | FrontEndSaw | Diagnosis | MayLower | Finished | Raised
 Message = _Request | _Reply | Capture | Program | Replayed | _ScriptEvent | _DryEvent | _UnderExec | _CompileEvent

@@ -5,11 +5,12 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from passlab.model.cell import Cell
-from passlab.model.compiled import Binary, Diagnosis, Step
+from passlab.model.compiled import Binary, Diagnosis, Snapshot, Step
 from passlab.model.difference import WrongElements
 from passlab.model.emulation import Hazard
 from passlab.model.guilty_op import GuiltyOp
 from passlab.model.launch import Location
+from passlab.model.metrics import Metrics
 from passlab.model.notes import Note
 from passlab.model.problems import CheckFails, Problem
 from passlab.model.reasons import AgreesOnPoorInputs, PtxUndecided, Reason, Unjudged, script_check_passes
@@ -43,6 +44,8 @@ class Result:
     skipped: bool = False  # It is too large for the GPU, and the autotuner would choose another config.
     hazard: Hazard | None = None
     op: GuiltyOp | None = None
+    metrics: Metrics | None = None
+    trace: tuple[Snapshot, ...] = ()  # Where it was asked for. A bundle does not keep it.
 
     @property
     def is_fault(self) -> bool:

@@ -53,6 +53,11 @@ class IrIsForWarps:
 
 
 @dataclass(frozen=True)
+class NoSuchPass:
+    name: str
+
+
+@dataclass(frozen=True)
 class NoSuchStage:
     stage: str
 
@@ -278,7 +283,7 @@ class CheckFails:
     reference_agrees: bool  # With the run, so that the kernel is wrong and the compiler is not.
 
 
-Rejection = NoLaunch | ScriptStopped | CannotTry | UnknownArch | IrIsForArch | IrIsForWarps | NoSuchStage
+Rejection = NoLaunch | ScriptStopped | CannotTry | UnknownArch | IrIsForArch | IrIsForWarps | NoSuchStage | NoSuchPass
 Refusal = NotNvidia | GridTooLarge | TooManyToCooperate | UnevenCluster | HostPointer | NoAllocator | CudaRefuses
 Excess = TooMuchSharedMemory | TooManyThreads | TooManyRegisters | TooMuchTensorMemory
 WrongPasses = PassChangesResult | PassRangeChangesResult | KnownMiscompile | StrayAccess | FrontEndsDisagree

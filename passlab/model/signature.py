@@ -72,6 +72,8 @@ def symptom_of(problem: Problem) -> Symptom:
             return Symptom("ir_is_for_warps")
         case problems.NoSuchStage(stage):
             return Symptom("no_such_stage", stage)
+        case problems.NoSuchPass(name):
+            return Symptom("no_such_stage", name)
         case problems.NotNvidia(arch):
             return Symptom("not_nvidia", str(arch))
         case problems.GridTooLarge() | problems.TooManyToCooperate():

@@ -14,6 +14,7 @@ from passlab.layout.survey import Movement, Side
 from passlab.model.codec import decode
 from passlab.model.files import claim
 from passlab.model.launch import Location
+from passlab.model.metrics import relocated
 from passlab.model.migration import stored_depth, stored_symptom
 from passlab.model.outcome import RecordedFailure, Result, Sweep
 from passlab.model.remedy import Remedy
@@ -46,11 +47,17 @@ def location_json(location: Location | None) -> dict[str, Any] | None:
     return {"file": short_path(location.file), "line": location.line} if location else None
 
 
+def _shortened(location: Location | None) -> Location | None:
+    return location and Location(short_path(location.file), location.line)
+
+
 def result_json(row: CellReport) -> dict[str, Any]:
     fields = {name.removesuffix("_"): value for name, value in dataclasses.asdict(row).items()}
     if row.hazard:
         for access, written in zip(row.hazard.accesses, fields["hazard"]["accesses"]):
             written["location"] = location_json(access.location)
+    if row.metrics:
+        fields["metrics"] = dataclasses.asdict(relocated(row.metrics, _shortened))
     return {**fields, "location": location_json(row.location)}
 
 

@@ -3,46 +3,22 @@
 from __future__ import annotations
 
 import colorsys
+import json
+import math
+import operator
 from collections.abc import Sequence
 from dataclasses import dataclass
 from html import escape
+from typing import Any
 
 from passlab.layout import LayoutError, LinearLayout, holders
 from passlab.layout.amd import Padding
 from passlab.layout.tiling import unflatten
+from passlab.report import pages
 from passlab.report.layout_text import coordinates
 
-MARKER = "<!-- Drawn by passlab -->"
 MOST_ELEMENTS = 1 << 16
 MODES = ("warp", "lane", "register")
-_STYLE = """
-body { font: 15px/1.45 system-ui, sans-serif; margin: 0 1.5rem 4rem; color: #1c2024; background: #fff }
-h1 { font-size: 1.3rem } h2 { font-size: 1.05rem; margin: 1.8rem 0 .3rem } p { margin: .2rem 0; max-width: 70rem }
-form { position: sticky; top: 0; background: #fff; padding: .6rem 0; border-bottom: 1px solid #ccd }
-label { margin-right: .8rem } output { margin-left: 1rem; font-family: ui-monospace, monospace }
-.row { display: flex; flex-wrap: wrap; gap: 1.5rem; margin-top: .6rem } figure { margin: 0; max-width: 100% }
-figcaption { max-width: 28rem; min-height: 3em; font-size: .9rem } .row svg { max-width: 100%; height: auto }
-rect.on { stroke: #000; stroke-width: 3 }
-"""
-_SCRIPT = """
-const status = document.querySelector("output");
-document.querySelector("form").addEventListener("change", ({ target }) => {
-  for (const cell of document.querySelectorAll("g[data-warp]")) {
-    const [number, colour] = cell.dataset[target.value].split(" ");
-    cell.firstChild.setAttribute("fill", colour);
-    cell.querySelector("text")?.replaceChildren(number);
-  }
-});
-document.addEventListener("mouseover", ({ target }) => {
-  const cell = target.closest("g[data-at]");
-  if (!cell) return;
-  document.querySelectorAll("rect.on").forEach((each) => each.classList.remove("on"));
-  const twins = [...cell.closest(".row").querySelectorAll(`g[data-at="${cell.dataset.at}"]`)];
-  twins.forEach((each) => each.firstChild.classList.add("on"));
-  const owners = twins.map((each) => each.querySelector("title").textContent.split(": ")[1].split("\\n")[0]);
-  status.textContent = `[${cell.dataset.at}]  ${owners.join("  |  ")}`;
-});
-"""
 
 
 @dataclass(frozen=True)
@@ -65,12 +41,16 @@ def _colour(number: int) -> str:
     return "#" + "".join(f"{round(255 * part):02x}" for part in parts)
 
 
-def _grid(panel: Panel, by: str, bits: int, switchable: bool) -> tuple[str, int, int]:
+def _require_drawable(layout: LinearLayout) -> None:
+    if (size := math.prod(layout.out_dims.values())) > MOST_ELEMENTS:
+        raise LayoutError(f"{size} elements are too many to draw; the limit is {MOST_ELEMENTS}")
+
+
+def _grid(panel: Panel, by: str, bits: int) -> tuple[str, int, int]:
     """The cells, and the picture's width and height. Dimensions before the last are stacked as rows."""
     layout = panel.layout
+    _require_drawable(layout)
     shape, elements = list(layout.out_dims.values()), holders(layout)
-    if len(elements) > MOST_ELEMENTS:
-        raise LayoutError(f"{len(elements)} elements are too many to draw; the limit is {MOST_ELEMENTS}")
     columns = shape[-1] if len(shape) > 1 else min(shape[-1], 32)
     side = max(min(448 // columns, 28), 4)
     cells = []
@@ -86,15 +66,10 @@ def _grid(panel: Panel, by: str, bits: int, switchable: bool) -> tuple[str, int,
             if name in owners[0] and (name != "block" or layout.in_dims[name] > 1)
         ]
         told = "\n".join(", ".join(f"{name} {owner[name]}" for name in shown) for owner in owners)
-        data = "".join(
-            f' data-{mode}="{owners[0][mode]} {_colour(owners[0][mode])}"'
-            for mode in MODES
-            if switchable and mode in owners[0]
-        )
         x, y = index % columns * side, index // columns * side
         label = f'<text x="{x + side // 2}" y="{y + side // 2 + 3}">{number}</text>' if side >= 14 else ""
         box = f'<rect x="{x}" y="{y}" width="{side}" height="{side}" fill="{_colour(number)}"/>'
-        cells.append(f'<g data-at="{at}"{data}>{box}{label}<title>[{at}]: {told}</title></g>')
+        cells.append(f"<g>{box}{label}<title>[{at}]: {told}</title></g>")
     return (
         f'<g font-size="9" text-anchor="middle">{"".join(cells)}</g>',
         columns * side,
@@ -115,32 +90,33 @@ def _caption(panel: Panel) -> str:
 def svg(panels: Sequence[Panel], by: str, bits: int) -> str:
     parts, x, tallest = [], 0, 0
     for panel in panels:
-        cells, width, height = _grid(panel, by, bits, switchable=False)
+        cells, width, height = _grid(panel, by, bits)
         caption = f'<text y="12" font-size="11">{_caption(panel)}</text>'
         parts.append(f'<g transform="translate({x})">{caption}<g transform="translate(0 20)">{cells}</g></g>')
         x, tallest = x + max(width, 6 * len(_caption(panel))) + 24, max(tallest, height + 20)
-    return f"{MARKER}\n{_svg(''.join(parts), x, tallest)}\n"
+    return f"{pages.MARKER}\n{_svg(''.join(parts), x, tallest)}\n"
+
+
+def drawing(panel: Panel, bits: int) -> dict[str, Any]:
+    """What `pages/layout.js` draws a picture from."""
+    shape = list(panel.layout.out_dims.values())
+    strides = [math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
+    bases = {
+        name: [sum(map(operator.mul, each, strides)) for each in group] for name, group in panel.layout.bases.items()
+    }
+    return {"caption": panel.caption, "shape": shape, "bases": bases, "padding": panel.padding, "bits": bits}
 
 
 def page(title: str, sections: Sequence[tuple[Section, int]], by: str) -> str:
-    """Each section comes with the width of its elements in bits."""
-    choices = "".join(
-        f'<label><input type="radio" name="by" value="{mode}"{" checked" * (mode == by)}> {mode}</label>'
-        for mode in MODES
-    )
-    body = [
-        f"<h1>{escape(title)}</h1>",
-        f"<form>Colour by {choices}<output>Point at an element to see who holds it.</output></form>",
-    ]
+    """Each section comes with the width of its elements in bits. The browser draws the pictures, from their bases."""
+    numbers: dict[str, int] = {}
+    body = []
     for section, bits in sections:
-        figures = (
-            f"<figure><figcaption>{_caption(panel)}</figcaption>{_svg(*_grid(panel, by, bits, True))}</figure>"
-            for panel in section.panels
-        )
+        for panel in section.panels:
+            _require_drawable(panel.layout)
+        drawn = [numbers.setdefault(json.dumps(drawing(panel, bits)), len(numbers)) for panel in section.panels]
         text = "".join(f"<p>{escape(paragraph)}</p>" for paragraph in section.paragraphs)
-        body.append(
-            f'<section><h2>{escape(section.title)}</h2>{text}<div class="row">{"".join(figures)}</div></section>'
-        )
-    head = f'<meta charset="utf-8"><meta name="viewport" content="width=device-width"><title>{escape(title)}</title>'
-    lines = ["<!DOCTYPE html>", MARKER, f'<html lang="en"><head>{head}<style>{_STYLE}</style></head><body>', *body]
-    return "\n".join([*lines, f"<script>{_SCRIPT}</script></body></html>\n"])
+        row = f'<div class="row" data-drawings="{drawn}"></div>' if drawn else ""
+        body.append(f"<section><h2>{escape(section.title)}</h2>{text}{row}</section>")
+    data = {"by": by, "drawings": list(map(json.loads, numbers))}
+    return pages.page(title, "\n".join(body), "layout.css", "layout.js", "layouts_page.js", data=data)

@@ -11,9 +11,9 @@ from passlab.layout import LinearLayout, conversion, holders, shared_access, ten
 from passlab.layout.amd import Padding, padded
 from passlab.layout.survey import Movement, Side, Uncounted, matrix_access, uncounted_cost
 from passlab.model.files import line_of
-from passlab.model.launch import Launch, Parameter
 from passlab.model.outcome import Result
 from passlab.model.status import Status
+from passlab.report.launch_names import name_among
 from passlab.report.wording.costs import cost_words, matrix_words
 from passlab.report.wording.problems import message_of
 from passlab.report.words import counted, listing, place, printable
@@ -156,22 +156,7 @@ def _by_line(surveyed: Surveyed) -> dict[str, list[tuple[str, str]]]:
 
 
 def name_of(surveyed: Surveyed, among: Sequence[Surveyed]) -> str:
-    """With what tells its launch from the kernel's others."""
-    cell = surveyed.result.cell
-    launches = (each.result.cell.launch for each in among)
-    others = [_settings(each) for each in launches if each and each.kernel == cell.kernel]
-    own = _settings(cell.launch) if cell.launch else {}
-    differing = [words for name, words in own.items() if any(each.get(name) != words for each in others)]
-    return f"{cell.kernel} on {cell}" + (f" ({', '.join(differing)})" if differing else "")
-
-
-def _settings(launch: Launch) -> dict[str, str]:
-    def words(each: Parameter) -> str:
-        if each.constant is not None:
-            return f"{each.name}={each.constant}"
-        return f"{each.name}: {each.type}" + (" divisible by 16" if each.divisible else "")
-
-    return {**{each.name: words(each) for each in launch.identity.parameters}, "": f"num_ctas={launch.num_ctas}"}
+    return name_among(surveyed.result.cell, [each.result.cell for each in among])
 
 
 def _wrapped(line: str) -> str:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from passlab.model.emulation import Hazard
 from passlab.model.guilty_op import RecoveredMap
 from passlab.model.launch import Location
+from passlab.model.metrics import Metrics
 from passlab.model.outcome import Result, Sweep
 from passlab.model.worded import Symptom
 from passlab.report.explanation import explain
@@ -80,6 +81,7 @@ class CellReport:
     hazard: HazardReport | None = None
     op: str | None = None
     op_map: MapReport | None = None
+    metrics: Metrics | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -128,6 +130,7 @@ def cell_report(result: Result) -> CellReport:
         hazard=_hazard_report(result.hazard) if result.hazard else None,
         op=result.op.name if result.op else None,
         op_map=_map_report(result.op.moves) if result.op and result.op.moves else None,
+        metrics=result.metrics,
     )
 
 

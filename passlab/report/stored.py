@@ -21,6 +21,7 @@ def _result_in_words(result: Result) -> Result:
     return dataclasses.replace(
         result,
         message=Worded(problem_words(result.message), result.symptom) if result.message else None,
+        trace=(),
         reason=Worded(reason_words(result.reason)),
         diagnoses=tuple(
             dataclasses.replace(each, reason=Worded(defect_words(each.reason))) for each in result.diagnoses

@@ -11,11 +11,11 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from passlab.model.compiled import Binary, Diagnosis, Step
+from passlab.model.compiled import Binary, Diagnosis, Snapshot, Step
 from passlab.model.errors import DiskFull
 from passlab.model.findings import Expression
 from passlab.model.jobs import CompileJob
-from passlab.model.messages import Finished, FrontEndSaw, Made, MayLower, Raised, StepBegun, YesOrNo
+from passlab.model.messages import Finished, FrontEndSaw, Made, MayLower, Raised, StepBegun, Traced, YesOrNo
 from passlab.model.problems import StillCompiling
 from passlab.model.program import Fact
 from passlab.model.transcript import Printed
@@ -32,6 +32,7 @@ class Attempt:
     steps: list[Step] = field(default_factory=list)  # Those begun; a failure belongs to the last.
     made: dict[str, str] = field(default_factory=dict)  # Blob names by stage.
     input: str | None = None  # The blob of the IR that entered the step that the job asked about.
+    trace: list[Snapshot] = field(default_factory=list)
     facts: dict[str, Fact] = field(default_factory=dict)
     diagnoses: list[Diagnosis] = field(default_factory=list)
     expressions: tuple[Expression, ...] = ()
@@ -92,6 +93,8 @@ def follow_compile(
                     result.input, log_start = event.input or result.input, event.log_at
                 case Made():
                     result.made[event.stage] = event.blob
+                case Traced():
+                    result.trace.append(Snapshot(result.step if result.steps else Step("parse", 0), event.blob))
                 case FrontEndSaw():
                     result.facts, result.expressions = event.facts, event.expressions
                 case Diagnosis():

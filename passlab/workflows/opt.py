@@ -4,21 +4,22 @@ from __future__ import annotations
 
 import dataclasses
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
 from passlab.ir.expectations import unmet_expectations
 from passlab.ir.text import without_aliases, without_locations
 from passlab.model.cases import LACK, SeenFailure
-from passlab.model.flags import OptFlags, reproducers_passes
+from passlab.model.errors import PasslabError
+from passlab.model.flags import OptFlags, reproducers_passes, split_flag
 from passlab.model.jobs import OptJob, Product
 from passlab.model.messages import BoundPasses, Errand
 from passlab.model.problems import StillCompiling
 from passlab.model.signature import symptom_of
 from passlab.model.transcript import PassesRan
 from passlab.report.wording.problems import problem_words
-from passlab.toolchain.attempt import follow_compile, printed_by
+from passlab.toolchain.attempt import Attempt, follow_compile, printed_by
 from passlab.toolchain.compiler_output import is_boilerplate, shorten, with_further_lines
 from passlab.toolchain.lab import Host, Lab
 
@@ -48,6 +49,9 @@ def run_opt(
     """Each part of a split file runs in its own fork, so a crash in one does not hide the others."""
     if flags.run_reproducer:
         flags = dataclasses.replace(flags, passes=(*flags.passes, *reproducers_passes(text)))
+    running = {split_flag(each)[0] for each in flags.passes}
+    if absent := [each for each in (*flags.print_before, *flags.print_after) if each not in running]:
+        raise PasslabError(f"the IR cannot be printed around {absent[0]!r}, which is not among the passes to run")
     parts, line = [], 0
     for part in re.split(rf"{SPLIT}(?!-)", text) if flags.split else [text]:
         parts.append("\n" * line + part)  # So that diagnostics have the file's own line numbers.
@@ -69,11 +73,29 @@ def run_opt(
 
 
 def _run_part(lab: Lab, host: Host, text: str, file: str, job: OptJob) -> Optimised:
-    name, flags = job.ir_name, job.flags
     with lab.slots, host.process.fork(job) as process:
         ran, log = follow_compile(lab, process, lab.limits.compile_seconds), process.log()
         if lab.transcript:
-            lab.transcript(PassesRan(file, host.release, flags, printed_by(process, ran)))
+            lab.transcript(PassesRan(file, host.release, job.flags, printed_by(process, ran)))
+    done = _outcome(lab, host, text, job, ran, log)
+    return dataclasses.replace(done, errors="".join(_dumps(lab, ran, job.flags)) + done.errors)
+
+
+def _dumps(lab: Lab, ran: Attempt, flags: OptFlags) -> Iterator[str]:
+    """As MLIR prints them, but always of the whole module."""
+    for position, step in enumerate(ran.steps if flags.prints_passes else ()):
+        sides = (
+            ("Before", flags.print_before_all or step.name in flags.print_before, position),
+            ("After", flags.print_after_all or step.name in flags.print_after, position + 1),
+        )
+        for side, is_wanted, at in sides:
+            if is_wanted and at < len(ran.trace):
+                text = _printed(lab.blobs.text(ran.trace[at].blob), flags)
+                yield f"// -----// IR Dump {side} {step.name} ({step.name}) //----- //\n{text.rstrip()}\n\n\n"
+
+
+def _outcome(lab: Lab, host: Host, text: str, job: OptJob, ran: Attempt, log: str) -> Optimised:
+    name, flags = job.ir_name, job.flags
     output = lab.blobs.text(ran.made["passes"]) if "passes" in ran.made else ""
     output = _printed(output, flags) if job.product is Product.MLIR else output
     cause = ran.cause

@@ -71,7 +71,7 @@ def repro(lab: Lab, subject: Subject, axes: Axes, options: ReproOptions) -> Swee
         require_launchable(axes)
     compares_releases = options.ray is not None and verify and len(axes.toolchains) > 1  # Here, not on nodes.
     for_bundle = bool(options.bundle) or compares_releases
-    judging = JudgeOptions(verify, run, save_to=options.save_ir, for_bundle=for_bundle)
+    judging = JudgeOptions(verify, run, save_to=options.save_ir, measure=True, for_bundle=for_bundle)
     if options.ray is None:
         sweep = sweep_cells(lab, subject, axes, judging)
     else:

@@ -77,6 +77,8 @@ def problem_words(problem: Problem) -> str:
             return f"the layouts of this TTGIR are for {num_warps} warps"
         case problems.NoSuchStage(stage):
             return f"it has no {stage} stage: it starts from TTGIR"
+        case problems.NoSuchPass(name):
+            return f"{name} is not among its passes, which `passlab passes` lists"
         case problems.NotNvidia(arch):
             return f"the script compiles it for {arch}, and passlab compiles only for NVIDIA's and AMD's targets"
         case problems.GridTooLarge(axis, blocks, limit):

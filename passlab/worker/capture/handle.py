@@ -7,13 +7,14 @@ import functools
 from collections.abc import Callable
 from typing import Any, Protocol
 
+from passlab.model.compiled import Usage
 from passlab.model.files import Blobs
 from passlab.model.jobs import BINARY_STAGES, CaptureJob
 from passlab.model.launch import Launch
 from passlab.model.messages import Built
 from passlab.model.target import MAX_THREADS, threads_that_fit
 from passlab.worker import release
-from passlab.worker.compile.binary import Usage, usage_of
+from passlab.worker.compile.binary import usage_of
 
 # What a kernel that does not compile reports, chosen so that occupancy sums do not divide by zero.
 _SHARED_IF_UNKNOWN, _REGISTERS_IF_UNKNOWN = 1024, 32

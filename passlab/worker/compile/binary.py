@@ -2,26 +2,20 @@
 
 from __future__ import annotations
 
+import dataclasses
 import os
 import re
 import subprocess
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-from passlab.model.compiled import Binary
+from passlab.model.compiled import Binary, Usage
 from passlab.model.errors import PasslabError
 from passlab.model.files import Blobs
 from passlab.model.target import Target, threads_that_fit
 from passlab.worker import release
 
 _MOST_REGISTERS = 255
-
-
-class Usage(NamedTuple):
-    """As Triton's `n_regs` and `n_spills` count."""
-
-    registers: int
-    spills: int
 
 
 def usage(cubin: Path) -> Usage:
@@ -38,6 +32,14 @@ def usage_of(arch: Target, binary: Binary, blobs: Blobs) -> Usage:
         return usage(blobs.path(binary.cubin))
     stated = dict(re.findall(r"\.(vgpr_count|private_segment_fixed_size): +(\d+)", blobs.text(binary.ptx)))
     return Usage(int(stated["vgpr_count"]), int(stated["private_segment_fixed_size"]) // 4)
+
+
+def with_usage(arch: Target, binary: Binary, blobs: Blobs) -> Binary:
+    """A build from source may lack cuobjdump, or have one that is older than its ptxas."""
+    try:
+        return dataclasses.replace(binary, usage=usage_of(arch, binary, blobs))
+    except (PasslabError, RuntimeError, FileNotFoundError):
+        return binary
 
 
 def describe_binary(

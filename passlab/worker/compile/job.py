@@ -12,15 +12,15 @@ from pathlib import Path
 from typing import Any
 
 from passlab.model.codec import digest
-from passlab.model.compiled import Binary, Step
+from passlab.model.compiled import LOWERING_PASSES, Binary, Step
 from passlab.model.errors import Error, PasslabError, disk_full
-from passlab.model.jobs import ASSEMBLY_STAGES, BINARY_STAGES, STAGES, CompileJob
+from passlab.model.jobs import ASSEMBLY_STAGES, BINARY_STAGES, STAGES, CompileJob, Tracing
 from passlab.model.launch import Location
-from passlab.model.messages import Finished, FrontEndSaw, Made, MayLower, Raised, StepBegun, YesOrNo
+from passlab.model.messages import Finished, FrontEndSaw, Made, MayLower, Raised, StepBegun, Traced, YesOrNo
 from passlab.model.wire import Channel, expect
 from passlab.worker import release
 from passlab.worker.compile import facts, marking, parameters, stepping
-from passlab.worker.compile.binary import describe_binary
+from passlab.worker.compile.binary import describe_binary, with_usage
 from passlab.worker.compile.sources import SOURCES, Source
 from passlab.worker.compile.steering import Steering
 from passlab.worker.server import flush
@@ -102,10 +102,12 @@ class _Compilation:
         self.backend = release.backend(job.arch)
         self.stage = "frontend"
         self.steps = 0
+        self.is_tracing = job.tracing is not Tracing.NONE
         self.steering = Steering(
             job.policy | self.source.policy if self.source else job.policy,
             announce=lambda each, module: self.begin(self.stage, each, module),
             report=channel.send,
+            after=self.trace_pass,
         )
 
     def run(self) -> Binary | None:
@@ -120,6 +122,7 @@ class _Compilation:
         if seen or marked:
             self.channel.send(FrontEndSaw(seen or {}, tuple(marked or ())))
         front = self.keep("frontend", module)
+        self.trace(module)
         if self.job.passes:
             try:
                 stepping.from_flags(self.job.passes)
@@ -141,11 +144,23 @@ class _Compilation:
             if self.source and stage in self.source.overrides:
                 module = self.override(stage, self.source.overrides[stage])
             made[stage] = self.keep(stage, module)
+            if isinstance(module, str):
+                self.trace(module)
             if stage == self.job.last_stage and stage not in _PARTS_OF_A_BINARY:
                 return None
             if stage == self.job.last_stage:
                 break
-        return describe_binary(self.job.arch, metadata, made, front, self.blobs)
+        binary = describe_binary(self.job.arch, metadata, made, front, self.blobs)
+        return with_usage(self.job.arch, binary, self.blobs) if self.job.measure else binary
+
+    def trace(self, product: Any) -> None:
+        if self.is_tracing:
+            self.channel.send(Traced(self.blobs.put(product if isinstance(product, str) else product.str())))
+
+    def trace_pass(self, each: stepping.Pass, module: Any) -> None:
+        self.trace(module)
+        if each.name in LOWERING_PASSES and self.job.tracing is not Tracing.ALL:
+            self.is_tracing = False
 
     def override(self, stage: str, blob: str) -> Any:
         if stage not in ("ttir", "ttgir"):
@@ -182,6 +197,8 @@ class _Compilation:
     def begin(self, stage: str, each: stepping.Pass | None = None, module: Any = None) -> None:
         self.stage = stage
         step = Step(stage, self.steps, *((each.name, each.flag) if each else ()))
+        if self.job.measure and step.name in LOWERING_PASSES:
+            self.channel.send(Made("allocated", self.blobs.put(module.str())))
         wanted = module is not None and self.steps == self.job.input_of
         flush()
         text = self.blobs.put(self.printed(module)) if wanted else None

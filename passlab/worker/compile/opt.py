@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import dataclasses
 import gc
 import itertools
 import os
@@ -14,7 +15,7 @@ from passlab.ir.types import shaped
 from passlab.model.compiled import Step
 from passlab.model.errors import Error, NotBound
 from passlab.model.jobs import OptJob, Policy, Product
-from passlab.model.messages import BoundPasses, Errand, Finished, Made, Raised, Ready, StepBegun
+from passlab.model.messages import BoundPasses, Errand, Finished, Made, Raised, Ready, StepBegun, Traced
 from passlab.model.wire import Channel
 from passlab.worker import release
 from passlab.worker.compile import bindings, stepping
@@ -43,9 +44,14 @@ def run_passes(channel: Channel, job: OptJob) -> None:
         if each:
             channel.send(StepBegun(Step("passes", next(indices), each.name, each.flag)))
 
+    def trace(each: stepping.Pass | None, module: Any) -> None:
+        if flags.prints_passes:
+            channel.send(Traced(channel.blobs.put(_printed(module, dataclasses.replace(job, product=Product.MLIR)))))
+
     try:
         module = stepping.parse(channel.blobs.text(job.ir), context, job.ir_name)
-        module = Steering(Policy(patch=flags.patch), announce, quiet=True).run_flags(flags.passes, module)
+        trace(None, module)
+        module = Steering(Policy(patch=flags.patch), announce, quiet=True, after=trace).run_flags(flags.passes, module)
         text = _printed(module, job)
     except Exception as error:  # A process boundary: the cause is on standard error.
         if isinstance(error, Error) or (raised_by_passlab(error) and not isinstance(error, RuntimeError)):

@@ -39,8 +39,9 @@ class Steering:
         report: Callable[[Diagnosis], None] | None = None,
         ir_name: str | None = stepping.IR_NAME,  # None in the user's own process; see `stepping.parse`.
         quiet: bool = False,
+        after: Callable[[stepping.Pass, Any], None] = lambda each, module: None,
     ) -> None:
-        self.policy, self.announce, self.report = policy, announce, report
+        self.policy, self.announce, self.report, self.after = policy, announce, report, after
         self.patches = patches_for(release.version()) if policy.patch or report else ()
         self.quiet = quiet
         self.ir_name = ir_name
@@ -85,6 +86,7 @@ class Steering:
                     raise
                 if held:
                     held.truncate(0)
+        self.after(each, self.module)
 
     def due(self, when: str) -> list[Patch]:
         candidates = [patch for patch in self.patches if patch.when == when]

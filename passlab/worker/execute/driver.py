@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 import os
 import re
@@ -40,7 +41,7 @@ def _load_binary(name: str, cubin: bytes, shared: int, device: int) -> tuple[int
     with tempfile.NamedTemporaryFile(suffix=".cubin") as file:
         file.write(cubin)
         file.flush()
-        registers, spills = usage(Path(file.name))
+        registers, spills = dataclasses.astuple(usage(Path(file.name)))
     return (1, 1, registers, spills, threads_that_fit(registers))[: 5 if release.version() >= (3, 4) else 4]
 
 

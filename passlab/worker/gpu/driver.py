@@ -6,9 +6,11 @@ the driver's major version, and torch pins its own choice of it.
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
+import functools
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from ctypes import byref, c_int, c_size_t, c_uint, c_uint64, c_void_p
 from typing import Any
 
@@ -22,6 +24,7 @@ _MULTIPROCESSORS, _MAJOR, _MINOR, _SHARED_OPT_IN = 16, 75, 76, 97
 _DYNAMIC_SHARED, _NON_PORTABLE_CLUSTER = 8, 14
 _COOPERATIVE, _CLUSTER_DIMENSION, _DEPENDENT_LAUNCH = 2, 4, 6
 _PROMOTE_128B = 2
+_LARGER_THAN_THE_CACHE, _CLEARINGS = 256 << 20, 4
 
 
 class CudaError(Exception):
@@ -147,6 +150,29 @@ class CudaDriver:
             if waited > 0.002:
                 time.sleep(0.001)
         self._check(code)
+
+    @functools.cached_property
+    def _clock(self) -> tuple[int, c_void_p, c_void_p]:
+        start, end = c_void_p(), c_void_p()
+        for event in (start, end):
+            self._in_context("cuEventCreate", byref(event), 0)
+        return self.allocate(_LARGER_THAN_THE_CACHE), start, end
+
+    @contextlib.contextmanager
+    def stopwatch(self) -> Iterator[None]:
+        """Clearing memory first empties the cache, and keeps the GPU busy until the launch has been queued."""
+        ballast, start, end = self._clock
+        for _ in range(_CLEARINGS):
+            self.clear(ballast, _LARGER_THAN_THE_CACHE)
+        self._call("cuEventRecord", start, None)
+        yield
+        self._call("cuEventRecord", end, None)
+
+    def microseconds(self) -> float:
+        """By the stopwatch, once the GPU is idle."""
+        milliseconds = ctypes.c_float()
+        self._call("cuEventElapsedTime", byref(milliseconds), *self._clock[1:])
+        return 1000 * milliseconds.value
 
     def tensor_map(self, given: TensorMap, mend_small: bool) -> bytes:
         """Its element type must be numbered as the driver does it."""

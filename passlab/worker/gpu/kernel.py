@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 import re
 from collections.abc import Sequence
@@ -33,11 +34,13 @@ class LoadedKernel:
         except CudaError as error:
             raise CannotLaunch(CannotLoad(str(error), through_ptx)) from None
 
-    def run(self, parameters: Sequence[Parameter], call: Call, addresses: Sequence[int], seconds: float) -> None:
-        """Returns once the kernel has finished. `addresses` are those of the call's buffers."""
+    def run(
+        self, parameters: Sequence[Parameter], call: Call, addresses: Sequence[int], seconds: float, timed: bool = False
+    ) -> float | None:
+        """Returns once the kernel has finished, with its microseconds if it is timed. `addresses` are its buffers'."""
         binary = self.binary
         if math.prod(call.grid) <= 0:
-            return
+            return None
         blocks = math.prod(call.grid) * math.prod(binary.cluster)
         scratches = [self._scratch(size * blocks) for size in (binary.scratch, binary.profile_scratch)]
         packed = pack_arguments(binary, parameters, call, addresses, scratches, self.sizes, self._encode)
@@ -45,7 +48,8 @@ class LoadedKernel:
         if binary.dependent_launch:  # It may start before earlier work ends, such as the clearing of its buffers.
             self.driver.wait(seconds)
         try:
-            self.driver.launch(self.function, *shape, binary.cooperative, binary.dependent_launch, packed)
+            with self.driver.stopwatch() if timed else contextlib.nullcontext():
+                self.driver.launch(self.function, *shape, binary.cooperative, binary.dependent_launch, packed)
         except CudaError as error:
             if error.fault or not self.is_native:  # Through its PTX it has other needs than on its own GPU.
                 raise
@@ -53,6 +57,7 @@ class LoadedKernel:
         self.driver.wait(seconds)
         for scratch in filter(None, scratches):
             self.driver.free(scratch)
+        return self.driver.microseconds() if timed else None
 
     def _scratch(self, size: int) -> int:
         if not size:

@@ -59,13 +59,24 @@ def _replay(driver: CudaDriver, blobs: Blobs, job: ReplayJob) -> Replayed:
     margin = _MARGIN if job.margins else 0
     addresses = [driver.allocate(max(buffer.size, 1) + 2 * margin) + margin for buffer in buffers]
     outputs: list[tuple[str, ...]] = []
-    for _ in range(job.repeats):
+    run = functools.partial(kernel.run, job.parameters, job.call, addresses, job.hang_seconds)
+
+    def fill() -> None:
         for address, buffer in zip(addresses, buffers):
             driver.clear(address - margin, buffer.size + 2 * margin)
             driver.upload(address, blobs.get(buffer.blob) if buffer.blob else b"")
-        kernel.run(job.parameters, job.call, addresses, job.hang_seconds)
-        contents = (driver.download(address, buffer.size) for address, buffer in zip(addresses, buffers))
-        outputs.append(tuple(hashlib.sha256(data).hexdigest() if outputs else blobs.put(data) for data in contents))
+
+    if job.timed:
+        fill()
+        run()
+        replayed = Replayed(microseconds=tuple(filter(None, (run(timed=True) for _ in range(job.repeats)))))
+    else:
+        for _ in range(job.repeats):
+            fill()
+            run()
+            contents = (driver.download(address, buffer.size) for address, buffer in zip(addresses, buffers))
+            outputs.append(tuple(hashlib.sha256(data).hexdigest() if outputs else blobs.put(data) for data in contents))
+        replayed = Replayed(outputs=outputs[0], steady=len(set(outputs)) == 1)
     for address in addresses:
         driver.free(address - margin)
-    return Replayed(outputs=outputs[0], steady=len(set(outputs)) == 1)
+    return replayed

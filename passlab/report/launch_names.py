@@ -1,0 +1,24 @@
+"""Names a cell so that it can be told from its kernel's others."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from passlab.model.cell import Cell
+from passlab.model.launch import Launch, Parameter
+
+
+def name_among(cell: Cell, cells: Sequence[Cell]) -> str:
+    others = [_settings(each.launch) for each in cells if each.launch and each.kernel == cell.kernel]
+    own = _settings(cell.launch) if cell.launch else {}
+    differing = [words for name, words in own.items() if any(each.get(name) != words for each in others)]
+    return f"{cell.kernel} on {cell}" + (f" ({', '.join(differing)})" if differing else "")
+
+
+def _settings(launch: Launch) -> dict[str, str]:
+    def words(each: Parameter) -> str:
+        if each.constant is not None:
+            return f"{each.name}={each.constant}"
+        return f"{each.name}: {each.type}" + (" divisible by 16" if each.divisible else "")
+
+    return {**{each.name: words(each) for each in launch.identity.parameters}, "": f"num_ctas={launch.num_ctas}"}
