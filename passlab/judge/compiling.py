@@ -10,7 +10,7 @@ from concurrent.futures import Future
 from passlab.judge import launching
 from passlab.judge.culprit import blame_failure
 from passlab.judge.device.assemblers import gpu_name_flag
-from passlab.judge.mistakes import is_users_mistake, lowers_no_kernel
+from passlab.judge.mistakes import dropped_assembly, is_users_mistake, lowers_no_kernel
 from passlab.judge.options import JudgeOptions
 from passlab.metrics.measure import measure
 from passlab.model import resources
@@ -85,6 +85,8 @@ def classify(cell: Cell, compiled: Attempt, generated: bool = False) -> Result:
     it only declined, with a diagnostic or a Python exception. That is a refusal where the step checks the user's code,
     and a failure anywhere later. A crash is a failure in any step.
     """
+    if compiled.cause is None and (mistake := dropped_assembly(compiled)):
+        return Result(cell, Status.REJECTED, mistake, location=cell.launch.location if cell.launch else None)
     if compiled.cause is None:
         excess = resources.excess(cell.arch, compiled.binary) if compiled.binary else None
         return Result(cell, Status.OUT_OF_RESOURCES if excess else Status.OK, excess, binary=compiled.binary)
@@ -184,7 +186,8 @@ class Compiler:
         if self.options.explain and result.status in (Status.COMPILER_FAILURE, Status.TIMEOUT):
             result = blame_failure(self.session, result, job, compiled, self.options.saved_folder)
         location = self.session.subject.in_users_terms(result.location)
-        diagnoses, metrics = tuple(dict.fromkeys(compiled.diagnoses)), self._metrics(cell, compiled)
+        diagnoses = tuple(dict.fromkeys(compiled.diagnoses))
+        metrics = self._metrics(cell, compiled) if result.binary else None
         return dataclasses.replace(
             result, location=location, diagnoses=diagnoses, metrics=metrics, trace=tuple(compiled.trace)
         )
@@ -217,7 +220,7 @@ def compile_to_stage(session: Session, cell: Cell, stage: str, generic: bool) ->
     is_given = stage == "ttgir" and job.first_stage == "llir"
     compiled = session.compile(dataclasses.replace(job, last_step=0) if is_given else job)
     blob = compiled.made.get("frontend" if is_given else stage)
-    if compiled.cause:
+    if compiled.cause or dropped_assembly(compiled):
         result, blob = classify(cell, compiled), None
     else:
         result = Result(cell, Status.OK) if blob else Result(cell, Status.REJECTED, NoSuchStage(stage))

@@ -15,7 +15,13 @@ _ASSEMBLY = re.compile(r'(?:tt\.elementwise_inline_asm |asm_string = )"((?:[^"\\
 _OPERAND = re.compile(r"\$\d+|\$\{[^}]*\}")
 # What LLVM and Triton's lowering say of constraints and operands that do not fit.
 _ABOUT_ASSEMBLY = re.compile(r"(?i)inline ?_?asm|constraint")
-_AMD_ASSEMBLER = r"<inline asm>:\d+:\d+: error"
+_AMD_ASSEMBLER = re.compile(r"(<inline asm>|assembler):\d+:\d+: error.*\n\s*(\S*)")
+_OTHER_MAKERS_FUNCTION = "please, update your source program"
+_NVIDIAS_OP = re.compile(r"failed to legalize operation '((?:ttng\.|tt\.grid_dependency)[\w.]*)'")
+# Gluon names instructions and widths itself, and these say that the card has none such.
+_NOT_ON_THIS_CARD = re.compile(
+    r"cannot lower '[\w.]+' to a direct-to-LDS|Cannot select: intrinsic %llvm\.amdgcn\.[mw]\w+a\."
+)
 _BAD_OPTION = re.compile(r"Unknown option|is not defined for option|Invalid value .* for option")
 
 
@@ -29,14 +35,32 @@ def is_users_mistake(blobs: Blobs, launch: Launch, job: CompileJob, failed: Atte
         return said.startswith("ptxas")
     if stage in ASSEMBLY_STAGES and "llir" in launch.overridden and not failed.cause.crashed:
         return True
+    if job.arch.is_amd and _is_not_for_this_card(said, source):
+        return True
     assembly = [unescape(text) for text in _ASSEMBLY.findall(source)]
     if stage == "cubin":
         return any(
             _is_from(text, block) for block in _blamed(blobs.text(failed.made["ptx"]), failed) for text in assembly
         )
-    if assembly and stage in ("amdgcn", "hsaco") and re.search(_AMD_ASSEMBLER, failed.log + failed.exception):
-        return True
+    if stage in ("amdgcn", "hsaco") and (error := _AMD_ASSEMBLER.search(failed.log + failed.exception)):
+        return any(
+            error[1] != "assembler" or error[2] in re.split(r"[\s;]+", text) or error[2] in text.split()
+            for text in assembly
+        )
     return bool(assembly) and stage in ("llir", *ASSEMBLY_STAGES) and _ABOUT_ASSEMBLY.search(said) is not None
+
+
+def _is_not_for_this_card(said: str, source: str) -> bool:
+    op, is_gluon = _NVIDIAS_OP.search(said), 'num-warps" = ' in source
+    return bool(
+        _OTHER_MAKERS_FUNCTION in said or (op and op[1] in source) or (is_gluon and _NOT_ON_THIS_CARD.search(said))
+    )
+
+
+def dropped_assembly(compiled: Attempt) -> Quoted | None:
+    """Newer releases print what is wrong with inline assembly, and go on without it."""
+    errors = re.findall(r"^error: (.*)", compiled.log, re.M)
+    return next((Quoted(each) for each in errors if _ABOUT_ASSEMBLY.search(each)), None)
 
 
 def lowers_no_kernel(blobs: Blobs, job: CompileJob, failed: Attempt) -> bool:

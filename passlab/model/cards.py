@@ -41,6 +41,10 @@ _NAMED = {name: Target.from_json(processor) for processor, card in _CARDS.items(
 ALL_ARCHS = tuple(map(Target.from_json, (80, 89, 90, 100, 120, "gfx90a", "gfx942", "gfx950", "gfx1100", "gfx1201")))
 
 
+def has_a_card(arch: Target) -> bool:
+    return arch.processor in _CARDS
+
+
 def typical_device(arch: Target) -> Device:
     if arch.processor not in _CARDS:
         return Device(arch, f"AMD {arch}", 32, 64 << 10) if arch.is_amd else Device(arch, f"NVIDIA {arch}", 132, None)
@@ -70,6 +74,6 @@ def parse_archs(text: str) -> list[Target]:
 
 
 def _listing() -> str:
-    series = {processor: f" rtx{name}90" for name, processor in _GEFORCE.items()}
+    series = {processor: f" rtx{name}80" for name, processor in _GEFORCE.items()}
     names = {Target.from_json(each): (card[-1] + series.get(each, "")).split() for each, card in _CARDS.items()}  # type: ignore[arg-type]
     return ", ".join(f"{arch} ({' '.join(cards)})" if cards else str(arch) for arch, cards in names.items())

@@ -11,7 +11,7 @@ from passlab.model.worded import Worded
 
 LOWERING_PASS = "convert-triton-gpu-to-llvm"  # In blame for a wrong run it stands for the whole lowering.
 LOWERING_PASSES = (LOWERING_PASS, "convert-triton-amdgpu-to-llvm")
-DISABLE_PTXAS_OPT = "DISABLE_PTXAS_OPT"  # A variable of Triton's.
+DISABLE_PTXAS_OPT, USE_BUFFER_OPS = "DISABLE_PTXAS_OPT", "AMDGCN_USE_BUFFER_OPS"  # Variables of Triton's.
 
 
 @dataclass(frozen=True)

@@ -39,6 +39,7 @@ class Unmodelled(Enum):
     SCALED_DOT = auto()
     SCALE_NOT_POWER_OF_TWO = auto()  # Only in stored results.
     PARTITIONS_WAIT = auto()
+    WAITS_FOR_EVER = auto()
     PARTITIONS_IN_A_CLUSTER = auto()
     SCALED_DOT_ROUNDS = auto()
 

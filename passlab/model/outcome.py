@@ -76,8 +76,9 @@ class Result:
         """Whether this result shows that `failure` is gone: it is `ok`, and was checked as far as that was."""
         if self.status is not Status.OK:
             return False
-        if failure.checked_through is None:  # It showed in compiling.
-            return True
+        if failure.checked_through is None:  # It showed in compiling, which may have stopped short of that step here.
+            in_linking = isinstance(failure, Result) and failure.step is not None and failure.step.stage == "hsaco"
+            return not (in_linking and self.binary and not self.binary.cubin)
         if failure.symptom and failure.symptom.kind in (HAZARD, EMULATED_FAULT) and self.ran:  # A GPU may hide those.
             return False
         if failure.status is Status.GPU_FAULT and self.ran:  # A fault would have shown, whatever the results are.

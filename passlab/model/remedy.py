@@ -26,6 +26,11 @@ class DisablePtxasOptimiser:
 
 
 @dataclass(frozen=True)
+class DisableBufferOps:
+    """By Triton's variable for that, on AMD."""
+
+
+@dataclass(frozen=True)
 class SkipPass:
     name: str
 
@@ -42,7 +47,7 @@ class ExcludeConfigs:
     total: int
 
 
-Change = ApplyPatches | SetOption | DisablePtxasOptimiser | SkipPass | ChangeRelease | ExcludeConfigs
+Change = ApplyPatches | SetOption | DisablePtxasOptimiser | DisableBufferOps | SkipPass | ChangeRelease | ExcludeConfigs
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Warp specialisation, and the mbarriers by which its partitions wait for each other.
 
-Barriers are counted only in such a kernel. In any other, each copy and product is complete before the next op.
+Each copy and product is complete before the next op. Barriers are counted in such a kernel, and also where no emulator
+will follow, so that a wait which cannot end is seen.
 """
 
 from __future__ import annotations
@@ -15,6 +16,7 @@ import numpy as np
 from passlab.ir.tree import Block, Op, Value
 from passlab.ir.types import bit_width, shaped
 from passlab.model.doubts import Unmodelled
+from passlab.model.target import Target, is_emulated
 from passlab.reference.machine import Machine, Record, follows, handles
 from passlab.reference.numbers import Array, Undecidable
 from passlab.reference.partitions import Partitions
@@ -60,9 +62,16 @@ def complete_copy(machine: Machine, barrier: Record, buffer: Value, wanted: Arra
     arrive(machine, barrier, wanted, count=0, more_bytes=-tile.size * bit_width(tile.element) // 8)
 
 
+def _counts_barriers(module: Op) -> bool:
+    arch = Target.named_in_ir(module.get("ttg.target").strip('"'))
+    if arch and not is_emulated(arch) and module.integer("ttg.num-ctas", 1) == 1:
+        return True
+    return any(each.name == "ttg.warp_specialize" for each in module.walk())
+
+
 @handles("ttng.init_barrier")
 def _initialise(machine: Machine, op: Op, view: Record) -> None:
-    if machine.partitions is None and any(each.name == "ttg.warp_specialize" for each in machine.module.walk()):
+    if machine.partitions is None and _counts_barriers(machine.module):
         machine.partitions = Partitions()
     if machine.partitions:
         barriers, at = _found(machine, view)

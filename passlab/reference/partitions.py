@@ -54,8 +54,10 @@ class Partitions:
             raise failure
 
     def wait_until(self, condition: Callable[[], bool]) -> None:
-        if (partition := self._running) is None or condition():
+        if condition():
             return
+        if (partition := self._running) is None:
+            raise Undecidable(Unmodelled.WAITS_FOR_EVER)
         partition.can_go_on = condition
         self._back.release()
         self._await_a_turn(partition)

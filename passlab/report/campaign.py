@@ -9,9 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from passlab.model.campaign import LOST, UNDECIDED, VERIFIED, FoundBug, Hit, Summary
+from passlab.model.notes import NeverConfirmed
 from passlab.model.seed import MUTANT, Seed
 from passlab.model.status import Status
+from passlab.model.target import is_confirmed, is_emulated
 from passlab.report.json_report import dumps
+from passlab.report.wording.notes import note_words
 from passlab.report.words import counted, listing, printable
 
 _MESSAGE_WIDTH = 160
@@ -72,10 +75,17 @@ def _lost_lines(summary: Summary) -> list[str]:
     return ["", "Faults of passlab's own, whose tracebacks are in the JSON and the journal:", *lines] if lines else []
 
 
+def _unjudged(summary: Summary) -> str:
+    beyond = [arch for arch in summary.plan.archs if not is_emulated(arch)]
+    return f"the assembler and, for {listing(beyond)}, the lowering were" if beyond else "ptxas was"
+
+
 def text(summary: Summary) -> str:
     programs, count = sum(summary.fates.values()), len(summary.bugs)
     fates = ", ".join(f"{number} {_FATES.get(fate, fate)}" for fate, number in summary.fates.items())
-    ran = f"{summary.ran} ran on a GPU." if summary.ran else "None ran on a GPU, so ptxas was not judged."
+    ran = f"{summary.ran} ran on a GPU." if summary.ran else f"None ran on a GPU, so {_unjudged(summary)} not judged."
+    if not summary.ran and (unconfirmed := tuple(arch for arch in summary.plan.archs if not is_confirmed(arch))):
+        ran += f" Note: {note_words(NeverConfirmed(unconfirmed))}."
     releases = listing(map(str, summary.plan.releases))
     lines = [
         f"{programs} programs in {_clock(summary.seconds)} on Triton {releases}: {fates}.",

@@ -223,7 +223,9 @@ def _next_steps(sweep: Sweep, faults: list[FailureGroup], asked: AskedFor) -> li
     if not (faults or sweep.gpu or is_bundled) and any(
         each.binary and not each.cell.arch.is_amd for each in sweep.results
     ):
-        bundling = command("repro", sweep, *asked.cells, *asked.policy, *asked.limits, "--bundle", "case.bundle")
+        archs = dict.fromkeys(str(each.cell.arch) for each in sweep.results if not each.cell.arch.is_amd)
+        cells = (",".join(archs) if flag == "--arch" else word for flag, word in zip(("", *asked.cells), asked.cells))
+        bundling = command("repro", sweep, *cells, *asked.policy, *asked.limits, "--bundle", "case.bundle")
         steps["take it to a GPU"] = f"{bundling}  # then: passlab run"
     return [f"To {purpose}:\n  {line}" for purpose, line in steps.items()]
 

@@ -14,7 +14,7 @@ from dataclasses import dataclass, field
 from passlab.model.compiled import Binary, Diagnosis, Snapshot, Step
 from passlab.model.errors import DiskFull
 from passlab.model.findings import Expression
-from passlab.model.jobs import CompileJob
+from passlab.model.jobs import ASSEMBLY_STAGES, CompileJob
 from passlab.model.messages import Finished, FrontEndSaw, Made, MayLower, Raised, StepBegun, Traced, YesOrNo
 from passlab.model.problems import StillCompiling
 from passlab.model.program import Fact
@@ -40,7 +40,7 @@ class Attempt:
     ending: str | None = None  # None where it did all that was asked.
     cause: Cause | None = None
     raised: Raised | None = None
-    log: str = ""  # The failing step's standard error.
+    log: str = ""  # The failing step's standard error; with no failure, the code generator's.
     printed: Printed = Printed()  # By all steps. It is read only for a transcript.
 
     @property
@@ -85,12 +85,15 @@ def follow_compile(
 ) -> Attempt:
     """Listens to a process that has been given a job, until that ends in one way or another."""
     result, deadline, log_start = Attempt(), time.monotonic() + seconds, 0
+    generating_from: int | None = None
     try:
         while True:
             match event := process.receive(deadline):
                 case StepBegun():
                     result.steps.append(event.step)
                     result.input, log_start = event.input or result.input, event.log_at
+                    if event.step.stage in ASSEMBLY_STAGES and generating_from is None:
+                        generating_from = event.log_at
                 case Made():
                     result.made[event.stage] = event.blob
                 case Traced():
@@ -106,6 +109,7 @@ def follow_compile(
                     break
                 case _:
                     result.binary = expect(Finished, event).binary
+                    result.log = "" if generating_from is None else process.log(generating_from)
                     return result
     except Ended as ended:
         result.ending = ended.how

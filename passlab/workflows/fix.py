@@ -12,7 +12,7 @@ from collections.abc import Iterator, Sequence
 
 from passlab.judge.ladder import judge_cell, judge_counterpart
 from passlab.model.cell import Cell, version_tuple
-from passlab.model.compiled import DISABLE_PTXAS_OPT
+from passlab.model.compiled import DISABLE_PTXAS_OPT, USE_BUFFER_OPS
 from passlab.model.errors import InternalError, PasslabError
 from passlab.model.jobs import OPTIONAL_PASSES, Policy
 from passlab.model.outcome import Result, Sweep
@@ -21,6 +21,7 @@ from passlab.model.remedy import (
     ApplyPatches,
     Change,
     ChangeRelease,
+    DisableBufferOps,
     DisablePtxasOptimiser,
     ExcludeConfigs,
     Remedy,
@@ -165,6 +166,8 @@ def _changed(session: Session, cell: Cell, change: Change) -> tuple[Session, Cel
             return dataclasses.replace(session, policy=Policy(skip=(name,))), cell
         case DisablePtxasOptimiser():
             return dataclasses.replace(session, environment={DISABLE_PTXAS_OPT: "1"}), cell
+        case DisableBufferOps():
+            return dataclasses.replace(session, environment={USE_BUFFER_OPS: "0"}), cell
         case SetOption(name, value):
             return session, cell.with_option(name, value)
     raise InternalError(f"{change} cannot be made within a session")
@@ -181,6 +184,8 @@ def _changes_to_try(session: Session, failure: Result) -> Iterator[Change]:
     right_with = wrong.assemblers if isinstance(wrong, WrongBinary) and wrong.suspect is Suspect.PTXAS else ()
     if any(assembler.is_unoptimised for assembler in right_with):
         yield DisablePtxasOptimiser()
+    if failure.cell.arch.is_amd and not slow:
+        yield DisableBufferOps()
     yield from map(SkipPass, _passes_to_try(session, failure))
 
 

@@ -13,6 +13,7 @@ from passlab.judge.options import JudgeOptions
 from passlab.judge.sweep import Sweeper
 from passlab.model import bundle
 from passlab.model.capture import Gap
+from passlab.model.cards import has_a_card
 from passlab.model.errors import PasslabError
 from passlab.model.files import claim, claim_folder, starts_with
 from passlab.model.notes import (
@@ -115,8 +116,10 @@ def _require_a_launch(sweeper: Sweeper) -> None:
     path, results = sweeper.subject.path, sweeper.sweep().results
     if not results:
         raise PasslabError("none of the chosen releases has a wheel for this Python")
-    if unknown := set(sweeper.archs) - sweeper.so_far.known_archs:
-        raise PasslabError(f"unknown architecture {min(unknown)}: no chosen release knows it")
+    known = sweeper.so_far.known_archs
+    may_be_a_slip = (each for each in sweeper.archs if not (has_a_card(each) or each in sweeper.subject.own_archs))
+    if unknown := set(may_be_a_slip if known else sweeper.archs) - known:
+        raise PasslabError(f"unknown architecture {min(unknown)}: no chosen release knows it; --triton all tries each")
     if any(result.cell.launch for result in results):
         return
     last = next(result.message for result in reversed(results) if not isinstance(result.message, UnknownArch))

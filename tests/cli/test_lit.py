@@ -30,6 +30,7 @@ FILES = {
     "plain": ("PASS", f"triton-opt %s -canonicalize | {FOLDED}"),
     "mismatch": ("FAIL", f"triton-opt %s -cse | {FOLDED}"),
     "misspelt_pass": ("FAIL", f"triton-opt %s -tritongpu-coalesc | {FOLDED}"),
+    "misspelt_option": ("FAIL", f"triton-opt %s -tritongpu-pipeline=num-stage=2 -canonicalize | {FOLDED}"),
     "variable": ("PASS", f"TRITON_DEBUG=0 triton-opt %s -canonicalize | {FOLDED}"),
     "not": ("PASS", f"not triton-opt %s 2>&1 | FileCheck %s\n// CHECK: tt.make_range\n{BAD}"),
     "not_but_it_works": ("FAIL", f"not triton-opt %s\n{SUM}"),

@@ -84,7 +84,7 @@ def test_a_crash_is_shrunk_and_its_ir_brings_the_target(tmp_path):
 def test_a_workaround_is_verified():
     ran = passlab("fix", KERNELS / "look_behind.py", "--arch", "gfx942", "--verify", "--json", "-")
     ((way, *_),) = (fix["ways"] for fix in ran.json["fixes"])
-    assert "tritonamdgpu-convert-buffer-ops" in way["description"] and way["verified"]
+    assert "AMDGCN_USE_BUFFER_OPS" in way["line"] and way["verified"]
 
 
 def test_check_finds_an_overflow(tmp_path):
@@ -118,3 +118,62 @@ def test_products_agree_with_torch_before_and_after_the_passes(release, arch, pr
     }
     notes = "\n".join(ran.json["notes"])
     assert "assertions pass" in notes and f"no hardware has confirmed passlab's verdicts on results for {arch}" in notes
+
+
+def test_a_release_that_lacks_one_card_still_compiles_for_the_others(tmp_path):
+    ran = repro(write(tmp_path, 'launch(torch.ones(256, device="cuda"))'), "--triton", OLD, arch="h100,b200")
+    assert (ran.statuses, ran.status) == (["ok", "rejected"], 0)
+
+
+def test_mistakes_in_porting_are_no_compiler_bugs(tmp_path):
+    body = """
+        from triton.language.extra.cuda import gdc_wait, libdevice
+
+        @triton.jit
+        def ported(x, CASE: tl.constexpr):
+            i = tl.arange(0, 128)
+            v = tl.load(x + i)
+            if CASE == "right":
+                v = tl.inline_asm_elementwise("v_exp_f32 $0, $1", "=v,v", [v], tl.float32, True, 1)
+            if CASE == "slip":
+                v = tl.inline_asm_elementwise("v_expp_f32 $0, $1", "=v,v", [v], tl.float32, True, 1)
+            if CASE == "ptx":
+                v = tl.inline_asm_elementwise("ex2.approx.f32 $0, $1;", "=f,f", [v], tl.float32, True, 1)
+            if CASE == "ptx in r":
+                v = tl.inline_asm_elementwise("mov.b32 $0, $1;", "=r,r", [v], tl.float32, True, 1)
+            if CASE == "libdevice":
+                v = libdevice.tanh(v)
+            if CASE == "wait":
+                gdc_wait()
+            tl.store(x + i, v)
+
+        for case in ("right", "slip", "ptx", "ptx in r", "libdevice", "wait"):
+            ported[(1,)](torch.zeros(128, device="cuda"), case)
+    """
+    assert repro(write(tmp_path, body, IMPORTS), arch="gfx942").statuses == ["ok"] + ["rejected"] * 5
+
+
+def test_a_wait_that_cannot_end_is_not_verified_on_sm_100(tmp_path):
+    body = """
+        from triton.experimental import gluon
+        from triton.experimental.gluon import language as gl
+        from triton.experimental.gluon.language.nvidia.hopper import mbarrier, tma
+        from triton.experimental.gluon.nvidia.hopper import TensorDescriptor
+
+        @gluon.jit
+        def copy(tiles, out, BYTES: gl.constexpr):
+            buffer = gl.allocate_shared_memory(gl.float32, [128], tiles.layout)
+            barrier = gl.allocate_shared_memory(gl.int64, [1], mbarrier.MBarrierLayout())
+            mbarrier.init(barrier, count=1)
+            mbarrier.expect(barrier, BYTES)
+            tma.async_load(tiles, [0], barrier, buffer)
+            mbarrier.wait(barrier, 0)
+            rows: gl.constexpr = gl.BlockedLayout([1], [32], [4], [0])
+            gl.store(out + gl.arange(0, 128, rows), buffer.load(rows))
+
+        x, layout = torch.randn(128, device="cuda"), gl.NVMMASharedLayout.get_default_for([128], gl.float32)
+        for expected in (512, 1024):
+            copy[(1,)](TensorDescriptor.from_tensor(x, [128], layout), torch.empty_like(x), expected)
+    """
+    right, stuck = repro(write(tmp_path, body, IMPORTS), "--verify", arch="b200").rows
+    assert right["verified"] and stuck["verified"] is None and "never completes" in stuck["reason"]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from passlab.model import remedy
-from passlab.model.compiled import DISABLE_PTXAS_OPT
+from passlab.model.compiled import DISABLE_PTXAS_OPT, USE_BUFFER_OPS
 from passlab.model.remedy import Change
 from passlab.report.words import listing
 
@@ -27,6 +27,8 @@ def advice_for(change: Change) -> Advice:
             return Advice(name, f"use {name}={value}{choice}", f"{name}={value}")
         case remedy.DisablePtxasOptimiser():
             return Advice("ptxas", "turn off ptxas's optimiser", f'import os; os.environ["{DISABLE_PTXAS_OPT}"] = "1"')
+        case remedy.DisableBufferOps():
+            return Advice("variable", "turn off buffer ops", f'import os; os.environ["{USE_BUFFER_OPS}"] = "0"')
         case remedy.SkipPass(name):
             return Advice("skip_pass", f"leave out {name}", _CALL.format(f'skip_passes=["{name}"], repairs=False'))
         case remedy.ChangeRelease(version, is_newer):

@@ -30,6 +30,7 @@ _PLAIN_DOUBTS = {
     Unmodelled.SCALED_DOT: "this form of scaled dot is not modelled",
     Unmodelled.SCALE_NOT_POWER_OF_TWO: "scales other than powers of two are not modelled",
     Unmodelled.PARTITIONS_WAIT: "its warp partitions all wait for each other, as the reference counts their barriers",
+    Unmodelled.WAITS_FOR_EVER: "it waits for an mbarrier that never completes, as the reference counts, so it may hang",
     Unmodelled.PARTITIONS_IN_A_CLUSTER: "warp specialisation within a cluster is not modelled",
     Unmodelled.SCALED_DOT_ROUNDS: "a scaled dot that rounds is not modelled",
     Weak.NO_PROGRAM: "its grid is empty, so no fault could show",

@@ -76,7 +76,10 @@ def problem_words(problem: Problem) -> str:
         case problems.IrIsForWarps(num_warps):
             return f"the layouts of this TTGIR are for {num_warps} warps"
         case problems.NoSuchStage(stage):
-            return f"it has no {stage} stage: it starts from TTGIR"
+            cause = (
+                "it starts from TTGIR" if stage == "ttir" else "that is another maker's, and --arch chooses the target"
+            )
+            return f"it has no {stage} stage: {cause}"
         case problems.NoSuchPass(name):
             return f"{name} is not among its passes, which `passlab passes` lists"
         case problems.NotNvidia(arch):

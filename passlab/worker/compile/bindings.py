@@ -112,7 +112,12 @@ class Binding:
         for option, value in settings.items():
             if option not in self.options and self.fixed.get(option) != value:
                 offered = ", ".join(filter(None, self.options)) or "none"
-                raise NotBound(f"this wheel cannot set {option} of {self.name}; the options it binds: {offered}")
+                is_a_slip = difflib.get_close_matches(
+                    option.lower(), [(each or "").lower() for each in self.options], cutoff=0.85
+                )
+                raise (PasslabError if is_a_slip else NotBound)(
+                    f"this wheel cannot set {option} of {self.name}; the options it binds: {offered}"
+                )
         return [self._argument(kind, option or "", settings) for kind, option in zip(self.kinds, self.options)]
 
     def default(self, option: str) -> str | None:
