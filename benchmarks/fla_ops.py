@@ -1,11 +1,10 @@
-"""Runs one flash-linear-attention op forward and backward: fla_ops.py OP B T H K."""
+"""Runs ops of flash-linear-attention forward and backward: fla_ops.py OP[,OP...] B T H K."""
 
 import importlib
 import sys
 
 import torch
 
-op = sys.argv[1]
 B, T, H, K = map(int, sys.argv[2:6])
 
 
@@ -29,7 +28,8 @@ inputs = {
     "hgrn": lambda: [rand(B, T, H * K), rand(B, T, H * K)],
     "rwkv6": lambda: [*heads(4), rand(H, K)],
     "comba": lambda: [*heads(4), gate(), rand(B, T, H)],
-}[op]()
-chunked = getattr(importlib.import_module(f"fla.ops.{op}"), f"chunk_{op}")
-out, _ = chunked(*inputs)
-out.backward(torch.ones_like(out))
+}
+for op in sys.argv[1].split(","):
+    chunked = getattr(importlib.import_module(f"fla.ops.{op}"), f"chunk_{op}")
+    out, _ = chunked(*inputs[op]())
+    out.backward(torch.ones_like(out))

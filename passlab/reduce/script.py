@@ -63,10 +63,13 @@ def _renamed(program: Program, old: str) -> Program:
     return dataclasses.replace(program, definitions=definitions, arguments=arguments)
 
 
-def with_data(program: Program, launch: Launch, call: Call, read: Callable[[str], bytes] | None) -> Program:
+def with_data(
+    program: Program, launch: Launch, call: Call, read: Callable[[str], bytes] | None, zeros: bool = True
+) -> Program:
     """For a failure that shows in running: the call's own grid, scalars and sizes, with zeros and ones for data.
 
     Those keep most arithmetic exact. With `read`, short integer tensors keep their values, as indices need to.
+    Without `zeros`, ones and twos take their place.
     """
     leaves = _stand_ins(program, launch, call)
     for name, argument in call.arguments.items():
@@ -74,11 +77,13 @@ def with_data(program: Program, launch: Launch, call: Call, read: Callable[[str]
             leaves[name] = repr(argument.value).replace("inf", "float('inf')").replace("nan", "float('nan')")
         elif isinstance(argument, Tensor) and not argument.reinterpreted:
             leaves[name] = _filled(argument, call.buffers[argument.buffer], read)
-    zeros = r"torch\.zeros\(([\d, ]+), (?:dtype=(torch\.\w+), )?device='cuda'\)"
+    blank = r"torch\.zeros\(([\d, ]+), (?:dtype=(torch\.\w+), )?device='cuda'\)"
     leaves = {
-        name: re.sub(zeros, lambda old: _random(f"({old[1]},)", old[2] or "torch.float32"), text)
+        name: re.sub(blank, lambda old: _random(f"({old[1]},)", old[2] or "torch.float32"), text)
         for name, text in leaves.items()
     }
+    if not zeros:
+        leaves = {name: text.replace("torch.randint(2, ", "torch.randint(1, 3, ") for name, text in leaves.items()}
     grid = call.grid[: max((axis for axis in range(3) if call.grid[axis] > 1), default=0) + 1]
     return dataclasses.replace(_with_leaves(program, launch, leaves), grid=grid)
 

@@ -6,6 +6,7 @@ Each changed run of lines is checked whole, between the kept lines on either sid
 from __future__ import annotations
 
 import collections
+import functools
 import itertools
 import re
 from collections.abc import Iterator, Sequence
@@ -15,6 +16,7 @@ from passlab.ir.listing import Line, Listing
 from passlab.ir.scan import STRING
 
 _TOKEN = re.compile(rf"({STRING})|(%[\w$.-]+|\^\w+|#[A-Za-z_]\w*(?![\w.<]))")
+_COMMENT = re.compile(r'\s+// [^"]*$')
 _ANY_NAME = {"%": "[^ ]+", "^": "[^ ]+", "#": ".*"}
 
 
@@ -57,13 +59,24 @@ def _chosen(before: Listing, after: Listing) -> dict[int, None]:
         for each in _starts(chosen)
     }
     # FileCheck takes the first line that fits, so a run must begin before any line that looks like its first.
-    shapes = [_TOKEN.sub(lambda found: found[1] or found[2][0], line.text.strip()) for line in after.lines]
     for start in _starts(chosen):
         floor = max((at + 1 for at in chosen if at < start), default=new[0])
-        while (alike := next((at for at in range(floor, start) if shapes[start] in shapes[at]), None)) is not None:
-            chosen.update(range(alike, start))
-            start = alike
+        while alike := [
+            at for at in range(floor, start) if _fitting(after.lines[start].text).search(after.lines[at].text)
+        ]:
+            chosen.update(range(alike[0], start))
+            start = alike[0]
     return dict.fromkeys(sorted(chosen))
+
+
+@functools.lru_cache(maxsize=1)
+def _fitting(text: str) -> re.Pattern[str]:
+    """All that a line's check might match."""
+    text, pieces, at = _COMMENT.sub("", text.strip()), [], 0
+    for found in (each for each in _TOKEN.finditer(text) if each[2]):
+        pieces += [re.escape(text[at : found.start() + 1]), _ANY_NAME[found[2][0]]]
+        at = found.end()
+    return re.compile("".join([*pieces, re.escape(text[at:])]))
 
 
 def _starts(chosen: set[int]) -> list[int]:
@@ -98,7 +111,7 @@ class _Variables:
     def pattern(self, text: str, defines_all: bool = False) -> str:
         if defines_all:
             self.bound = {name: variable for name, variable in self.bound.items() if name[0] == "#"}
-        text = re.sub(r"\s+// .*", "", text)
+        text = _COMMENT.sub("", text)
         results = text.partition(" = ")[0] if text.startswith("%") else ""
         pieces, at = [], 0
         for found in _TOKEN.finditer(text):

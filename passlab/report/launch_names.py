@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 
 from passlab.model.cell import Cell
@@ -12,6 +13,8 @@ def name_among(cell: Cell, cells: Sequence[Cell]) -> str:
     others = [_settings(each.launch) for each in cells if each.launch and each.kernel == cell.kernel]
     own = _settings(cell.launch) if cell.launch else {}
     differing = [words for name, words in own.items() if any(each.get(name) != words for each in others)]
+    if any(re.match(r"\w+=", each) for each in differing):  # A descriptor's tile follows from the constants.
+        differing = [each for each in differing if ": tensordesc" not in each]
     return f"{cell.kernel} on {cell}" + (f" ({', '.join(differing)})" if differing else "")
 
 

@@ -4,18 +4,19 @@ from __future__ import annotations
 
 import collections
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from passlab.ir.changes import is_alias, kept_lines
 from passlab.ir.listing import Listing, written_types
+from passlab.model.cell import Cell
 from passlab.model.jobs import ASSEMBLY_STAGES
 from passlab.model.passes import Pipeline, Stage
 from passlab.model.status import Status
 from passlab.report.launch_names import name_among
 from passlab.report.wording.notes import note_lines
 from passlab.report.wording.problems import message_of
-from passlab.report.words import counted, first_line, place, printable
+from passlab.report.words import counted, first_line, listing, place, printable
 
 _MOST_OPS, _MOST_CELLS = 4, 12
 
@@ -60,9 +61,9 @@ def _change_words(before: Listing, after: Listing, kept: dict[int, int]) -> str:
     return ", ".join(words) or (f"{counted(changed, 'line')} changed or moved" if changed else "only names changed")
 
 
-def _layouts(listing: Listing) -> set[str]:
-    written = {each for line in listing.lines if "#" in line.text for each in written_types(line.text)}
-    return {layout for each in written if (layout := listing.shaped(each).layout)}
+def _layouts(ir: Listing) -> set[str]:
+    written = {each for line in ir.lines if "#" in line.text for each in written_types(line.text)}
+    return {layout for each in written if (layout := ir.shaped(each).layout)}
 
 
 def title(pipeline: Pipeline) -> str:
@@ -101,14 +102,15 @@ def text(pipeline: Pipeline, found: list[Effect]) -> str:
     return printable("\n".join(lines)) + "\n"
 
 
+def cell_lines(cells: Sequence[Cell]) -> list[str]:
+    return [f"  {number:>3}  {name_among(cell, cells)}" for number, cell in enumerate(cells, 1)]
+
+
 def other_cells(pipeline: Pipeline) -> list[str]:
     cells = pipeline.cells
     if len(cells) == 1:
         return []
-    listed = [f"  {number:>3}  {name_among(cell, cells)}" for number, cell in enumerate(cells[:_MOST_CELLS], 1)]
-    more = ["       and more, which --kernel, --arch and --triton narrow down"] * (len(cells) > _MOST_CELLS)
-    return [
-        f"This is cell {cells.index(pipeline.result.cell) + 1} of {len(cells)}; --cell N chooses another:",
-        *listed,
-        *more,
-    ]
+    head = f"This is cell {cells.index(pipeline.result.cell) + 1} of {len(cells)}; --cell N chooses another"
+    if len(cells) <= _MOST_CELLS:
+        return [f"{head}:", *cell_lines(cells)]
+    return [f"{head}, and --list numbers them. The kernels: {listing(dict.fromkeys(each.kernel for each in cells))}."]

@@ -20,7 +20,7 @@ def test_convert(tmp_path):
     ran = passlab("layout", "convert", ROWS, COLUMNS, "--shape", "16x16", "--json", "-", "--html", tmp_path / "a.html")
     assert (ran.json["cost"], ran.json["store"]["ways"]) == ("shared memory", 1)
     page = (tmp_path / "a.html").read_text()
-    assert page.count("<figure>") == 3 and "src=" not in page and "href=" not in page
+    assert page.count('"caption"') == 3 and "src=" not in page and "href=" not in page
 
 
 def test_a_script_is_listed_by_line_and_cells_are_compared(tmp_path):

@@ -33,6 +33,8 @@ def starts(session: Session, failure: Result) -> Iterator[Program]:
     assert launch
     for read in (None, session.lab.blobs.get):
         yield from (script.with_data(program, launch, call, read) for call in reversed(launch.calls[-4:]))
+    if launch.calls:  # A zero in the place of a zero does not show.
+        yield script.with_data(program, launch, launch.calls[-1], session.lab.blobs.get, zeros=False)
 
 
 class _Soundness(Enum):
