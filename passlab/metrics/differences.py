@@ -11,6 +11,7 @@ from passlab.model.metrics import SHARED_MEMORY, SHUFFLES, GlobalAccess, LayoutC
 
 WIDEST = 128  # A tile that TMA moves counts as no narrower and no wider.
 _UNIT_RANKS = {"fma": 0, "mma.sync": 1, "mfma": 1, "wmma": 1, "wgmma": 2, "tcgen05": 2}
+_AMDS = {"mfma", "wmma"}
 _MOST_LINES = 3
 ByLine = collections.Counter[Location | None]
 
@@ -29,10 +30,10 @@ def differences(before: Metrics, after: Metrics) -> Iterator[Difference]:
     yield from _of_conversions(before, after)
     yield from _of_bank_conflicts(before, after)
     if loss := after.barriers - before.barriers:
-        old, new = (ByLine({each.location: 0 for each in side.barriers_by_line}) for side in (before, after))
-        for counts, side in ((old, before), (new, after)):
-            for each in side.barriers_by_line:
-                counts[each.location] += each.count
+        old, new = (
+            ByLine(each.location for each in side.barriers_by_line for _ in range(each.count))
+            for side in (before, after)
+        )
         yield Difference(Aspect.BARRIERS, before.barriers, after.barriers, loss, _lines_behind(old, new, loss))
 
 
@@ -71,7 +72,8 @@ def _of_dots(before: Metrics, after: Metrics) -> Iterator[Difference]:
         )
         if old and old != new:
             loss = min(map(_UNIT_RANKS.__getitem__, old)) - min(map(_UNIT_RANKS.__getitem__, new))
-            yield Difference(Aspect.MMA, old, new, loss, _at(location))
+            is_between_makers = bool(_AMDS & set(old)) != bool(_AMDS & set(new)) and "fma" not in (*old, *new)
+            yield Difference(Aspect.MMA, old, new, 0 if is_between_makers else loss, _at(location))
 
 
 def _of_loops(before: Metrics, after: Metrics) -> Iterator[Difference]:

@@ -22,7 +22,15 @@ from passlab.model.launch import Location
 from passlab.model.metrics import Relocate
 from passlab.model.target import Target
 
-_STORES = ("tt.store", "amdg.buffer_store", "ttng.async_tma_copy_local_to_global", "ttng.async_tma_scatter")
+_DESCRIPTOR_LOADS = ("tt.descriptor_load", "tt.descriptor_gather", "tt.experimental_descriptor_load")
+_DESCRIPTOR_STORES = ("tt.descriptor_store", "tt.descriptor_scatter", "tt.experimental_descriptor_store")
+_STORES = (
+    *_DESCRIPTOR_STORES,
+    "tt.store",
+    "amdg.buffer_store",
+    "ttng.async_tma_copy_local_to_global",
+    "ttng.async_tma_scatter",
+)
 _BARRIER = re.compile(
     r"(?:gpu|ttg|nvvm|rocdl(?:\.s)?)\.(?:local_)?barrier0?\b(?!\.(?:arrive|signal))|\bbar\.sync|cluster[._]wait"
 )
@@ -49,8 +57,13 @@ def parting(difference: Difference, before: Compile, after: Compile) -> Step | N
         difference.before,
         difference.after,
     ):
-        return after.trace[-1].step  # The layouts do not account for it; alignment or a mask does.
+        is_by_tiles = (None in side[-1][1] for side in (old, new))  # type: ignore[operator]
+        if len(set(is_by_tiles)) == 1:
+            return after.trace[-1].step  # The layouts do not account for it; alignment or a mask does.
     if aspect is Aspect.BARRIERS:
+        if len({any("membar" in str(step) for step, _ in side) for side in (old, new)}) > 1:
+            # One release places them in a pass of its own, and the other in the lowering.
+            old, new = ([each for each in side[:-1] if each[0].stage != "llir"] + side[-1:] for side in (old, new))
         return _first_to_part(old, new) or Step("llir", 0)
     return _first_to_part(old, new) or after.trace[-1].step
 
@@ -65,8 +78,6 @@ def _history(side: Compile, difference: Difference) -> Iterator[tuple[Step, obje
             return
         if each.step.stage == "llir" and difference.aspect is Aspect.PIPELINING:  # Loops become branches there.
             return
-        if each.step.stage == "llir" and difference.aspect is Aspect.BARRIERS and each is not side.trace[-1]:
-            continue  # Releases place them in a pass of their own, or in the lowering.
         if each.blob not in states:
             states[each.blob] = _STATES[difference.aspect](side.read(each.blob), side, difference)
         yield each.step, states[each.blob]
@@ -96,14 +107,14 @@ def _is_there(location: Location | None, side: Compile, difference: Difference) 
 
 
 def _widths(listing: Listing, side: Compile, difference: Difference) -> object:
-    names = ttgir.LOADS if difference.aspect is Aspect.LOAD_WIDTH else _STORES
+    names = (*ttgir.LOADS, *_DESCRIPTOR_LOADS) if difference.aspect is Aspect.LOAD_WIDTH else _STORES
     there = (line for line in listing.ops(*names) if _is_there(listing.location(line), side, difference))
     return tuple(sorted({_widest_by_layout(listing, line) for line in there}, key=lambda bits: bits or 0))
 
 
 def _widest_by_layout(listing: Listing, line: Line) -> int | None:
     """The run of neighbours that a thread holds. 0 before there are layouts."""
-    if "tma" in line.op or "tdm" in line.op:
+    if re.search("tma|tdm|descriptor", line.op):
         return None
     types = listing.types(line)
     held = next((each for each in types if each.container == "tensor"), None)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from passlab.model.cell import Cell
 from passlab.model.compiled import Binary, Diagnosis, Snapshot, Step
@@ -106,6 +106,9 @@ class Sweep:
     judged: bool = False  # Results were to be judged, by the reference or on a GPU.
     check_fails: bool = False  # One of the script's own does, on true results.
     check_undecided: bool = False
+    compared: dict[str, tuple[str, ...]] = field(
+        default_factory=dict
+    )  # The axes of a `diff`, each from its baseline on.
 
     @property
     def exit_status(self) -> int:

@@ -9,10 +9,9 @@ from dataclasses import dataclass, field
 
 from passlab.model.launch import Location, users_line
 from passlab.ptx.operands import parse_operand, parse_operands
+from passlab.ptx.source_map import without_inner_locs
 from passlab.ptx.syntax import FloatBits, Function, Instruction, Module, Negated, Variable
 
-_INLINE_ASSEMBLY = re.compile(r"// begin inline asm.*?// end inline asm", re.S)
-_LOC = re.compile(r"\.loc\s[^\n]*")
 _COMMENT_OR_STRING = re.compile(r'//[^\n]*|/\*.*?\*/|("[^"\n]*")', re.S)
 _FILE = re.compile(r'^\s*\.file\s+(\d+)\s+"(.*?)"(?:\s+"(.*)")?', re.M)
 _STATEMENT = re.compile(
@@ -53,8 +52,7 @@ def parse(text: str) -> Module:
 class _Parser:
     def __init__(self, text: str) -> None:
         self.files = {number: "/".join(filter(None, parts)) for number, *parts in _FILE.findall(text)}
-        # LLVM numbers the lines within inline assembly as if they followed the op's own in its source file.
-        text = _INLINE_ASSEMBLY.sub(lambda found: _LOC.sub("", found[0]), text)
+        text = without_inner_locs(text)
         self.text = _COMMENT_OR_STRING.sub(lambda found: found[1] or "\n" * found[0].count("\n"), text)
         self.module = Module()
         self.function: Function | None = None

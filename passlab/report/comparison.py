@@ -65,7 +65,7 @@ def text(comparison: Comparison, in_full: bool) -> str:
 def _lines_of(comparison: Comparison, change: Change) -> list[str]:
     step = f", from {change.parts_at}" if change.parts_at else ""
     extent = f" ({words})" if (words := extent_words(change, with_the_worst=False)) else ""
-    head = f"  {_verdict(comparison, change):<10}  {change.pair.kernel}: {_words(change)}{step}{extent}"
+    head = f"  {_verdict(comparison, change):<10}  {change.pair.kernel or 'the script'}: {_words(change)}{step}{extent}"
     if change.difference.aspect in _OF_THE_KERNEL:
         return [head + "".join(map(at_line, change.difference.locations))]
     where = f"{lines_words(change)}: {_quote(comparison, change)}".removesuffix(": ")

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from passlab.model.cell import Cell
 from passlab.model.launch import Launch, Parameter
+from passlab.model.launch_options import VARIED
 
 
 def name_among(cell: Cell, cells: Sequence[Cell]) -> str:
@@ -25,3 +26,11 @@ def _settings(launch: Launch) -> dict[str, str]:
         return f"{each.name}: {each.type}" + (" divisible by 16" if each.divisible else "")
 
     return {**{each.name: words(each) for each in launch.identity.parameters}, "": f"num_ctas={launch.num_ctas}"}
+
+
+def unlike(before: Launch, after: Launch) -> list[str]:
+    """How a script launched a kernel otherwise, apart from the options."""
+    old, new = _settings(before), _settings(after)
+    return [
+        f"{old[name]} -> {new[name]}" for name in old if name in new and old[name] != new[name] and name not in VARIED
+    ]

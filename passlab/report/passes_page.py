@@ -6,6 +6,7 @@ Each step's text is packed apart, so that the page opens at once and unpacks onl
 from __future__ import annotations
 
 import base64
+import dataclasses
 import gzip
 import json
 import re
@@ -91,6 +92,9 @@ class _Layouts:
             key = kind.shape, bit_width(kind.element), kind.extras
             if key not in self._numbers:
                 side = side_of(kind)
+                if not side.layout and kind.container != "tensor":
+                    side = side_of(dataclasses.replace(kind, shape=kind.shape[1:]))
+                    side = dataclasses.replace(side, name=f"each of {kind.shape[0]} buffers; {side.name}")
                 self._numbers[key] = len(self.drawings) if side.layout else None
                 if side.layout:
                     self.drawings.append(drawing(Panel(side.name, side.layout, side.padding), key[1]))

@@ -62,8 +62,19 @@ def updated_case(lab: Lab, path: Path, toolchain: Toolchain) -> Case:
     if MARKER not in text:
         raise PasslabError(f"{path} was not written by `passlab case`, so its checks are its author's own")
     flags = read_opt_flags(read_header(text).run_flags)
-    if not flags.passes or flags.split or len(re.findall(r"^\s*// *RUN:", text, re.M)) > 1:
-        raise PasslabError(f"{path} must have one RUN line, which gives triton-opt a pass and does not split the file")
+    runs = re.findall(r"^\s*// *RUN:(.*)", text, re.M)
+    if (
+        not flags.passes
+        or flags.split
+        or len(runs) > 1
+        or not re.fullmatch(r" *triton-opt [^|]*\| *FileCheck %s *", runs[0])
+    ):
+        raise PasslabError(
+            f"{path} must have one RUN line, `triton-opt %s PASSES | FileCheck %s`, which splits no file"
+        )
+    named = re.search(r"(?<= )['\"]?-.*?(?= *(?:%s *)?\|)", runs[0])
+    assert named
+    text = re.sub(r"(?m)^// CONTROL: .*=> *$", lambda _: f"// CONTROL: {named[0]} =>", text)
     head, _, rest = re.sub(r"(?m)^\s*?// *CHECK(?:-[A-Z]+)?:.*\n", "", text).partition(MARKER)
     body = rest.partition("\n")[2].lstrip("\n")
     return _checked(lab, lab.host(toolchain, torch=False), head, body, flags, str(path))

@@ -25,7 +25,7 @@ from passlab.model.launch import Location
 from passlab.model.metrics import relocated
 from passlab.model.notes import PartialCapture
 from passlab.model.outcome import Result, Sweep
-from passlab.model.problems import NoLaunch, ScriptStopped
+from passlab.model.problems import IrIsForArch, IrIsForWarps, NoLaunch, ScriptStopped
 from passlab.model.status import Status
 from passlab.report.stored import in_words
 from passlab.session.axes import Axes
@@ -54,23 +54,29 @@ def diff(lab: Lab, subject: Subject, axes: Axes, options: DiffOptions) -> Compar
         options.verify, options.run, explain=False, measure=True, tracing=Tracing.THROUGH_THE_LOWERING
     )
     sweep = sweep_cells(lab, subject, axes, judging)
-    if options.bundle:
-        write_bundle(options.bundle, in_words(dataclasses.replace(sweep, gpu=None)), lab.blobs)
     releases = _in_the_order_named(sweep, [each.python or each.version for each in axes.toolchains])
     named = {axis: values for axis, values in (given | {"triton": releases}).items() if values}
+    if options.bundle:
+        compared = {axis: tuple(map(str, named[axis])) for axis in along}
+        write_bundle(options.bundle, in_words(dataclasses.replace(sweep, gpu=None, compared=compared)), lab.blobs)
     return _Comparer(lab, sweep, subject, options).compare(named, along)
 
 
 def diff_bundle(lab: Lab, path: Path, given: Named, options: DiffOptions) -> Comparison:
-    """Its releases are compared, from the oldest on, unless flags name other values or another order."""
+    """It is compared as when it was written, or else by release, unless flags name other values or another order."""
     sweep = read_bundle(path, lab.blobs)
     if not any(each.metrics for each in sweep.results):
         raise PasslabError(f"{path} holds no metrics; write it again with this passlab")
     held = {
         axis: list(dict.fromkeys(getattr(each.cell, name) for each in sweep.results)) for axis, name in FIELDS.items()
     }
-    named = {axis: values for axis, values in given.items() if values}
-    named["triton"] = _in_the_order_named(sweep, list(map(str, given["triton"]))) if given["triton"] else held["triton"]
+    named: dict[str, Sequence[object]] = {
+        axis: [each for name in names for each in held.get(axis, ()) if str(each) == name]
+        for axis, names in sweep.compared.items()
+    } or {"triton": held["triton"]}
+    named |= {axis: values for axis, values in given.items() if values}
+    if given["triton"]:
+        named["triton"] = _in_the_order_named(sweep, list(map(str, given["triton"])))
     for axis, values in given.items():
         if len(set(named.get(axis, ())) & set(held[axis])) < len(values):
             raise PasslabError(f"for --{axis}, {path} holds only {', '.join(map(str, filter(None, held[axis])))}")
@@ -114,7 +120,10 @@ class _Comparer:
         self.read = functools.lru_cache(256)(lambda blob: Listing(lab.blobs.text(blob)))
 
     def compare(self, named: Named, along: Sequence[str]) -> Comparison:
-        found = self._timed(list(pairs(self.sweep.results, named, along)))
+        found = [pair for pair in pairs(self.sweep.results, named, along) if not _does_not_apply(pair)]
+        if not found and not self.sweep.interrupted:
+            raise PasslabError("no two cells can be compared; TTGIR, for one, has its warps and architecture built in")
+        found = self._timed([*found, *self._late_stops(found)])
         groups: dict[tuple[object, ...], list[tuple[Pair, Difference]]] = collections.defaultdict(list)
         for pair in found:
             for each in self._differences(pair):
@@ -130,6 +139,20 @@ class _Comparer:
             return not comparison.is_regression(change), not change.is_worse, each.aspect.rank, -abs(each.loss)
 
         return dataclasses.replace(comparison, changes=tuple(sorted(changes, key=gravity)))
+
+    def _late_stops(self, found: list[Pair]) -> Iterator[Pair]:
+        """Of a script that stops on one side alone, but only after its last launch."""
+        by_sessions: dict[object, list[Pair]] = collections.defaultdict(list)
+        for pair in found:
+            by_sessions[_session(pair.before), _session(pair.after)].append(pair)
+        for group in by_sessions.values():
+            first = group[0]
+            ends = [
+                Result(dataclasses.replace(each.cell, launch=None), Status.OK) for each in (first.before, first.after)
+            ]
+            if all(pair.before.cell.launch and pair.after.cell.launch for pair in group):
+                before, after = (self._as_stopped(*each) or each[0] for each in (ends, ends[::-1]))
+                yield from [Pair(first.axis, before, after)] * (before.status is not after.status)
 
     def _timed(self, found: list[Pair]) -> list[Pair]:
         runner = find_runner(self.lab) if self.options.run and not self.sweep.interrupted else None
@@ -180,15 +203,14 @@ class _Comparer:
         )
 
     def _with_its_stop(self, side: Result, other: Result) -> Result:
-        for note in self.sweep.notes:
-            if isinstance(note, PartialCapture) and side.message is NoLaunch.LIKE_THIS_ONE:
-                stopped = {(cell.release, cell.arch) for cell in note.sessions}
-                if (side.cell.release, side.cell.arch) in stopped and (
-                    other.cell.release,
-                    other.cell.arch,
-                ) not in stopped:
-                    return dataclasses.replace(side, message=ScriptStopped(note.stop), location=note.stop.location)
-        return side
+        return (side.message is NoLaunch.LIKE_THIS_ONE and self._as_stopped(side, other)) or side
+
+    def _as_stopped(self, side: Result, other: Result) -> Result | None:
+        for note in (each for each in self.sweep.notes if isinstance(each, PartialCapture)):
+            stopped = {(cell.release, cell.arch) for cell in note.sessions}
+            if _session(side) in stopped and _session(other) not in stopped:
+                return Result(side.cell, Status.REJECTED, ScriptStopped(note.stop), location=note.stop.location)
+        return None
 
     def _change(self, group: list[tuple[Pair, Difference]], out_of: int) -> Change:
         (pair, difference), *others = sorted(group, key=lambda each: -abs(each[1].loss))
@@ -204,6 +226,14 @@ class _Comparer:
 
     def _relocate(self, location: Location | None) -> Location | None:
         return self.source.statement(self.subject.in_users_terms(location) if self.subject else location)
+
+
+def _session(result: Result) -> tuple[object, ...]:
+    return result.cell.release, result.cell.arch
+
+
+def _does_not_apply(pair: Pair) -> bool:
+    return any(isinstance(side.message, IrIsForArch | IrIsForWarps) for side in (pair.before, pair.after))
 
 
 def _series(pair: Pair) -> tuple[object, ...]:

@@ -61,7 +61,7 @@ def test_the_first_value_is_the_baseline_and_fail_on_chooses(tmp_path):
     assert ran.status == 1 and "regression  mm: spills 0 -> 174, from ptxas" in ran.out
     back = diff(bundle, "--warps", "4,8", "--json", "-")
     assert back.status == 0 and ("mm", "spills", "better") in changes(back)
-    assert diff(bundle, "--warps", "8,4", "--fail-on", "compile,load-width").status == 0
+    assert diff(bundle).status == 1 and diff(bundle, "--fail-on", "compile,load-width").status == 0
     assert_refused(diff(bundle, "--warps", "2,4"), "holds only")
 
 
@@ -72,6 +72,17 @@ def test_each_axis_has_its_baseline_and_each_change_its_pass():
         found["arch", "mma"] == "tritongpu-accelerate-matmul" and found["stages", "pipelining"] == "tritongpu-pipeline"
     )
     assert len(ran.json["pairs"]) == 3
+
+
+def test_a_script_that_launches_otherwise_and_stops_after_its_last_launch(tmp_path):
+    body = """
+        is_hopper = torch.cuda.get_device_capability()[0] == 9
+        launch(torch.ones(256, device="cuda", dtype=torch.int8 if is_hopper else torch.float32))
+        assert not is_hopper
+    """
+    ran = diff(write(tmp_path, body), "--arch", "sm_80,sm_90", "--fail-on", "compile")
+    assert ran.status == 1 and "regression  the script: ok -> rejected: AssertionError" in ran.out
+    assert "loads of 32 bits -> 8 bits [launched otherwise: src: *fp32 divisible by 16 -> src: *i8" in ran.out
 
 
 def test_configs_are_matched_and_counted(tmp_path):

@@ -22,7 +22,7 @@ KNOWN = """
 @triton.jit
 def known(x, out, n, stride):
     i = tl.arange(0, 1024)
-    wide = tl.load(x + i)  # wide
+    wide = tl.load(x + i, mask=i < 1008, other=1.0, eviction_policy="evict_last")  # wide
     narrow = tl.load(x + i * stride)  # narrow
     rows = tl.arange(0, 64)[:, None] * 64 + tl.arange(0, 64)
     total = tl.zeros([64, 64], tl.float32)
@@ -127,8 +127,8 @@ def test_generated_programs_against_their_machine_code(tmp_path, release, arch):
     with Lab() as lab:
         host = lab.host(Toolchain(release))
         for seed in seeds:
-            script = ScriptFile(str(write(tmp_path, render(generate(seed)[0]), "")))
-            with open_session(lab, host, script, arch) as session:
+            path = write(tmp_path, render(generate(seed)[0]), "")
+            with open_session(lab, host, ScriptFile(str(path)), arch) as session:
                 cell = session.cell(session.capture.launches[0])
                 result = Compiler(session, JudgeOptions(explain=False, measure=True)).compile(cell)
             if not result.metrics:
@@ -138,6 +138,10 @@ def test_generated_programs_against_their_machine_code(tmp_path, release, arch):
             ours = {kind: {each.bits for each in result.metrics.accesses if each.kind == kind} for kind in widths}
             our_units = {each.unit for each in result.metrics.dots} - {"fma"}
             assert all(widths[kind] <= ours[kind] for kind in widths) and units <= our_units, seed
+            source = path.read_text().splitlines()
+            assert all(
+                re.search(r"load\(|store\(|atomic_", source[each.location.line - 1]) for each in result.metrics.accesses
+            ), seed
             compared, equal = compared + 1, equal + ((widths, units) == (ours, our_units))
     print(f"{equal} of {compared} are equal")
     assert equal >= 0.8 * compared >= 0.5 * len(seeds)

@@ -88,6 +88,10 @@ def test_a_case_passes_under_lit_can_fail_and_is_updated(tmp_path):
     assert (
         lit(tmp_path) == 0 and case.read_text().startswith("// Mine.\n// RUN") and "warp_group" not in case.read_text()
     )
+    case.write_text(text.replace(f"%s --{MATMUL}", f"%s --{MATMUL} --cse"))
+    assert passlab("case", case, "--update").status == 0 and f"CONTROL: --{MATMUL} --cse =>" in case.read_text()
+    case.write_text(text.replace("FileCheck %s", "FileCheck %s --check-prefix=OTHER"))
+    assert_refused(passlab("case", case, "--update"), "one RUN line")
     assert_refused(passlab("case", CHAIN, "--pass", MATMUL, "-o", case), "exists")
 
 

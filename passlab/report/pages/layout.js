@@ -13,7 +13,7 @@ class Picture {
     this.size = this.shape.reduce((a, b) => a * b, 1);
     this.columns = this.shape.length > 1 ? this.shape.at(-1) : Math.min(this.size, 32);
     this.rows = this.size / this.columns;
-    this.side = Math.max(Math.min(Math.floor(384 / this.columns), Math.floor(900 / this.rows), 28), 2);
+    this.side = Math.max(Math.min(Math.floor(352 / this.columns), Math.floor(900 / this.rows), 28), 2);
     this.canvas = make("canvas", { tabIndex: 0, role: "img", ariaLabel: `${this.caption}; arrow keys move` });
     this.legend = make("div", { className: "legend" });
     this.figure = make("figure", {}, make("figcaption", {}, this.caption), this.canvas, this.legend);

@@ -7,6 +7,7 @@ from typing import Any
 from passlab.model.comparison import Aspect, Change, Comparison, Difference, Pair
 from passlab.model.metrics import SHARED_MEMORY, SHUFFLES
 from passlab.model.outcome import Result
+from passlab.report.launch_names import unlike
 from passlab.report.wording.problems import message_of
 from passlab.report.words import counted, first_line, listing, place
 
@@ -20,6 +21,15 @@ _COUNTS = {
 
 
 def difference_words(pair: Pair, difference: Difference) -> str:
+    before, after = pair.before.cell.launch, pair.after.cell.launch
+    otherwise = unlike(before, after) if before and after and not (before.refusal or after.refusal) else []
+    if otherwise:
+        some = ", ".join(otherwise[:3]) + ", ..." * (len(otherwise) > 3)
+        return f"{_words(pair, difference)} [launched otherwise: {some}]"
+    return _words(pair, difference)
+
+
+def _words(pair: Pair, difference: Difference) -> str:
     aspect = difference.aspect
     before: Any = difference.before
     after: Any = difference.after
