@@ -3,7 +3,7 @@ from __future__ import annotations
 from pathlib import Path
 
 from passlab.cli.options import Parser, axes_of, lab_of, subject_of
-from passlab.cli.output import say_if_all_rejected
+from passlab.cli.output import say_if_all_rejected, say_notes
 from passlab.model.files import claim, starts_with, write_file
 from passlab.model.outcome import Sweep
 from passlab.report import pages, passes_page, steps
@@ -30,6 +30,7 @@ def main(arguments: list[str]) -> int:
         found = pipeline(lab, subject, axes, options.kernel, 1 if options.list else options.cell)
     if options.list:
         print(printable("\n".join(steps.cell_lines(found.cells))))
+        say_notes(found.notes)
         return 0
     effects, sweep = list(steps.effects(found)), Sweep(subject.path, (found.result,))
     if options.html and (effects or found.result.step):

@@ -125,7 +125,7 @@ def _outcome(lab: Lab, host: Host, text: str, job: OptJob, ran: Attempt, log: st
 
 
 def _lack_in_parsing(log: str, flags: OptFlags) -> str | None:
-    if flags.allow_unregistered and "allowUnregisteredDialects" in log:
+    if flags.allow_unregistered and "unregistered dialect" in log:
         return "-allow-unregistered-dialect is not bound by wheels before 3.7"
     dialect = re.search(r"Dialect `(\w+)' not found", log)
     return f"the wheel loads no dialect {dialect[1]}" if dialect and dialect[1] in _TRITON_OPTS_DIALECTS else None

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 
 from passlab.judge.compiling import Compiler
 from passlab.judge.options import JudgeOptions
+from passlab.model.capture import Gap
 from passlab.model.cell import Cell
 from passlab.model.errors import PasslabError
 from passlab.model.jobs import Tracing
@@ -40,7 +41,8 @@ def pipeline(
         if number and number > len(found):
             raise PasslabError(f"--cell {number}: there are only {len(found)}")
         cells = tuple(cell for _, cell in found)
-        notes = tuple(PartialCapture(stop, (cell,)) for stop, cell in stops.items())
+        gaps = dict.fromkeys(note for each in sessions for note in each.capture.notes if isinstance(note, Gap))
+        notes = (*(PartialCapture(stop, (cell,)) for stop, cell in stops.items()), *gaps)
         tried = []
         for session, cell in [found[number - 1]] if number else _one_of_each_first(found)[:_MOST_TRIED]:
             lab.progress.say(f"compiling {cell.kernel} on {cell}")

@@ -98,6 +98,11 @@ def test_unregistered_ops(opt, release):
     assert opt(release, text, "-cse").failed
 
 
+def test_an_old_wheel_cannot_allow_unregistered_ops(opt):
+    ran = opt(OLD, 'tt.func @f() {\n  "use"() : () -> ()\n  tt.return\n}', "-allow-unregistered-dialect")
+    assert ran.failed and "not bound by wheels before 3.7" in ran.errors
+
+
 def test_an_abort_exits_1_and_names_the_pass():
     text = (ROOT / "ir_cases/convert-triton-gpu-to-llvm/stmatrix-reshape-outs.mlir").read_text()
     flags = ("--allocate-shared-memory", "--convert-triton-gpu-to-llvm=compute-capability=90")

@@ -2,6 +2,7 @@
 
 import json
 
+import pytest
 from support import DATA, DOUBLE, KERNELS, NEW, OLD, assert_refused, passlab, repro, write
 
 TESTS = """
@@ -75,6 +76,7 @@ def test_a_notebook_runs_without_its_magics(tmp_path):
     assert_refused(passlab("repro", notebook), "code cell 2, line 2")
 
 
+@pytest.mark.slow
 def test_a_saved_issue_keeps_its_line_numbers_and_becomes_a_report(tmp_path):
     indented = "".join(f"   {line}\n" for line in CRASHING.splitlines())
     text = (

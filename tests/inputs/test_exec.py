@@ -16,7 +16,7 @@ def execute(*command, flags=(), **how):
 
 
 @pytest.mark.parametrize(
-    "release", [each if each in (OLD, NEW) else pytest.param(each, marks=pytest.mark.slow) for each in ALL]
+    "release", [each if each == NEW else pytest.param(each, marks=pytest.mark.slow) for each in ALL]
 )
 def test_a_program_gets_the_results_and_the_exceptions_of_a_gpu(release):
     ran = execute(PROGRAM, flags=["--triton", release, "--strict"])

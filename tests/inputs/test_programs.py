@@ -61,6 +61,7 @@ def test_every_kind_of_child_is_captured_and_judged(tmp_path):
     assert (ran.status, tags(ran), ran.json["partial"]) == (0, [1, 2, 3, 4, 5, 6], False)
 
 
+@pytest.mark.slow
 def test_a_crash_in_a_spawned_child_is_reduced(tmp_path):
     body = """
         import multiprocessing
