@@ -54,7 +54,7 @@ def page(pipeline: Pipeline, found: list[Effect], read: Callable[[str], list[str
             "kept": _as_steps(effect.kept, len(lines)) if effect.kept is not None else None,
             "types": layouts.of(listing) if listing else {},
         }
-        return base64.b64encode(gzip.compress(json.dumps(content, separators=(",", ":")).encode(), 6, mtime=0)).decode()
+        return base64.b64encode(gzip.compress(json.dumps(content, separators=(",", ":")).encode(), mtime=0)).decode()
 
     listed: list[dict[str, Any]] = [
         {"name": str(each.stage.step), "words": each.words, "packed": packed(each) if each.words else None}

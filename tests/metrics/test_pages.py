@@ -80,7 +80,11 @@ def test_a_failing_cell_opens_at_its_guilty_pass(tmp_path, visit):
     expect(page.locator("#step")).to_contain_text("convert-triton-gpu-to-llvm")
     expect(page.locator(".failure")).to_contain_text("reshapeOuts")
     expect(page.locator("#source .linked")).to_contain_text(MARKUP)
-    expect(page.locator("#ir .removed")).to_have_count(0)
+    given = passlab(
+        "emit", chain(tmp_path), "--triton", OLD, "--arch", "sm_90", "--before", "convert-triton-gpu-to-llvm"
+    )
+    shown = [line.lstrip("0123456789") for line in page.locator("#ir .line").all_text_contents()]
+    assert shown == given.out.strip().splitlines()[1:]
 
 
 def test_the_browser_finds_the_holders_that_the_library_does(tmp_path, visit):
