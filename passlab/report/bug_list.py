@@ -54,7 +54,9 @@ def page(root: Path) -> str:
             continue
         purpose = ast.get_docstring(ast.parse((root / named[0]).read_text(encoding="utf-8"))) or ""
         lit = "" if case == named[0] else f" ([lit](../{case}){', needs a GPU' * ('gpu-sm' in text)})"
-        about = f"{_link(named[0])}: {purpose.splitlines()[0]}{lit}"
+        other_target = re.search(r"--arch (?:gfx\w+|sm_1\d\d)", text)
+        needs = f" With {code(other_target[0])}." if other_target else ""
+        about = f"{_link(named[0])}: {purpose.splitlines()[0]}{needs}{lit}"
         scripts[named[0]] = [[about * (at == 0), *row] for at, row in enumerate(rows)]
         is_alive[named[0]] = any(each.bug.last is None for each in bugs)
     columns = ["Releases", "Pass", "Symptom", "Upstream"]
