@@ -9,7 +9,7 @@ from passlab.report.words import counted, printable
 from passlab.workflows.case import new_case, updated_case
 
 
-def main(arguments: list[str]) -> int:
+def make_parser() -> Parser:
     parser = Parser("case", "Of a pass that runs several times, the first run that changes anything is taken.")
     parser.add_subject()
     parser.add_argument("--pass", dest="flag", metavar="PASS", help="as triton-opt names it, with any options")
@@ -17,6 +17,11 @@ def main(arguments: list[str]) -> int:
     parser.add_argument("--update", action="store_true", help="write the checks of an earlier case again, in place")
     parser.add_choice_of_cell()
     parser.add_cells()
+    return parser
+
+
+def main(arguments: list[str]) -> int:
+    parser = make_parser()
     options = parser.read(arguments)
     axes = axes_of(options)
     if options.update and (options.flag or options.output or len(axes.toolchains) > 1):

@@ -10,7 +10,7 @@ from passlab.workflows.check import CheckOptions, check
 from passlab.workflows.options import count
 
 
-def main(arguments: list[str]) -> int:
+def make_parser() -> Parser:
     parser = Parser("check", "Exit status: 1 if there is a finding. Undecided accesses fail only with --strict.")
     parser.add_subject()
     parser.add_json()
@@ -23,7 +23,11 @@ def main(arguments: list[str]) -> int:
     )
     parser.add_argument("--step", type=count, default=1, metavar="N", help="for --headroom: only multiples of N")
     parser.add_cells()
-    options = parser.read(arguments)
+    return parser
+
+
+def main(arguments: list[str]) -> int:
+    options = make_parser().read(arguments)
     subject, axes = subject_of(options), axes_of(options)
     claim_json(options.json)
     files = options.baseline, options.write_baseline, options.sarif

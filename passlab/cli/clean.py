@@ -5,14 +5,18 @@ from passlab.report.words import counted
 from passlab.toolchain import cache, install
 
 
-def main(arguments: list[str]) -> int:
+def make_parser() -> Parser:
     parser = Parser("clean", "It spares what a running passlab uses, and every file that passlab did not make.")
     parser.add_argument("--releases", action="store_true", help="also remove the cached releases, for every Python")
-    options = parser.parse_args(arguments)
+    return parser
+
+
+def main(arguments: list[str]) -> int:
+    options = make_parser().parse_args(arguments)
     _say(cache.prune_scratch(), "temporary folder")
     _say(cache.prune_failures(), "saved failure")
     _say(cache.prune_lit(), "lit folder")
-    _say(cache.prune_work(), "kernel cache")
+    _say(cache.prune_work(), "work folder")
     _say(install.prune_drafts(), "unfinished download")
     if options.releases:
         _say(install.prune_releases(), "release")

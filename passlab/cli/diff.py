@@ -26,7 +26,7 @@ def _aspects(text: str) -> tuple[Aspect, ...]:
     return tuple(each for name in several(str)(text) for each in known[name])
 
 
-def _parser() -> Parser:
+def make_parser() -> Parser:
     parser = Parser("diff", _EPILOG)
     parser.add_subject()
     add, gated = parser.add_argument, ",".join(each.value for each in GATED)
@@ -45,7 +45,7 @@ def _parser() -> Parser:
 
 
 def main(arguments: list[str]) -> int:
-    options = _parser().read(arguments)
+    options = make_parser().read(arguments)
     markers = {options.html: pages.MARKER, options.markdown: shown.MARKDOWN_MARKER, options.bundle: bundle.MANIFEST}
     outputs = [
         each.resolve() for each in (options.html, options.markdown, options.bundle, json_path(options.json)) if each

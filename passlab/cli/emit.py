@@ -11,7 +11,7 @@ from passlab.report.words import printable
 from passlab.workflows.emit import AtPass, emit
 
 
-def main(arguments: list[str]) -> int:
+def make_parser() -> Parser:
     parser = Parser("emit", "Each cell's text follows a comment that names it.")
     parser.add_subject()
     what = parser.add_mutually_exclusive_group(required=True)
@@ -22,7 +22,11 @@ def main(arguments: list[str]) -> int:
     parser.add_argument("--locations", action="store_true", help="keep source locations in TTIR and TTGIR")
     parser.add_patch()
     parser.add_cells()
-    options = parser.read(arguments)
+    return parser
+
+
+def main(arguments: list[str]) -> int:
+    options = make_parser().read(arguments)
     subject, axes = subject_of(options), axes_of(options)
     stage = options.stage or AtPass((options.before or options.after or "").lstrip("-"), bool(options.before))
     with lab_of(options) as lab:

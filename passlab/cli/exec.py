@@ -17,7 +17,7 @@ from passlab.workflows.options import amount, count, make_limits
 _LAUNCH_SECONDS = 600
 
 
-def _parser() -> Parser:
+def make_parser() -> Parser:
     parser = Parser("exec", "The COMMAND follows `--`. Its exit status is passed on.")
     parser.add_argument("--triton", type=parse_version, metavar="3.6.0", help="a release (default: the command's own)")
     parser.add_argument("--arch", type=parse_arch, default=SM_90, metavar="sm_80", help="the GPU (default: sm_90)")
@@ -33,7 +33,7 @@ def _parser() -> Parser:
 def main(arguments: list[str]) -> int:
     if ("--" not in arguments and not {"-h", "--help"} & set(arguments)) or arguments[-1:] == ["--"]:
         raise PasslabError("name a command after `--`, as in `passlab exec -- pytest tests`")
-    options = _parser().read(arguments)
+    options = make_parser().read(arguments)
     toolchain = resolve([options.triton])[0] if options.triton else Toolchain()
     limits = make_limits(options.jobs, options.timeout or _LAUNCH_SECONDS, None, options.memory)
     with Lab(limits, open_progress(), Transcriber(limits) if options.verbose else None) as lab:

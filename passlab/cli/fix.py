@@ -6,13 +6,17 @@ from passlab.report import json_report, remedies
 from passlab.workflows.fix import fix
 
 
-def main(arguments: list[str]) -> int:
+def make_parser() -> Parser:
     parser = Parser("fix", "Exit status: 1 if a fault was found, with or without a workaround.")
     parser.add_subject()
     parser.add_json()
     parser.add_verify()
     parser.add_cells()
-    options = parser.read(arguments)
+    return parser
+
+
+def main(arguments: list[str]) -> int:
+    options = make_parser().read(arguments)
     subject, axes = subject_of(options), axes_of(options)
     claim_json(options.json)
     with lab_of(options) as lab:

@@ -27,7 +27,7 @@ from passlab.workflows.repro import ReproOptions, repro
 _MINUTES = 10
 
 
-def _parser() -> Parser:
+def make_parser() -> Parser:
     parser = Parser("fuzz", "The same command resumes a campaign, and more --minutes extend it. See docs/fuzzing.md.")
     add = parser.add_argument
     add("-o", "--output", type=Path, metavar="DIR", help="for the campaign's journal, and a report for each bug")
@@ -45,12 +45,12 @@ def _parser() -> Parser:
     add("--replay", type=Seed.parse, metavar="SEED", help="print one program and judge it, with no search")
     parser.add_json()
     parser.add_ray()
-    parser.add_cells(fuzzing=True)
+    parser.add_cells(left_out="is varied", seconds="20 in the search, 120 in triage")
     return parser
 
 
 def main(arguments: list[str]) -> int:
-    parser = _parser()
+    parser = make_parser()
     options = parser.parse_args(arguments)
     claim_json(options.json)
     if options.replay:

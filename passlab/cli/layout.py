@@ -26,13 +26,14 @@ from passlab.workflows.options import count
 _EPILOG = (
     "`show LAYOUT` draws one layout, `convert FROM TO` explains a conversion, and either lists the conversions and "
     "shared-memory accesses of a SCRIPT or .ttgir file. A layout is an attribute as Triton prints it, such as "
-    "'blocked<{sizePerThread = [1, 4], ...}>', or a whole tensor type, which gives the shape and bits too."
+    "'blocked<{sizePerThread = [1, 4], ...}>', or a whole tensor type, which gives the shape and bits too. "
+    "`passlab layout prove` has a --help of its own."
 )
 
 
-def main(arguments: list[str]) -> int:
+def make_parser() -> Parser:
     parser = Parser("layout", _EPILOG)
-    parser.add_argument("action", choices=("show", "convert"))
+    parser.add_argument("action", choices=("show", "convert", "prove"))
     parser.add_argument("what", nargs="*", metavar="LAYOUT|SCRIPT")
     parser.add_module()
     parser.add_argument("--shape", type=_shape, metavar="64x64", help="the tensor's shape")
@@ -45,7 +46,14 @@ def main(arguments: list[str]) -> int:
     parser.add_json()
     parser.add_patch()
     parser.add_cells()
+    return parser
+
+
+def main(arguments: list[str]) -> int:
+    parser = make_parser()
     options = parser.read(arguments)
+    if options.action == "prove":
+        parser.error("the options of `prove` follow it")
     options.what += [options.script] if options.module is not None else []
     claim_json(options.json)
     for path in filter(None, (options.html, options.svg)):

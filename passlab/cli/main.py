@@ -10,38 +10,18 @@ import traceback
 from collections.abc import Sequence
 from typing import TextIO
 
+from passlab.cli.commands import COMMANDS, module_of, split_command, usage
 from passlab.model.errors import Error, disk_full
 from passlab.model.version import __version__
 from passlab.report.words import printable
 
-COMMANDS = {
-    "repro": "compile a script's kernels on any release, run them if there is a GPU, and name what fails",
-    "run": "run a bundle on this machine's GPU",
-    "exec": "run any command as if this machine had a GPU, with its kernels on the emulator",
-    "diff": "show what changes between releases, architectures, warps or stages, and from which pass",
-    "passes": "list the passes of a cell and what each changed, or write them as a page",
-    "case": "write a lit case for what a pass does to a kernel",
-    "emit": "print a stage of compilation, or the IR before or after a pass",
-    "opt": "run passes on IR, as triton-opt does",
-    "reduce": "shrink a failing script, and the IR of its guilty pass",
-    "report": "reduce, scan all releases, and write the upstream bug report",
-    "fix": "find workarounds for each failure, and try them",
-    "check": "find int32 overflows, false alignment hints, stale handles and bad autotune keys",
-    "layout": "draw a layout, explain a conversion, or list those of a script",
-    "fuzz": "look for new compiler bugs with generated programs, and report each",
-    "toolchain": "list, add or remove cached Triton releases",
-    "clean": "remove saved failures, lit's output, and what killed runs left behind",
-}
 _QUESTIONS = ("-h", "--help", "help", "--version")
 
 
-def _usage() -> str:
-    commands = "".join(f"  {name:<10} {purpose}\n" for name, purpose in COMMANDS.items())
-    return f"usage: passlab COMMAND ...\n\n{commands}\nStart with `passlab repro script.py`. Every command has --help."
-
-
 def main(argv: Sequence[str] | None = None) -> int:
-    name, *arguments = (sys.argv[1:] if argv is None else argv) or [""]
+    name, arguments = split_command(list(sys.argv[1:] if argv is None else argv))
+    if not name and "_ARGCOMPLETE" in os.environ:
+        importlib.import_module(module_of("completion")).complete()
     _fill_closed_streams()
     for stream in (sys.stdout, sys.stderr):
         getattr(stream, "reconfigure", lambda **how: None)(errors="replace")
@@ -76,7 +56,7 @@ def _finish(stream: TextIO, text: str) -> None:
 def _ending(name: str, arguments: list[str]) -> tuple[int, str]:
     """The exit status, and what standard error is to say."""
     if name not in (*COMMANDS, *_QUESTIONS):
-        return 2, f"passlab: unknown command {name!r}; see passlab --help" if name else _usage()
+        return 2, f"passlab: unknown command {name!r}; see passlab --help" if name else usage()
     try:
         status = _run(name, arguments)
         sys.stdout.flush()
@@ -95,6 +75,6 @@ def _ending(name: str, arguments: list[str]) -> tuple[int, str]:
 
 def _run(name: str, arguments: list[str]) -> int:
     if name in _QUESTIONS:
-        print(f"passlab {__version__}" if name == "--version" else _usage())
+        print(f"passlab {__version__}" if name == "--version" else usage())
         return 0
-    return importlib.import_module(f"passlab.cli.{name}").main(arguments)
+    return importlib.import_module(module_of(name)).main(arguments)

@@ -21,7 +21,7 @@ _EPILOG = (
 )
 
 
-def _parser() -> Parser:
+def make_parser() -> Parser:
     parser = Parser("opt", _EPILOG)
     parser.add_argument("file", nargs="?", default="-", metavar="FILE|-", help="the IR (default: standard input)")
     parser.add_argument("--triton", metavar="V|PATH", help="the release (default: the installed one)")
@@ -33,7 +33,7 @@ def _parser() -> Parser:
 
 def main(arguments: list[str]) -> int:
     own, theirs = _separate(arguments)
-    options, flags = _parser().parse_args(own), read_opt_flags(theirs)
+    options, flags = make_parser().parse_args(own), read_opt_flags(theirs)
     toolchains = resolve([options.triton] if options.triton else [])
     if len(toolchains) > 1:
         raise PasslabError("--triton takes one release here")
@@ -53,7 +53,7 @@ def run_on(lab: Lab, host: Host, console: Console, arguments: list[str], product
     own, theirs = _separate(arguments)
     if any(word.startswith("--") or word == "-h" for word in own):
         return None
-    options, flags = _parser().parse_args(own), read_opt_flags(theirs)
+    options, flags = make_parser().parse_args(own), read_opt_flags(theirs)
     done = run_opt(lab, host, _read(console, options), options.file, flags, product, console.own_variables)
     return console.deliver(done, options.output)
 

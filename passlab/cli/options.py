@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NoReturn
 
-from passlab.cli.main import COMMANDS
+from passlab.cli.commands import COMMANDS
 from passlab.cli.progress import open_progress
 from passlab.model.cards import parse_archs
 from passlab.model.errors import PasslabError
@@ -40,8 +40,8 @@ _SUBJECTS = (
 
 class Parser(argparse.ArgumentParser):
     def __init__(self, command: str, epilog: str | None = None) -> None:
-        purpose = COMMANDS[command.split()[0]]
-        description = purpose[0].upper() + purpose[1:] + "."
+        purpose, example = COMMANDS[command]
+        description = f"{purpose[0].upper()}{purpose[1:]}. For example: passlab {command} {example}"
         super().__init__(prog=f"passlab {command}", description=description, epilog=epilog, allow_abbrev=False)
         self.add_argument(
             "--verbose",
@@ -87,8 +87,7 @@ class Parser(argparse.ArgumentParser):
     def add_ray(self) -> None:
         self.add_argument("--ray", metavar="ADDRESS", help="run the jobs on this Ray cluster")
 
-    def add_cells(self, fuzzing: bool = False) -> None:
-        left_out = "is varied" if fuzzing else "keeps the script's own value"
+    def add_cells(self, left_out: str = "keeps the script's own value", seconds: str = "120") -> None:
         cells = self.add_argument_group(f"cells (an option left out {left_out})")
         lists = {"action": "extend", "default": []}
         for flag, read, example, purpose in (
@@ -103,7 +102,7 @@ class Parser(argparse.ArgumentParser):
             ),
         ):
             cells.add_argument(flag, type=read, metavar=example, help=purpose, **lists)  # type: ignore[arg-type]
-        self.add_limits("20 in the search, 120 in triage" if fuzzing else "120")
+        self.add_limits(seconds)
 
     def add_limits(self, seconds: str = "120") -> None:
         limits = self.add_argument_group("limits")

@@ -12,7 +12,7 @@ from passlab.session.source_lines import SourceLines
 from passlab.workflows.passes import pipeline
 
 
-def main(arguments: list[str]) -> int:
+def make_parser() -> Parser:
     parser = Parser(
         "passes", "Of several cells it shows one that fails, if it meets one among eight, or else the first."
     )
@@ -22,7 +22,11 @@ def main(arguments: list[str]) -> int:
     parser.add_choice_of_cell()
     parser.add_patch()
     parser.add_cells()
-    options = parser.read(arguments)
+    return parser
+
+
+def main(arguments: list[str]) -> int:
+    options = make_parser().read(arguments)
     subject, axes = subject_of(options), axes_of(options)
     if options.html:
         claim(options.html, starts_with(pages.MARKER))

@@ -1,6 +1,5 @@
 from __future__ import annotations
 
-import argparse
 from pathlib import Path
 
 from passlab.cli.options import Parser, axes_of, lab_of, subject_of
@@ -15,7 +14,7 @@ def main(arguments: list[str]) -> int:
     return run("reduce", arguments)
 
 
-def _read(command: str, arguments: list[str]) -> argparse.Namespace:
+def make_parser(command: str = "reduce") -> Parser:
     parser = Parser(command, "For IR, pass flags go there instead. Several bugs get a folder each.")
     parser.add_subject()
     parser.add_argument("-o", "--output", required=True, type=Path, metavar="DIR", help="where the files go")
@@ -25,11 +24,11 @@ def _read(command: str, arguments: list[str]) -> argparse.Namespace:
     )
     parser.add_verify()
     parser.add_cells()
-    return parser.read(arguments)
+    return parser
 
 
 def run(command: str, arguments: list[str]) -> int:
-    options = _read(command, arguments)
+    options = make_parser(command).read(arguments)
     wanted = ShrinkOptions(options.output, 60 * options.minutes, options.verify, command == "report", options.add_case)
     shrinker = Shrinker(subject_of(options), axes_of(options), wanted)
     ending = []

@@ -13,7 +13,7 @@ from passlab.workflows import bisect
 from passlab.workflows.repro import ReproOptions, check_options, repro
 
 
-def _parser() -> Parser:
+def make_parser() -> Parser:
     parser = Parser("repro", "Exit status: 1 if a fault was found, 2 if the job could not be done, else 0.")
     parser.add_subject()
     parser.add_json()
@@ -36,7 +36,7 @@ def main(arguments: list[str]) -> int:
     own_arguments = itertools.takewhile(lambda word: word != "--", arguments)
     if any(word.partition("=")[0] == "--bisect" for word in own_arguments):  # Even a usage error must tell git.
         return _bisect(arguments)
-    options = _parser().read(arguments)
+    options = make_parser().read(arguments)
     sweep = _prepare(options)()
     status = deliver_sweep(sweep, options.json, asked_for(options))
     return sweep.strict_exit_status if options.strict else status
@@ -44,7 +44,7 @@ def main(arguments: list[str]) -> int:
 
 def _bisect(arguments: list[str]) -> int:
     with bisect.errors_mean(bisect.ABORT):
-        options = _parser().read(arguments)
+        options = make_parser().read(arguments)
         if options.strict:
             raise PasslabError("--strict and --bisect each set the exit status; give one of them")
         known, sweep_cells = bisect.read_failures(options.bisect), _prepare(options)

@@ -8,14 +8,18 @@ from passlab.judge.device.gpu import find_runner
 from passlab.workflows.run import emulate_bundle, run_bundle
 
 
-def main(arguments: list[str]) -> int:
+def make_parser() -> Parser:
     parser = Parser("run", "A bundle holds code that runs on your GPU: run only those you would trust as a script.")
     parser.add_argument("bundle", type=Path, metavar="BUNDLE", help="written by `passlab repro --bundle`")
     parser.add_json()
     parser.add_emulate()
     parser.add_strict()
     parser.add_limits()
-    options = parser.parse_args(arguments)
+    return parser
+
+
+def main(arguments: list[str]) -> int:
+    options = make_parser().parse_args(arguments)
     claim_json(options.json)
     with lab_of(options) as lab:
         sweep = (

@@ -10,11 +10,15 @@ from passlab.report.transcript import Transcriber
 from passlab.toolchain import install, releases
 
 
-def main(arguments: list[str]) -> int:
+def make_parser() -> Parser:
     parser = Parser("toolchain", "Other commands fetch a release by themselves. PASSLAB_CACHE moves the cache.")
     parser.add_argument("action", choices=("list", "add", "remove"))
     parser.add_argument("releases", nargs="*", metavar="RELEASE", help="such as 3.2.0, or all")
-    options = parser.parse_args(arguments)
+    return parser
+
+
+def main(arguments: list[str]) -> int:
+    options = make_parser().parse_args(arguments)
     names = [name for word in options.releases for name in word.split(",") if name]
     if options.action == "list":
         _list()

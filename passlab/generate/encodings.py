@@ -6,7 +6,7 @@ import dataclasses
 import math
 
 from passlab.generate.dice import Dice
-from passlab.generate.values import Shape, Type
+from passlab.generate.values import Shape
 from passlab.layout import (
     Blocked,
     DotOperand,
@@ -37,10 +37,10 @@ class Layouts:
     arch: Target
     has_matrices: bool = True  # Whether Gluon can spell the layouts of its matrix cores.
 
-    def distributed(self, shape: Shape, kind: Type) -> Encoding:
+    def distributed(self, shape: Shape, bits: int) -> Encoding:
         """Draws until the library accepts one that does not load a thread with too much."""
         while True:
-            encoding = self._any(shape, kind)
+            encoding = self._any(shape, bits)
             try:
                 registers = encoding.to_linear(shape).in_dims["register"]
             except LayoutError:
@@ -48,7 +48,7 @@ class Layouts:
             if registers <= max(_MOST_REGISTERS, math.prod(shape) // self.arch.warp_size):
                 return encoding
 
-    def _any(self, shape: Shape, kind: Type) -> Encoding:
+    def _any(self, shape: Shape, bits: int) -> Encoding:
         matrix = len(shape) in (2, 3) and self.has_matrices
         family = self.dice.weighted(
             {"blocked": 4, "linear": 4, "mma": 2 * matrix, "operand": 2 * matrix, "slice": 1.5 * (len(shape) < 3)}
@@ -58,7 +58,7 @@ class Layouts:
             whole = (*shape[:axis], self.dice.pick((1, 16)), *shape[axis:])
             return Slice(axis, self._mma(whole) if self.dice.chance(0.4) and self.has_matrices else self.blocked(whole))
         if family == "operand":
-            parent, width = self._mma(shape), max(32 // max(kind.bits, 8), 1)
+            parent, width = self._mma(shape), max(32 // max(bits, 8), 1)
             if isinstance(parent, Mma) and parent.version == 3:
                 return DotOperand(0, parent, width)
             return DotOperand(self.dice.below(2), parent, width * self.dice.pick((1, 1, 2)))
@@ -93,7 +93,7 @@ class Layouts:
             {"register": registers, "lane": bases[:lanes], "warp": bases[lanes : lanes + warp_bits], "block": ()}
         )
 
-    def shared(self, shape: Shape, kind: Type, linear: bool) -> Encoding:
+    def shared(self, shape: Shape, bits: int, linear: bool) -> Encoding:
         dice, rank = self.dice, len(shape)
         family = dice.weighted({"swizzled": 3, "nvmma": 2 * (rank == 2), "linear": 2 * linear})
         if family == "nvmma" and self.arch.is_amd:
@@ -101,14 +101,14 @@ class Layouts:
             return (
                 PaddedShared.in_order(padding, shape, dice.shuffled(range(rank)))
                 if linear
-                else self.shared(shape, kind, linear)
+                else self.shared(shape, bits, linear)
             )
         if family == "nvmma":
-            encoding = NvmmaShared(dice.pick((32, 64, 128)), kind.bits, dice.chance(0.4))
+            encoding = NvmmaShared(dice.pick((32, 64, 128)), bits, dice.chance(0.4))
             try:
                 encoding.to_linear(shape)
             except LayoutError:
-                return self.shared(shape, kind, linear)
+                return self.shared(shape, bits, linear)
             return encoding
         if family == "linear":
             bases = [list(each) for each in dice.shuffled(_unit_vectors(shape))]

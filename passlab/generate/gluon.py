@@ -26,7 +26,7 @@ class _Chain:
         self.layouts = Layouts(dice, seed.warps, seed.arch, has_matrices(seed.arch, seed.release))
 
     def layout(self, shape: Shape, kind: Type) -> str:
-        return in_gluon(self.layouts.distributed(shape, kind), shape)
+        return in_gluon(self.layouts.distributed(shape, kind.bits), shape)
 
     def offsets(self, shape: Shape, layout: str) -> str:
         order = self.dice.shuffled(range(len(shape)))
@@ -117,7 +117,7 @@ class _Chain:
         """Through shared memory, and perhaps through a view of it."""
         writer, dice, shape = self.writer, self.dice, value.shape
         value = cast(writer, value, I8) if value.type is BOOL else value
-        encoding = self.layouts.shared(shape, value.type, writer.since(3, 6) and value.size > 1)
+        encoding = self.layouts.shared(shape, value.type.bits, writer.since(3, 6) and value.size > 1)
         shared, kind = in_gluon(encoding, shape), writer.spell(value.type)
         if len(shape) > 1 and value.size >= 256 and dice.chance(0.2):  # One of several buffers.
             view = writer.let("s", f"gl.allocate_shared_memory({kind}, {[3, *shape]}, {shared}).index({dice.below(3)})")

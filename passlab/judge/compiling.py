@@ -44,7 +44,7 @@ from passlab.toolchain.lab import Host
 # What ptxas says of a kernel that is too large for the GPU.
 _TOO_BIG = r"too much shared data|[Ii]nsufficient registers|[Rr]egister allocation failed|too much .* memory"
 # What a pass says of a layout that it does not support.
-_UNSUPPORTED = r"[Uu]nsupported|not (yet )?(supported|implemented)|NYI|only support|does not support"
+UNSUPPORTED = r"[Uu]nsupported|not (yet )?(supported|implemented)|NYI|only support|does not support"
 
 
 def unknown_arch(host: Host, arch: Target) -> Result:
@@ -124,7 +124,7 @@ def _checks_the_user(step: Step) -> bool:
 def _declines_gluon_layout(failed: Attempt) -> bool:
     """The fuzzer draws layouts freely, and any pass may decline one."""
     assert failed.cause
-    return any(step.stage == "glir" for step in failed.steps) and _says(failed.cause.problem, _UNSUPPORTED)
+    return any(step.stage == "glir" for step in failed.steps) and _says(failed.cause.problem, UNSUPPORTED)
 
 
 class Compiler:

@@ -36,7 +36,7 @@ _CARDS: dict[int | str, tuple[str, int, int, str]] = {
     "gfx1250": ("AMD gfx1250", 256, 320, ""),
 }
 _GEFORCE = {"20": 75, "30": 86, "40": 89, "50": 120}  # By series.
-_NAMED = {name: Target.from_json(processor) for processor, card in _CARDS.items() for name in card[-1].split()}
+NAMED = {name: Target.from_json(processor) for processor, card in _CARDS.items() for name in card[-1].split()}
 # One for each of the paths that Triton's passes take.
 ALL_ARCHS = tuple(map(Target.from_json, (80, 89, 90, 100, 120, "gfx90a", "gfx942", "gfx950", "gfx1100", "gfx1201")))
 
@@ -55,8 +55,8 @@ def typical_device(arch: Target) -> Device:
 def parse_arch(text: str) -> Target:
     """An architecture's name, or a card's, such as `H100` or `RTX 5090`."""
     name = re.sub(r"nvidia|geforce|tesla|amd|instinct|radeon|[\s_-]", "", text.lower().partition(":")[0])
-    if name in _NAMED:
-        return _NAMED[name]
+    if name in NAMED:
+        return NAMED[name]
     if (geforce := re.fullmatch(r"rtx(\d0)[5-9]0(?:ti)?(?:super)?d?", name)) and geforce[1] in _GEFORCE:
         return Target.sm(_GEFORCE[geforce[1]])
     if re.fullmatch(AMD_PROCESSOR, name):

@@ -118,6 +118,8 @@ class Shortfall(Enum):
     IR_DOES_NOT_FAIL = auto()
     IR_FAILS_ONLY_IN_MEMORY = auto()
     IR_CANNOT_BE_RUN = auto()
+    WRITTEN_FOR_EACH_RELEASE = auto()
+    FAILS_ON_OTHER_VALUES = auto()
 
 
 @dataclass(frozen=True)

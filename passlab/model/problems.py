@@ -227,6 +227,14 @@ class WrongPtx:
 
 
 @dataclass(frozen=True)
+class BreaksDefinition:
+    """On the emulator, one op alone does not give what its definition says."""
+
+    wrong: int  # Elements of its result. Zero where they are right as stored, and wrong in some thread's copy.
+    total: int
+
+
+@dataclass(frozen=True)
 class StaleHandle:
     """A compiled kernel is launched with an argument that it was not specialised for."""
 
@@ -287,5 +295,6 @@ Rejection = NoLaunch | ScriptStopped | CannotTry | UnknownArch | IrIsForArch | I
 Refusal = NotNvidia | GridTooLarge | TooManyToCooperate | UnevenCluster | HostPointer | NoAllocator | CudaRefuses
 Excess = TooMuchSharedMemory | TooManyThreads | TooManyRegisters | TooMuchTensorMemory
 WrongPasses = PassChangesResult | PassRangeChangesResult | KnownMiscompile | StrayAccess | FrontEndsDisagree
-WrongRun = Faulted | Hazardous | WrongPtx | StaleHandle | WrongBinary | Unsteady | Outvoted | Tied | CheckFails
+WrongOnEmulator = Hazardous | WrongPtx | BreaksDefinition
+WrongRun = Faulted | WrongOnEmulator | StaleHandle | WrongBinary | Unsteady | Outvoted | Tied | CheckFails
 Problem = Rejection | Refusal | CompileProblem | Excess | WrongPasses | WrongRun | Worded

@@ -16,6 +16,8 @@ from passlab.model.worded import Worded
 
 class Unjudged(Enum):
     NOT_ASKED = auto()
+    COPIES_NOT_CHECKED = auto()
+    UNSETTLED = auto()
     NO_GPU = auto()
     IR_NOT_READ_BACK = auto()
     NEVER_CALLED = auto()

@@ -16,6 +16,7 @@ QUOTED, PASS_CRASHED, ENDED_SILENTLY = "quoted", "pass_crashed", "ended_silently
 KNOWN_MISCOMPILE, STALE_HANDLE = "known_miscompile", "stale_handle"
 HAZARD, EMULATED_FAULT = "hazard", "emulated_fault"
 CHECK_FAILS = Symptom("check_fails")
+_ANY_BAD_INDEX = r"idx < size\(\)|Invalid index"  # Assertions of LLVM's containers.
 _SUSPECTS = {
     Suspect.GUILTY_PASS: "pass",
     Suspect.SOME_PASS: "pass",
@@ -42,6 +43,13 @@ def signature(status: Status, guilty: str | None, symptom: Symptom | None) -> Si
     return Signature(status, guilty, gist if symptom.kind == QUOTED else f"{symptom.kind}: {gist}")
 
 
+def is_vague(status: Status, symptom: Symptom | None) -> bool:
+    """Whether many bugs could fail so."""
+    if status.shows_in_running or symptom is None:
+        return status.shows_in_running
+    return symptom.kind in (ENDED_SILENTLY, PASS_CRASHED) or re.search(_ANY_BAD_INDEX, symptom.quote) is not None
+
+
 def symptom_of(problem: Problem) -> Symptom:
     """What a run computed, and where it was called, vary with the case, so they are no part of it."""
     match problem:
@@ -56,6 +64,8 @@ def symptom_of(problem: Problem) -> Symptom:
         case problems.WrongPtx(_, passes_are_right, false_hint):
             suspect = Suspect.LOWERING if passes_are_right else Suspect.PASSES_OR_LOWERING
             return Symptom(_SUSPECTS[Suspect.FALSE_HINT if false_hint else suspect])
+        case problems.BreaksDefinition():
+            return Symptom(_SUSPECTS[Suspect.LOWERING])
         case problems.Faulted():
             return Symptom("hang")
         case problems.NoLaunch():

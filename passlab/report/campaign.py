@@ -15,7 +15,7 @@ from passlab.model.status import Status
 from passlab.model.target import is_confirmed, is_emulated
 from passlab.report.json_report import dumps
 from passlab.report.wording.notes import note_words
-from passlab.report.words import counted, listing, printable
+from passlab.report.words import counted, first_line, listing, printable
 
 _MESSAGE_WIDTH = 160
 _FATES = {
@@ -31,16 +31,14 @@ _FATES = {
 }
 
 
-def _clock(seconds: float) -> str:
+def clock(seconds: float) -> str:
     return f"{int(seconds) // 60}:{int(seconds) % 60:02}"
 
 
 def progress_line(seconds: float, fates: Mapping[str, int], combinations: int, signatures: int) -> str:
     programs = sum(fates.values())
     rate = programs / max(seconds, 1)
-    return (
-        f"{_clock(seconds)}  {programs} programs ({rate:.1f}/s), {combinations} combinations, {signatures} signatures"
-    )
+    return f"{clock(seconds)}  {programs} programs ({rate:.1f}/s), {combinations} combinations, {signatures} signatures"
 
 
 def found_script(hit: Hit, script: str) -> str:
@@ -52,16 +50,19 @@ def replay_command(seed: Seed, release: str, campaign: Path | None = None) -> st
     return shlex.join(["passlab", "fuzz", "--replay", str(seed), "--triton", release, *folder])
 
 
-def _heading(bug: FoundBug) -> str:
-    found = bug.triaged
-    message = (found.message or "").splitlines()[0]
+def failure_heading(status: Status, guilty: str | None, message: str | None) -> str:
+    message = first_line(message)
     message = message if len(message) <= _MESSAGE_WIDTH else message[:_MESSAGE_WIDTH] + " ..."
-    return f"{found.status.value}{f' in {found.guilty}' if found.guilty else ''}: {message}"
+    return f"{status.value}{f' in {guilty}' if guilty else ''}: {message}"
+
+
+def _heading(bug: FoundBug) -> str:
+    return failure_heading(bug.triaged.status, bug.triaged.guilty, bug.triaged.message)
 
 
 def _lines(bug: FoundBug, folder: str) -> list[str]:
     found = bug.triaged
-    facts = [counted(found.statements or 0, "statement"), f"first seen at {_clock(bug.first_seconds)}"]
+    facts = [counted(found.statements or 0, "statement"), f"first seen at {clock(bug.first_seconds)}"]
     if found.fails_on:
         facts.append(f"fails on {listing(found.fails_on)}")
     like = [f"  like the known {listing(found.known)}"] if found.known else []
@@ -88,7 +89,7 @@ def text(summary: Summary) -> str:
         ran += f" Note: {note_words(NeverConfirmed(unconfirmed))}."
     releases = listing(map(str, summary.plan.releases))
     lines = [
-        f"{programs} programs in {_clock(summary.seconds)} on Triton {releases}: {fates}.",
+        f"{programs} programs in {clock(summary.seconds)} on Triton {releases}: {fates}.",
         ran,
         *(line for bug in summary.bugs for line in _lines(bug, summary.folder)),
     ]

@@ -19,7 +19,7 @@ from passlab.toolchain.releases import cache_folder
 
 MOST_FAILURES, MOST_FAILURE_BYTES = 1000, 100 << 20
 MOST_LIT_FOLDERS = 20
-WORK_FOLDERS = {"inductor": 200 << 20, "exec": 4 << 30}  # With the most bytes for each.
+WORK_FOLDERS = {"inductor": 200 << 20, "exec": 4 << 30, "proofs": 200 << 20}  # With the most bytes for each.
 _MEASURED_SECONDS = 3600
 _DRAFT_SECONDS = 3600  # No write takes as long, so an older draft is one of a run that was killed.
 _SAVED_NAME = re.compile(r".*-([0-9a-f]{8})\.\w+")

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from support import DATA, IMPORTS, KERNELS, OLD, passlab, repro, write
 
-from passlab.cli.main import COMMANDS
+from passlab.cli.commands import COMMANDS
 
 CHAIN = KERNELS / "right_operand_chain.py"
 FAILING_CELL = ("--triton", OLD, "--arch", "sm_90")
@@ -39,7 +39,7 @@ def by_hand(transcript, purpose, cwd=None):
 @pytest.mark.quick
 @pytest.mark.parametrize("command", COMMANDS)
 def test_every_command_has_it(command):
-    assert "--verbose" in passlab(command, "--help").out
+    assert "--verbose" in passlab(*command.split(), "--help").out
 
 
 @pytest.mark.parametrize("command", [["repro", "--no-run"], ["check"], ["emit", "--stage", "ttir"], ["layout", "show"]])

@@ -85,7 +85,7 @@ def test_what_is_no_seed_is_refused(text):
 )
 def test_random_layouts_fit_the_block_and_hold_every_element(stream, shape, warps, arch):
     layouts, shape = Layouts(Dice([stream]), warps, arch), tuple(shape)
-    held = layouts.distributed(shape, F16).to_linear(shape)
+    held = layouts.distributed(shape, F16.bits).to_linear(shape)
     assert (held.in_dims["lane"], held.in_dims["warp"]) == (arch.warp_size, warps) and held.is_surjective()
-    stored = layouts.shared(shape, I8, linear=math.prod(shape) > 1).to_linear(shape)
+    stored = layouts.shared(shape, I8.bits, linear=math.prod(shape) > 1).to_linear(shape)
     assert stored.in_dims["offset"] == math.prod(shape) and stored.is_surjective()

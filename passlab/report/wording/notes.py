@@ -38,6 +38,13 @@ _PLAIN = {
         "repro.mlir is not shrunk, and makes no lit case: with inputs that a CALL line can state, "
         "the emulator does not show this failure with this culprit"
     ),
+    Shortfall.WRITTEN_FOR_EACH_RELEASE: (
+        "no Python kernel was sought that leads to this IR, which `passlab layout prove` wrote, "
+        "and spelled anew for each release"
+    ),
+    Shortfall.FAILS_ON_OTHER_VALUES: (
+        "it failed on the values that `passlab layout prove` gives it, and not with the call in its comments"
+    ),
     Shortfall.IR_FAILS_ONLY_IN_MEMORY: (
         "repro.mlir fails in the compiler's memory, but did not when it was read back from text"
     ),

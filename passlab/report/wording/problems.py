@@ -130,6 +130,10 @@ def problem_words(problem: Problem) -> str:
             return _hazardous(problem)
         case problems.WrongPtx():
             return _wrong_ptx(problem)
+        case problems.BreaksDefinition(0):
+            return "on the emulator the stored result is right, but another thread's copy of an element is wrong"
+        case problems.BreaksDefinition(wrong, total):
+            return f"on the emulator {wrong} of the result's {total} elements are wrong"
         case problems.WrongBinary():
             return _wrong_binary(problem)
         case problems.Unsteady():

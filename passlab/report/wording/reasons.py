@@ -20,6 +20,8 @@ from passlab.report.words import counted
 _PLAIN = {
     Unjudged.NOT_ASKED: "not run",
     Unjudged.NO_GPU: "not run: no GPU",
+    Unjudged.COPIES_NOT_CHECKED: "undecided: what is stored is right, but the check of its copies does not compile",
+    Unjudged.UNSETTLED: "undecided: nothing orders two accesses, and other orders cannot show whether that does harm",
     Unjudged.IR_NOT_READ_BACK: "undecided: the release cannot read its own IR back",
     Unjudged.NEVER_CALLED: "undecided: it is never launched with arguments",
     Unjudged.OVERRIDDEN: "undecided: the script replaces its IR, so its source does not say what is right",

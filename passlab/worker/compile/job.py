@@ -132,6 +132,8 @@ class _Compilation:
             self.keep("passes", self.steering.run_flags(self.job.passes, module))
             return None
         metadata = {"target": release.target(self.job.arch), "hash": "", **options.__dict__}
+        if self.source is None and self.job.first_stage == "llir":
+            metadata.pop("cluster_dims", None)  # Up to 3.5 a pass of the stage before works it out.
         made = {}
         for stage, make in self.stages(options):
             if stage == "llir" and self.job.share:

@@ -8,24 +8,19 @@ for the same bug, and the smallest hit that does not is reduced next.
 from __future__ import annotations
 
 import dataclasses
-import re
 
 from passlab.generate.novelty import OPERATORS, ingredients
+from passlab.model import signature
 from passlab.model.campaign import Hit, Triaged, signature_of, symptom_in
 from passlab.model.codec import digest
-from passlab.model.signature import ENDED_SILENTLY, PASS_CRASHED
 from passlab.model.status import Status
 
 _KEPT = 48  # Hits in a group, each with other ingredients.
 _TRIES, _TRIES_IF_VAGUE = 3, 8
-_ANY_BAD_INDEX = r"idx < size\(\)|Invalid index"  # Assertions of LLVM's containers.
 
 
 def is_vague(failure: Hit | Triaged) -> bool:
-    symptom = symptom_in(failure)
-    if failure.status.shows_in_running or symptom is None:
-        return failure.status.shows_in_running
-    return symptom.kind in (ENDED_SILENTLY, PASS_CRASHED) or re.search(_ANY_BAD_INDEX, symptom.quote) is not None
+    return signature.is_vague(failure.status, symptom_in(failure))
 
 
 def _explains(bug: Triaged, parts: frozenset[str]) -> bool:

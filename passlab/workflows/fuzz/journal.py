@@ -1,84 +1,13 @@
-"""A campaign's one stored file: its plan, then a line for each thing done. See docs/formats.md."""
+"""The journal of a campaign."""
 
 from __future__ import annotations
 
-import contextlib
-import fcntl
-import json
-import os
-from collections.abc import Iterator, Sequence
-from pathlib import Path
-
 from passlab.model.campaign import Original, Plan, RanElsewhere, Triaged, Tried
-from passlab.model.codec import TAG, decode, encode
-from passlab.model.errors import PasslabError
-from passlab.model.files import claim, starts_with, write_file
+from passlab.workflows.journal import BaseJournal
 
-NAME, FORMAT = "campaign.jsonl", 1
-_MARKER = "passlab-campaign"
 JournalLine = Original | Tried | RanElsewhere | Triaged
-_KINDS = {kind.__name__: kind for kind in (Original, Tried, RanElsewhere, Triaged)}
 
 
-class Journal:
-    def __init__(self, folder: Path) -> None:
-        if folder.exists() and not folder.is_dir():
-            raise PasslabError(f"{folder} is not a folder")
-        self.folder, self.path = folder, folder / NAME
-        claim(self.path, starts_with(_MARKER))
-
-    @contextlib.contextmanager
-    def held(self) -> Iterator[None]:
-        """The lock goes with the process, however that ends."""
-        self.folder.mkdir(parents=True, exist_ok=True)
-        descriptor = os.open(self.folder, os.O_RDONLY)
-        try:
-            try:
-                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                raise PasslabError(f"another campaign is running in {self.folder}") from None
-            yield
-        finally:
-            os.close(descriptor)
-
-    def plan(self) -> Plan | None:
-        if not (self.path.exists() and self.path.stat().st_size):
-            return None
-        with self.path.open("rb") as file, self._reading(1):
-            head = json.loads(file.readline())
-            if head[_MARKER] > FORMAT:
-                raise PasslabError(f"{self.path} is a version {head[_MARKER]} campaign, from a newer passlab")
-            return decode(Plan, head["plan"])
-
-    def begin(self, plan: Plan, corpus: Sequence[Original]) -> None:
-        lines = [{_MARKER: FORMAT, "plan": encode(plan)}, *map(encode, corpus)]
-        write_file(self.path, "".join(json.dumps(line) + "\n" for line in lines))
-
-    def entries(self) -> Iterator[JournalLine]:
-        """A last line with no end is one that a kill cut short; its work is done again."""
-        with self.path.open("rb") as file:
-            file.readline()
-            for number, line in enumerate(file, 2):
-                if line.endswith(b"\n"):
-                    with self._reading(number):
-                        data = json.loads(line)
-                        entry: JournalLine = decode(_KINDS[data[TAG]], data)  # type: ignore[assignment]
-                    yield entry
-
-    def add(self, entry: JournalLine) -> None:
-        with self.path.open("r+b") as file:
-            end = file.seek(0, os.SEEK_END)
-            while end and os.pread(file.fileno(), 1, end - 1) != b"\n":
-                end -= 1
-            file.seek(end)
-            file.truncate()
-            file.write(json.dumps(encode(entry), separators=(",", ":")).encode() + b"\n")
-            file.flush()
-            os.fsync(file.fileno())
-
-    @contextlib.contextmanager
-    def _reading(self, line: int) -> Iterator[None]:
-        try:
-            yield
-        except (ValueError, KeyError, TypeError) as error:
-            raise PasslabError(f"line {line} of {self.path} is damaged: {error}") from None
+class Journal(BaseJournal[Plan, JournalLine]):
+    noun, version = "campaign", 1
+    plan_kind, line_kinds = Plan, (Original, Tried, RanElsewhere, Triaged)
