@@ -77,12 +77,14 @@ class CaseJudge:
         """The shared process can name no pass, so what fails there is compiled again in one of its own."""
         lab, release = self.lab, self.host.release
         text = kernel_text(case, version_tuple(release.version)[:2], checks_copies)
+        # No case calls libdevice, and reading it would take a third of the time.
+        libraries = {"libdevice": str(lab.blobs.path(lab.blobs.put("")))}
         job = CompileJob(
             case.arch,
             ir=lab.blobs.put(text),
             first_stage="llir",
             last_stage=last_stage,
-            options={"num_warps": case.warps, "num_ctas": case.ctas},
+            options={"num_warps": case.warps, "num_ctas": case.ctas, "extern_libs": libraries},
         )
         self._server = self._server or self.host.process.fork(Errand.SERVE, will_compile=True)
         compiled = attempt(lab, self._server, dataclasses.replace(job, whole=True), in_place=True)
@@ -136,7 +138,7 @@ def _verdict(compiled: Result, run: Replayed, job: ReplayJob, expected: Array, b
     if run.not_run:
         return dataclasses.replace(compiled, reason=NotRun(run.not_run))
     emulation = run.emulation
-    assert emulation and emulation.programs is None
+    assert emulation and (run.fault or emulation.programs is None)
     if emulation.witnesses:  # Two orders end differently, and the op has one right result.
         witness = emulation.witnesses[-1]
         problem = Hazardous(witness.hazard, Owner.COMPILER, witness.other_suspects)

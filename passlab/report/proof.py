@@ -7,7 +7,8 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from passlab.generate.lowerings.cases import layouts_of
+from passlab.generate.lowerings.cases import layouts_of, shape_of
+from passlab.layout import Encoding, Linear
 from passlab.layout.tiling import times
 from passlab.model.notes import NeverConfirmed
 from passlab.model.proof import PROVED, TESTED, UNDECIDED, ExaminedCase, JudgedCase, LayoutCase, LayoutOp, Proof
@@ -53,8 +54,14 @@ def case_lines(case: LayoutCase) -> list[str]:
     }
     what = " ".join([f"{case.op.value} of {times(case.shape)}x{case.element}", *filter(details.get, details)])
     cluster = f", {case.ctas} blocks" * (case.ctas > 1)
-    layouts = (f"  {role}: {each}" for role, each in layouts_of(case).items())
+    layouts = (f"  {role}: {each}{_blocks(each, shape_of(case, role))}" for role, each in layouts_of(case).items())
     return [f"{what}; {case.arch}, {counted(case.warps, 'warp')}{cluster}", *layouts]
+
+
+def _blocks(layout: Encoding, shape: tuple[int, ...]) -> str:
+    """A linear layout's own name has them."""
+    bases = () if isinstance(layout, Linear) else layout.to_linear(shape).bases["block"]
+    return "; block " + " ".join(f"({','.join(map(str, each))})" for each in bases) if bases else ""
 
 
 def _table(cases: Sequence[JudgedCase]) -> list[str]:

@@ -21,6 +21,7 @@ from concurrent.futures.process import BrokenProcessPool
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
+from passlab.ir.scan import MalformedIr
 from passlab.model.errors import Cancelled, Error, InternalError, PasslabError, disk_full
 from passlab.model.jobs import Limits
 from passlab.model.transcript import Entry, Transcript
@@ -65,6 +66,11 @@ def perform(limits: Limits, version: str, verbose: bool, job: Callable[..., T], 
         raise
     lab.forget()
     return Performed(outcome, entries)
+
+
+def is_of_the_set_up(error: Exception) -> bool:
+    """Any other is a fault of passlab's that one item of a job brought out, and need not end the job."""
+    return isinstance(error, (Error, OSError, Cancelled)) and not isinstance(error, (InternalError, MalformedIr))
 
 
 class Farm:

@@ -5,7 +5,8 @@ from __future__ import annotations
 import math
 
 from passlab.generate.lowerings.cases import ELEMENTS, POINTER, Shape, Tile, layouts_of, result_of, transposed
-from passlab.layout import DotOperand, Encoding, Mma, Slice
+from passlab.layout import Blocked, DotOperand, Encoding, Mma, Slice
+from passlab.layout.linear import log2
 from passlab.layout.spelling import Version, attribute, dialect
 from passlab.model.proof import Combine, LayoutCase, LayoutOp
 
@@ -145,8 +146,12 @@ class _Kernel:
         if bits != tile:
             value, expected = (self.cast("tt.bitcast", each, tile, bits) for each in (value, expected))
         same = self.let(f"arith.cmpi eq, {value}, {expected} : {self.type(bits)}")
-        place = ', "", "", 0' if self.release < (3, 2) else ""
-        self.write(f'tt.assert {same}, "{COPIES_AGREE}"{place} : {self.type(tile._replace(element="i1"))}')
+        condition, place = tile._replace(element="i1"), ', "", "", 0' * (self.release < (3, 2))
+        if tile.layout is None and self.release < (3, 2):  # Those assert only tensors.
+            everywhere = Blocked([1], [32], [self.case.warps], [0], ((0,),) * log2(self.case.ctas))
+            scalar, condition = condition, Tile((1,), "i1", everywhere)
+            same = self.cast("tt.splat", same, scalar, condition)
+        self.write(f'tt.assert {same}, "{COPIES_AGREE}"{place} : {self.type(condition)}')
 
     # The op.
 

@@ -8,13 +8,12 @@ import traceback
 
 from passlab.generate.novelty import combinations
 from passlab.generate.programs import generate
-from passlab.ir.scan import MalformedIr
 from passlab.judge.compiling import Compiler, without_launch
 from passlab.judge.device.gpu import find_runner
 from passlab.judge.ladder import judge_only_launch
 from passlab.judge.options import JudgeOptions
 from passlab.model.campaign import LOST, UNDECIDED, VERIFIED, Batch, Hit, Lost, Reach, Tried
-from passlab.model.errors import Cancelled, Error, InternalError
+from passlab.model.errors import InternalError
 from passlab.model.files import write_file
 from passlab.model.outcome import Result
 from passlab.model.program import Program
@@ -27,6 +26,7 @@ from passlab.session.programs import SharedServer
 from passlab.session.references import References
 from passlab.session.script import GeneratedScript
 from passlab.session.session import open_session
+from passlab.toolchain.farm import is_of_the_set_up
 from passlab.toolchain.lab import Host, Lab
 from passlab.toolchain.releases import toolchain_for
 
@@ -97,10 +97,6 @@ def _fate(result: Result) -> str:
     return result.status.value if result.status is not Status.OK else VERIFIED if result.verified else UNDECIDED
 
 
-def _is_of_the_set_up(error: Exception) -> bool:
-    return isinstance(error, (Error, OSError, Cancelled)) and not isinstance(error, (InternalError, MalformedIr))
-
-
 def try_batch(lab: Lab, batch: Batch) -> Tried:
     """One program that passlab cannot handle must not end a campaign, nor end it again at every resume."""
     outcomes, lost = [], []
@@ -109,7 +105,7 @@ def try_batch(lab: Lab, batch: Batch) -> Tried:
             try:
                 outcomes.append(_try_one(bench, batch, seed))
             except Exception as error:  # The boundary of one program's job.
-                if _is_of_the_set_up(error):
+                if is_of_the_set_up(error):
                     raise
                 bench.close()
                 lost.append(Lost(seed, batch.release, traceback.format_exc()))

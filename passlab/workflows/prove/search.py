@@ -7,6 +7,7 @@ import dataclasses
 import itertools
 import math
 import time
+import traceback
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 
 from passlab.judge.layout_case import CaseJudge, fate_of
@@ -16,7 +17,7 @@ from passlab.model.proof import UNDECIDED, JudgedBatch, JudgedCase, LayoutCase, 
 from passlab.report.proof import progress_line
 from passlab.report.wording.problems import message_of
 from passlab.report.wording.reasons import reason_words
-from passlab.toolchain.farm import Farm, Performed
+from passlab.toolchain.farm import Farm, Performed, is_of_the_set_up
 from passlab.toolchain.lab import Lab
 from passlab.toolchain.progress import Progress
 from passlab.toolchain.releases import toolchain_for
@@ -45,14 +46,23 @@ def search(state: ProofState, farm: Farm, progress: Progress, seconds: float, ca
 
 def judge_batch(lab: Lab, plan: ProofPlan, batch: int) -> JudgedBatch:
     """The job."""
-    cases = {number: case_of(plan, number) for number in range(batch * BATCH_SIZE, (batch + 1) * BATCH_SIZE)}
-    release = cases[batch * BATCH_SIZE][0]
-    with contextlib.closing(CaseJudge(lab, lab.host(toolchain_for(release), torch=False))) as judge:
-        judged = (
-            in_words(number, release, case, judge.judge(case), is_enumerated)
-            for number, (_, case, is_enumerated) in cases.items()
-        )
-        return JudgedBatch(batch, tuple(judged))
+    numbers = range(batch * BATCH_SIZE, (batch + 1) * BATCH_SIZE)
+    host = lab.host(toolchain_for(case_of(plan, numbers[0])[0]), torch=False)
+    with contextlib.closing(CaseJudge(lab, host)) as judge:
+        return JudgedBatch(batch, tuple(_judge_one(judge, plan, number) for number in numbers))
+
+
+def _judge_one(judge: CaseJudge, plan: ProofPlan, number: int) -> JudgedCase:
+    """A case that passlab cannot handle must not end the search, nor end it again at every resume."""
+    release, case, is_enumerated = case_of(plan, number)
+    try:
+        return in_words(number, release, case, judge.judge(case), is_enumerated)
+    except Exception as error:  # The boundary of one case's job.
+        if is_of_the_set_up(error):
+            raise
+        judge.close()
+        message = f"undecided: internal error (not a Triton bug)\n{traceback.format_exc()}"
+        return JudgedCase(number, release, case, UNDECIDED, is_enumerated, message=message)
 
 
 def in_words(
