@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import textwrap
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -92,6 +93,13 @@ def assert_refused(ran, *words):
     assert 1 <= len(lines) <= 2, ran.err
     for word in words:
         assert word in ran.err
+
+
+def wait_for(condition, process):
+    while not (found := condition()):
+        assert process.poll() is None, process.communicate()
+        time.sleep(0.05)
+    return found
 
 
 def site_of(release):

@@ -7,12 +7,11 @@ import signal
 import socket
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import psutil
 import pytest
-from support import DATA, KERNELS, NEW, OLD, PASSLAB, assert_refused, passlab, repro, write
+from support import DATA, KERNELS, NEW, OLD, PASSLAB, assert_refused, passlab, repro, wait_for, write
 
 from passlab.model.bundle import read_bundle
 from passlab.model.campaign import Batch, Plan
@@ -42,13 +41,6 @@ def journal(folder):
     """What was found, without when."""
     lines = [json.loads(line) for line in (folder / "campaign.jsonl").read_text().splitlines()[1:]]
     return sorted((line["number"], sorted(line["fates"].items()), json.dumps(line["hits"])) for line in lines)
-
-
-def wait_for(condition, process):
-    while not (found := condition()):
-        assert process.poll() is None, process.communicate()
-        time.sleep(0.05)
-    return found
 
 
 def running(processes):
@@ -103,6 +95,9 @@ def test_a_campaign_survives_kills_and_finds_the_same_on_a_cluster(cluster, tmp_
     busy = wait_for(lambda: [each for each in head.children(True) if "ray::perform" in name_of(each)], spread)
     busy[0].send_signal(signal.SIGKILL)
     assert spread.wait(300) == 1 and journal(there) == journal(here)
+
+    proof = ("layout", "prove", "--triton", OLD, "--cases", "32", "--no-triage", "--json", "-", "-o")
+    assert passlab(*proof, tmp_path / "a", "--ray", address, env=loopback).rows == passlab(*proof, tmp_path / "b").rows
 
     sweep = (KERNELS / "right_operand_chain.py", "--triton", OLD, "--warps", "4,8", "--save-ir", tmp_path / "ir")
     remote = repro(*sweep, "--ray", address, env=loopback)

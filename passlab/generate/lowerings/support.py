@@ -43,9 +43,18 @@ def is_supported(case: LayoutCase, release: Version) -> bool:
             attribute(layout, release)
             if not (_fits_shared if role.endswith("shared") else _fits_registers)(case, release, layout, shape):
                 return False
-        return has_op(release, case.op) and _fits_op(case, release, layouts)
+        return has_op(release, case.op) and _keeps_to_its_block(case, tiles) and _fits_op(case, release, layouts)
     except LayoutError:
         return False
+
+
+def _keeps_to_its_block(case: LayoutCase, tiles: dict[str, tuple[Encoding, Shape]]) -> bool:
+    """For an access to another block's shared memory, the barrier is up to whoever writes the IR."""
+    blocks = {role: layout.to_linear(shape).bases["block"] for role, (layout, shape) in tiles.items()}
+    accesses = [("source", "shared"), ("right", "right_shared")]
+    if case.op is not LayoutOp.DOT:
+        accesses.append(("result", "view of shared" if case.op is LayoutOp.TRANS else "shared"))
+    return all(blocks[registers] == blocks[shared] for registers, shared in accesses if shared in blocks)
 
 
 def usual_swizzle(case: LayoutCase, side: int, order: Sequence[int], cga: Vectors) -> SwizzledShared:

@@ -1,0 +1,70 @@
+import json
+import shlex
+import shutil
+import subprocess
+
+import psutil
+import pytest
+from support import DATA, NEW, OLD, PASSLAB, assert_refused, passlab, wait_for
+
+SEARCH = ["layout", "prove", "--triton", NEW, "--seed", "3", "--cases", "48", "--json", "-"]
+STORED = [
+    "layout",
+    "prove",
+    "--triton",
+    OLD,
+    "--arch",
+    "sm_90",
+    "--warps",
+    "4",
+    "--op",
+    "local_store",
+    "--seed",
+    "5",
+]
+
+
+def test_a_killed_proof_resumes_and_one_that_ended_starts_afresh(tmp_path):
+    first = psutil.Popen([*PASSLAB, *SEARCH, "--jobs", "1", "-o", tmp_path], stdout=subprocess.DEVNULL)
+    journal = tmp_path / "proof.jsonl"
+    wait_for(lambda: journal.exists() and journal.read_text().count("\n") > 1, first)
+    first.kill()
+    first.wait()
+    resumed = passlab(*SEARCH, "-o", tmp_path)
+    assert resumed.status == 0 and resumed.json["resumed"] in (16, 32)
+    assert [row["case"] for row in resumed.rows] == list(range(48))
+    accepted = [row for row in resumed.rows if row["status"] != "rejected"]
+    assert len(accepted) > 40 and all((row["status"], row["verified"]) == ("ok", True) for row in accepted)
+    assert {row["op"] for row in accepted if row["proved"]}.isdisjoint({"reduce", "scan", "gather", "dot"})
+    assert_refused(passlab(*SEARCH, "-o", tmp_path, "--seed", "4"), "another --seed")
+    for _ in range(2):
+        again = passlab(*SEARCH, "--cases", "16")
+        assert (again.json["resumed"], again.rows) == (0, resumed.rows[:16])
+
+
+def test_a_stored_proof_opens_and_its_wrong_case_is_shrunk_drawn_and_reported(tmp_path):
+    shutil.copy(DATA / "proof_v1.jsonl", tmp_path / "proof.jsonl")
+    ran = passlab(*STORED, "--cases", "16", "-o", tmp_path, "--json", tmp_path / "out.json")
+    found = json.loads((tmp_path / "out.json").read_text())
+    (bug,) = found["bugs"]
+    assert (ran.status, found["resumed"], bug["status"], bug["fails_on"]) == (1, 4, "wrong_result", [OLD])
+    assert all(row["report"] == bug["folder"] for row in found["results"] if row["status"] == "wrong_result")
+    issue = (tmp_path / bug["folder"] / "issue.md").read_text()
+    for words in ("triton_gpu.local_alloc", "promised  offset", "real      offset"):
+        assert words in ran.out and words in issue
+    assert "It is a regression: 3.1.0 passes" in issue
+    command = next(line for line in issue.splitlines() if line.startswith("passlab repro"))
+    (row,) = passlab(*shlex.split(command)[1:], "--json", "-", cwd=tmp_path / bug["folder"]).rows
+    assert (row["status"], row["op"]) == ("wrong_result", "triton_gpu.local_alloc")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        (["--arch", "mi300x"], "not gfx942"),
+        (["--op", "sort"], "convert_layout"),
+        (["--op", "gather", "--triton", OLD], "has no gather"),
+    ],
+)
+def test_what_cannot_be_proved_is_refused(arguments, words):
+    assert_refused(passlab("layout", "prove", *arguments), words)
