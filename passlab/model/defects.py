@@ -52,4 +52,16 @@ class StmatrixUnfit:
     least_width: int
 
 
-KnownDefect = MaskInOtherLayout | MmaToMma | StmatrixAborts | StmatrixMisplaces | StmatrixUnfit
+class Trigger(Enum):
+    """What may set off a known bug."""
+
+    REDUCTION_CANNOT_LEAVE_LOOP = auto()
+    UPDATED_BEFORE_INNER_LOOP_ENDS = auto()
+    ATOMIC_MAY_OVERWRITE_OPERAND = auto()
+    SUM_IS_NO_DOT = auto()
+    DOT_WITH_WRONG_ACCUMULATOR = auto()
+    CAST_BETWEEN_FP8_TYPES = auto()
+    GATHER_SPANS_WARPS = auto()
+
+
+KnownDefect = Trigger | MaskInOtherLayout | MmaToMma | StmatrixAborts | StmatrixMisplaces | StmatrixUnfit

@@ -27,10 +27,20 @@ class Defect:
 class Patch:
     name: str
     releases: tuple[tuple[int, int], ...]
-    when: str  # LOWERING, for finished TTGIR; or the pass whose invalid output it mends.
+    when: str  # LOWERING, for finished TTGIR; or the pass whose invalid output it mends, unless it is a precaution.
     sign: str  # A pattern that IR must match to be worth parsing. It is tried before that pass.
     find: Callable[[Op, tuple[int, ...]], Iterable[Defect]]  # Given the module and the release.
     mend: Callable[[Op, Op], None]  # Given the module and a defect's op.
+    # It changes a pass's input. What it finds need not go wrong, so it looks only when asked, and accuses no cell.
+    is_precaution: bool = False
+
+
+def releases(first: tuple[int, int], last: tuple[int, int]) -> tuple[tuple[int, int], ...]:
+    return tuple((first[0], minor) for minor in range(first[1], last[1] + 1))
+
+
+def is_for_nvidia(module: Op) -> bool:
+    return any(name.endswith(".target") and "cuda:" in (value or "") for name, value in module.attributes.items())
 
 
 def encoding_of(value: Value) -> Encoding:

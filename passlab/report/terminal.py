@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from passlab.model.cell import Cell, Release
+from passlab.model.defects import Trigger
 from passlab.model.files import line_of
 from passlab.model.notes import BundleWritten
 from passlab.model.outcome import Result, Sweep
@@ -19,6 +20,7 @@ from passlab.report.explanation import explain
 from passlab.report.matrix import Paint, matrix
 from passlab.report.meaning import FailureGroup
 from passlab.report.recovered_map import op_lines
+from passlab.report.wording.defects import defect_words
 from passlab.report.wording.notes import note_lines
 from passlab.report.wording.problems import message_of
 from passlab.report.wording.reasons import reason_words
@@ -131,10 +133,11 @@ def _sizes(group: FailureGroup) -> list[str]:
 
 def _patching(sweep: Sweep) -> list[str]:
     lines = []
-    mended = collections.Counter(
-        name for each in sweep.results for name in {d.patch for d in each.diagnoses if d.mended}
-    )
+    diagnoses = [[each for each in result.diagnoses if each.mended] for result in sweep.results]
+    mended = collections.Counter(name for found in diagnoses for name in {each.patch for each in found})
     lines += [f"The {name} patch changed {counted(count, 'cell')}." for name, count in mended.items()]
+    for each in (each for found in diagnoses for each in found if isinstance(each.reason, Trigger)):
+        lines.append(f"  {f'{place(each.location)}: ' if each.location else ''}{defect_words(each.reason)}")
     if any(isinstance(each.message, KnownMiscompile) for each in sweep.results):
         lines.append("--patch repairs the known miscompile.")
     return [printable(line) for line in dict.fromkeys(lines)]

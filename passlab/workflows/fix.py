@@ -31,7 +31,6 @@ from passlab.model.remedy import (
 )
 from passlab.model.status import Depth, Status
 from passlab.model.target import Target
-from passlab.patches import patches_for
 from passlab.report.meaning import FailureGroup, good_releases
 from passlab.report.wording.changes import advice_for
 from passlab.session.axes import Axes, fetch_available, for_each_release_and_arch
@@ -174,8 +173,9 @@ def _changed(session: Session, cell: Cell, change: Change) -> tuple[Session, Cel
 
 
 def _changes_to_try(session: Session, failure: Result) -> Iterator[Change]:
-    if patches_for(version_tuple(failure.cell.release.version)) and failure.diagnoses:
-        yield ApplyPatches(tuple(dict.fromkeys(each.patch for each in failure.diagnoses)))
+    patched = dataclasses.replace(session, policy=Policy(patch=True))
+    if mended := patched.compile(patched.job(_here(session, failure.cell), last_stage="llir")).diagnoses:
+        yield ApplyPatches(tuple(dict.fromkeys(each.patch for each in mended)))
     if failure.cell.launch and session.subject.built_in(failure.cell.launch)[1]:
         return  # TTGIR has its options built in, and its optional passes behind it.
     slow = failure.status is Status.TIMEOUT

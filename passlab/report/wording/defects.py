@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from passlab.model import defects
-from passlab.model.defects import KnownDefect, StmatrixNeed
+from passlab.model.defects import KnownDefect, StmatrixNeed, Trigger
 from passlab.model.worded import Worded
 
 _NEEDS = {
@@ -11,12 +11,23 @@ _NEEDS = {
     StmatrixNeed.ROWS_FOR_EACH_WARP: "16 rows for each row of warps",
     StmatrixNeed.WARPS_SPAN_COLUMNS: "the warps to span all columns",
 }
+_TRIGGERS = {
+    Trigger.REDUCTION_CANNOT_LEAVE_LOOP: "a reduction would be moved out of a loop that does more with its total",
+    Trigger.UPDATED_BEFORE_INNER_LOOP_ENDS: "a value that a flattened loop carries would change within its inner loop",
+    Trigger.ATOMIC_MAY_OVERWRITE_OPERAND: "an atomic's result may share a register with its operand, and zero it",
+    Trigger.SUM_IS_NO_DOT: "a sum of broadcast products along another axis would be taken for a dot",
+    Trigger.DOT_WITH_WRONG_ACCUMULATOR: "a sum of broadcast products would become a dot of mixed types",
+    Trigger.CAST_BETWEEN_FP8_TYPES: "there is no lowering of a cast from one fp8 type to another",
+    Trigger.GATHER_SPANS_WARPS: "a gather with more indices than elements would be spread over warps",
+}
 
 
 def defect_words(defect: KnownDefect | Worded) -> str:
     match defect:
         case Worded(text):
             return text
+        case Trigger():
+            return _TRIGGERS[defect]
         case defects.MaskInOtherLayout(mask, values):
             return (
                 f"the pipeliner widened a masked load to {mask} for its async copy, and gave that mask to the select "

@@ -56,7 +56,8 @@ def _wrap(backend: Any) -> None:
 
 def _explain_error(mended: Diagnosis) -> None:
     """A patch that mends a pass's output runs after Triton has printed an error about it."""
-    if any(each.name == mended.patch and each.when != LOWERING for each in patches_for(release.version())):
+    (patch,) = (each for each in patches_for(release.version()) if each.name == mended.patch)
+    if patch.when != LOWERING and not patch.is_precaution:
         print(f"passlab: the {mended.patch} patch has mended the error above", file=sys.stderr)
 
 

@@ -42,7 +42,9 @@ class Steering:
         after: Callable[[stepping.Pass, Any], None] = lambda each, module: None,
     ) -> None:
         self.policy, self.announce, self.report, self.after = policy, announce, report, after
-        self.patches = patches_for(release.version()) if policy.patch or report else ()
+        self.patches = [
+            each for each in patches_for(release.version()) if policy.patch or (report and not each.is_precaution)
+        ]
         self.quiet = quiet
         self.ir_name = ir_name
         self.module: Any = None
@@ -54,7 +56,11 @@ class Steering:
         given = self.module
         with stepping.passes_run_by(self.run_passes):
             made = make(given, metadata)
-        return self.module if made is given else made
+        if made is not given:
+            return made
+        if self.module is not given and stage in ("ttgir", "glir") and "tensordesc_meta" in metadata:
+            metadata["tensordesc_meta"] = self.module.get_tensordesc_metadata()  # The stage has asked the old module.
+        return self.module
 
     def run_flags(self, flags: Sequence[str], module: Any) -> Any:
         self.module = module
@@ -76,6 +82,9 @@ class Steering:
 
     def run_pass(self, each: stepping.Pass) -> None:
         due = self.due(each.name)
+        if precautions := [patch for patch in due if patch.is_precaution]:
+            self.mend(precautions, stepping.generic_form(self.module.str(), self.ir_name))
+            due = [patch for patch in due if not patch.is_precaution]
         self.announce(each, self.module)
         with _stderr_held() if due and self.policy.patch and self.quiet else contextlib.nullcontext() as held:
             try:

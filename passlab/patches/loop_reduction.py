@@ -1,0 +1,73 @@
+"""Reductions in a loop that `tritongpu-optimize-thread-locality` would move out of it, though that is not valid.
+
+The pass leaves each thread its own partial result until the loop ends. That holds only if the loop does nothing with
+its total but combine it with the reduction, by the reduction's own op. It checks none of this. It does want a load as
+the reduction's operand, so a conversion that changes nothing keeps it away, and a later pass drops that.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from passlab.ir.tree import Op, Value, users
+from passlab.ir.types import shaped
+from passlab.layout import Blocked
+from passlab.model.defects import Trigger
+from passlab.patches.patch import Defect, Patch, convert_operand, encoding_of, releases
+
+_COMBINERS = tuple(f"arith.{name}" for name in ("addf", "mulf", "maximumf", "maxnumf", "minimumf", "minnumf"))
+Users = dict[Value, list[Op]]
+
+
+def find(module: Op, release: tuple[int, ...]) -> Iterator[Defect]:
+    used = users(module)
+    for loop in (op for op in module.walk() if op.name == "scf.for"):
+        for op in loop.body.ops:
+            if (position := _position_if_moved(op, loop, used)) is not None and not _may_move(op, loop, position, used):
+                yield Defect(op, Trigger.REDUCTION_CANNOT_LEAVE_LOOP)
+
+
+def _position_if_moved(op: Op, loop: Op, used: Users) -> int | None:
+    """Among the loop's results, of the total that the pass takes it to feed."""
+    if op.name != "tt.reduce" or len(op.body.ops) != 2 or op.body.ops[0].name not in _COMBINERS:
+        return None
+    source, axis = op.operands[0], op.integer("axis")
+    if not _is_made_by(source, "tt.load") or axis == 0 or axis != len(shaped(source.type).shape) - 1:
+        return None
+    layout, readers = encoding_of(source), used.get(op.results[0], [])
+    if not isinstance(layout, Blocked) or len(readers) != 1:
+        return None
+    threads = layout.threads_per_warp[axis] * layout.warps_per_cta[axis]
+    if layout.size_per_thread[axis] == 1 and shaped(source.type).shape[axis] <= threads:
+        return None
+    results, end = readers[0].results, loop.body.ops[-1]
+    if [user for each in results for user in used.get(each, [])] != [end]:
+        return None
+    position = next(at for at, each in enumerate(end.operands) if each in results)
+    return position if _is_made_by(loop.operands[3 + position], "arith.constant") else None
+
+
+def _may_move(op: Op, loop: Op, position: int, used: Users) -> bool:
+    (update,), total = used[op.results[0]], loop.body.arguments[1 + position]
+    is_plain = update.name == op.body.ops[0].name and used.get(total) == [update]
+    return is_plain and len(used.get(loop.results[position], [])) == 1
+
+
+def _is_made_by(value: Value, name: str) -> bool:
+    return isinstance(value.owner, Op) and value.owner.name == name
+
+
+def mend(module: Op, op: Op) -> None:
+    convert_operand(module, op, 0, shaped(op.operands[0].type).layout or "")
+
+
+_SIGN = r"(?s)scf\.for.*tt\.reduce"
+PATCH = Patch(
+    "loop-reduction",
+    releases((3, 0), (3, 9)),
+    "tritongpu-optimize-thread-locality",
+    _SIGN,
+    find,
+    mend,
+    is_precaution=True,
+)
