@@ -39,6 +39,7 @@ BUGS = (
     *("sum_of_row_peaks", "row_total_snapshots", "decayed_row_totals", "last_frame_peak", "first_row_flag"),
     *("running_checkpoint", "guarded_atomic_add", "half_outer_contraction", "weighted_row_sums", "fp8_recode"),
     "codebook_lookup",
+    "numbered_row_totals",
 )
 POLICIES = Policy(), Policy(patch=True)
 

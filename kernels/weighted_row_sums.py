@@ -17,5 +17,3 @@ b = (torch.arange(256, device="cuda") % 5).float().reshape(16, 16)
 out = torch.empty_like(a)
 weigh[(1,)](a, b, out, N=16)
 torch.testing.assert_close(out, a * b.sum(1))
-
-# BUG: 3.0-3.7 triton-combine: wrong_result

@@ -1,7 +1,6 @@
 """For each patch that is a precaution, kernels on both sides of its bug. Each has small whole numbers as data."""
 
 import itertools
-import random
 import textwrap
 
 HEAD = """\
@@ -44,12 +43,13 @@ def loop_reductions():
 
 def flattened_loops():
     news = ("0", "n", "row", "early", "inner", "a + 1", "b", "n + 1")
-    for first, second, read in itertools.product(news, ("b", "a", "inner + b"), ("inner loop", "prologue", "epilogue")):
+    starts = {"inner loop": "row", "prologue": "a", "epilogue": "0"}
+    for first, second, read in itertools.product(news, ("b", "a", "inner + b"), starts):
         yield kernel(
             f"""
             a, b = n + 5, n + 7
             for row in tl.range(n, flatten=True):
-                early, inner = row * 3, {"a" if read == "prologue" else "row"}
+                early, inner = row * 3, {starts[read]}
                 for column in range(n + 1):
                     inner += tl.load(x + early + column) {"+ a" * (read == "inner loop")}
                 tl.store(out + row, inner + b {"+ a" * (read == "epilogue")})
@@ -126,13 +126,14 @@ FAMILIES = {
 }
 
 
-def script(most=None, seed=0):
-    """With up to `most` kernels of each family, which each is named for."""
+def script(names=None):
+    """With all kernels, or those of these names. Each is named for its family and its place there."""
     parts = [HEAD]
     for patch, family in FAMILIES.items():
-        members = list(enumerate(family()))
-        for number, (body, dtype, out, options, largest) in random.Random(seed).sample(members, len(members))[:most]:
+        for number, (body, dtype, out, options, largest) in enumerate(family()):
             name = f"{patch.replace('-', '_')}_{number}"
+            if names is not None and name not in names:
+                continue
             parts.append(f"@triton.jit\ndef {name}(x, y, out, n):\n{textwrap.indent(body, '    ')}\n")
             parts.append(f"{name}[(1,)](numbers({dtype}, {largest}), numbers({dtype}), numbers({out}), 3{options})\n")
     return "\n\n".join(parts)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import functools
 import importlib
 import os
 from collections.abc import Sequence
@@ -13,13 +14,25 @@ from passlab.cli.commands import COMMANDS, module_of, split_command
 from passlab.cli.options import Parser
 from passlab.model.cards import ALL_ARCHS, NAMED
 from passlab.model.jobs import OPTIONAL_PASSES
+from passlab.model.proof import LayoutOp
 from passlab.toolchain import releases
 
+_RELEASES, _ARCHS = (*releases.ALL, "all"), (*map(str, sorted({*ALL_ARCHS, *NAMED.values()})), *NAMED, "all")
 _VALUES: dict[str, Sequence[str]] = {
-    "triton": (*releases.ALL, "all"),
-    "arch": (*map(str, ALL_ARCHS), *NAMED, "all"),
+    "triton": _RELEASES,
+    "releases": _RELEASES,
+    "arch": _ARCHS,
     "skip_pass": OPTIONAL_PASSES,
+    "op": [each.value for each in LayoutOp],
 }
+
+
+def _in_a_list(values: Sequence[str], prefix: str, **context: object) -> list[str]:
+    """Of those that the last item after a comma could be; or of files, for what starts as a path does."""
+    if prefix.startswith((".", "/", "~")):
+        return list(argcomplete.FilesCompleter()(prefix))
+    earlier, comma, _ = prefix.rpartition(",")
+    return [earlier + comma + each for each in values]
 
 
 def make_parser() -> Parser:
@@ -45,5 +58,5 @@ def complete() -> None:
         chosen.add_argument("command", choices=[each for each in COMMANDS if " " not in each])
     for action in chosen._actions:
         if action.dest in _VALUES:
-            action.completer = argcomplete.ChoicesCompleter(_VALUES[action.dest])
+            action.completer = functools.partial(_in_a_list, _VALUES[action.dest])
     argcomplete.autocomplete(chosen, always_complete_options=False)

@@ -6,11 +6,12 @@ from pathlib import Path
 
 from passlab.cli.options import Parser, axes_of, lab_of
 from passlab.cli.output import claim_json, deliver
-from passlab.model.proof import LayoutOp
+from passlab.model.cell import Release
+from passlab.model.proof import LayoutCase, LayoutOp
 from passlab.report import proof as shown
 from passlab.workflows.options import amount, count, several
 from passlab.workflows.prove.plan import case_of, plan_for
-from passlab.workflows.prove.run import ProveOptions, prove
+from passlab.workflows.prove.run import ProveOptions, prove, stored_case
 from passlab.workflows.prove.stated import stated_case
 
 _MINUTES, _SHRINKING_SECONDS = 5, 20
@@ -33,7 +34,7 @@ def make_parser() -> Parser:
     add("--op", type=several(_op), action="extend", default=[], metavar="OP,...", help=f"only these, of {_OPS}")
     add("-o", "--output", type=Path, metavar="DIR", help="for the journal and the reports (default: in the cache)")
     add("--no-triage", action="store_true", help="only search; running again without it writes the reports")
-    add("--show", type=lambda text: count(text, 0), metavar="N", help="print that case as IR, with no search")
+    add("--show", type=lambda text: count(text, 0), metavar="N", help="print that case, of the proof in -o, as IR")
     parser.add_json()
     parser.add_ray()
     parser.add_cells(left_out="is varied")
@@ -43,12 +44,13 @@ def make_parser() -> Parser:
 def main(arguments: list[str]) -> int:
     options = make_parser().parse_args(arguments)
     claim_json(options.json)
+    if options.show is not None and options.output:
+        judged = stored_case(options.output, options.show)
+        return _show(judged.release, judged.case)
     with lab_of(options) as lab:
         plan = plan_for(lab, axes_of(options), options.seed, tuple(sorted(set(options.op))))
         if options.show is not None:
-            release, case, _ = case_of(plan, options.show)
-            print(f"// For Triton {release.version}.\n{stated_case(case, release)}", end="")
-            return 0
+            return _show(*case_of(plan, options.show)[:2])
         seconds = 60 * (options.minutes or (math.inf if options.cases else _MINUTES))
         shrinking = None if options.no_triage else _SHRINKING_SECONDS
         proof = prove(
@@ -56,3 +58,8 @@ def main(arguments: list[str]) -> int:
         )
     deliver(shown.text(proof), shown.as_json(proof), options.json)
     return proof.exit_status
+
+
+def _show(release: Release, case: LayoutCase) -> int:
+    print(f"// For Triton {release.version}.\n{stated_case(case, release)}", end="")
+    return 0

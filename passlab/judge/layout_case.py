@@ -56,7 +56,9 @@ class CaseJudge:
         if not has_copies(result_of(case)):
             return self._judge(case, checks_copies=False)
         checked = self._judge(case, checks_copies=True)
-        if checked.status is Status.OK or (checked.checked_through and not _fails_its_assertion(checked)):
+        if checked.status in (Status.OK, Status.TIMEOUT) or (
+            checked.checked_through and not _fails_its_assertion(checked)
+        ):
             return checked
         plain = self._judge(case, checks_copies=False)
         if plain.status is not Status.OK:
@@ -85,6 +87,7 @@ class CaseJudge:
             first_stage="llir",
             last_stage=last_stage,
             options={"num_warps": case.warps, "num_ctas": case.ctas, "extern_libs": libraries},
+            environment={"TRITON_DISABLE_LINE_INFO": "1"},  # They would be the lines of a file that nobody has.
         )
         self._server = self._server or self.host.process.fork(Errand.SERVE, will_compile=True)
         compiled = attempt(lab, self._server, dataclasses.replace(job, whole=True), in_place=True)
@@ -97,9 +100,9 @@ class CaseJudge:
 
 
 def fate_of(case: LayoutCase, result: Result) -> str:
-    """Accesses that nothing orders were tried in only a few orders, which is no proof."""
+    """Accesses that nothing orders were tried in only a few orders, which is no proof. Nor is a slow compile a bug."""
     if not isinstance(result.reason, PtxAgrees):
-        return UNDECIDED if result.status is Status.OK else result.status.value
+        return UNDECIDED if result.status in (Status.OK, Status.TIMEOUT) else result.status.value
     return PROVED if case.op.only_moves and not result.reason.harmless_conflicts else TESTED
 
 

@@ -57,6 +57,7 @@ class Trigger(Enum):
 
     REDUCTION_CANNOT_LEAVE_LOOP = auto()
     UPDATED_BEFORE_INNER_LOOP_ENDS = auto()
+    STARTS_AS_OUTER_COUNTER = auto()
     ATOMIC_MAY_OVERWRITE_OPERAND = auto()
     SUM_IS_NO_DOT = auto()
     DOT_WITH_WRONG_ACCUMULATOR = auto()

@@ -119,6 +119,7 @@ class Shortfall(Enum):
     IR_FAILS_ONLY_IN_MEMORY = auto()
     IR_CANNOT_BE_RUN = auto()
     WRITTEN_FOR_EACH_RELEASE = auto()
+    ASSERTS_ITS_COPIES = auto()
     FAILS_ON_OTHER_VALUES = auto()
 
 

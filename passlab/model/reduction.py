@@ -55,6 +55,7 @@ class Evidence:
     environment: Environment
     timeout: float
     not_run: tuple[Note, ...] = ()
+    case: tuple[str, ...] = ()  # What IR that passlab wrote does, in a few lines.
 
 
 @dataclass

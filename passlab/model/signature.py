@@ -64,8 +64,8 @@ def symptom_of(problem: Problem) -> Symptom:
         case problems.WrongPtx(_, passes_are_right, false_hint):
             suspect = Suspect.LOWERING if passes_are_right else Suspect.PASSES_OR_LOWERING
             return Symptom(_SUSPECTS[Suspect.FALSE_HINT if false_hint else suspect])
-        case problems.BreaksDefinition():
-            return Symptom(_SUSPECTS[Suspect.LOWERING])
+        case problems.BreaksDefinition(wrong):
+            return Symptom(_SUSPECTS[Suspect.LOWERING] if wrong else "wrong_copy")
         case problems.Faulted():
             return Symptom("hang")
         case problems.NoLaunch():

@@ -56,6 +56,4 @@ def mend(module: Op, op: Op) -> None:
     edits.insert_before(module, block.ops[block.ops.index(op) + 1], as_bits, move, back)
 
 
-PATCH = Patch(
-    "atomic-result", releases((3, 0), (3, 9)), LOWERING, r"(?s)tt\.atomic_.*(scf|cf)\.", find, mend, is_precaution=True
-)
+PATCH = Patch("atomic-result", releases((3, 0), (3, 9)), LOWERING, r"tt\.atomic_", find, mend, is_precaution=True)

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from passlab.ir.tree import Op, Value
 from passlab.ir.types import shaped
 from passlab.model.defects import Trigger
-from passlab.patches.patch import Defect, Patch, releases
+from passlab.patches.patch import Defect, Patch, made_by, releases
 
 _LEAST_SIDE = 16
 
@@ -21,12 +21,12 @@ def find(module: Op, release: tuple[int, ...]) -> Iterator[Defect]:
     for op in module.walk():
         if op.name != "tt.reduce" or [each.name for each in op.body.ops[:-1]] != ["arith.addf"]:
             continue
-        product, kind = _made_by(op.operands[0], "arith.mulf"), shaped(op.operands[0].type)
-        if not product or [_new_axis(each) for each in product.operands] != [2, 0] or kind.element == "f64":
+        product, kind = made_by(op.operands[0], "arith.mulf"), shaped(op.operands[0].type)
+        if not product or len(kind.shape) < 3 or min(kind.shape[0], kind.shape[2]) < _LEAST_SIDE:
+            continue
+        if kind.element == "f64" or not all(map(_is_broadcast_along, product.operands, (2, 0))):
             continue
         is_a_dot = len(kind.shape) == 3 and op.integer("axis") == 1
-        if min(kind.shape[0], kind.shape[2]) < _LEAST_SIDE:
-            continue
         if is_a_dot and kind.element != "f32":
             found[product] = Trigger.DOT_WITH_WRONG_ACCUMULATOR
         elif not is_a_dot and release < (3, 8):
@@ -34,19 +34,14 @@ def find(module: Op, release: tuple[int, ...]) -> Iterator[Defect]:
     return (Defect(product, trigger) for product, trigger in found.items())
 
 
-def _made_by(value: Value, name: str) -> Op | None:
-    return value.owner if isinstance(value.owner, Op) and value.owner.name == name else None
-
-
-def _new_axis(factor: Value) -> int | None:
-    broadcast = _made_by(factor, "tt.broadcast")
-    expansion = broadcast and _made_by(broadcast.operands[0], "tt.expand_dims")
-    return expansion.integer("axis") if expansion else None
+def _is_broadcast_along(factor: Value, axis: int) -> bool:
+    broadcast = made_by(factor, "tt.broadcast")
+    return broadcast is not None and shaped(broadcast.operands[0].type).shape[axis] == 1
 
 
 def mend(module: Op, op: Op) -> None:
     op.operands.reverse()
 
 
-_SIGN = r"(?s)tt\.expand_dims \S+ \{axis = 2 .*tt\.reduce"
+_SIGN = r"tt\.reduce\b"
 PATCH = Patch("broadcast-product", releases((3, 0), (3, 9)), "triton-combine", _SIGN, find, mend, is_precaution=True)

@@ -3,6 +3,8 @@
 In the fused loop, the code after the inner loop runs under a condition, and so the values that it makes change once
 for each outer iteration. Any other value that the outer loop yields changes at every step. The repair yields it through
 a select at the loop's end, whose condition is constant. The loop is still flattened, and the select then folds.
+
+An inner value that starts as the outer counter gets such a select too, since the pass would use the counter too early.
 """
 
 from __future__ import annotations
@@ -19,16 +21,25 @@ _PURE = ("arith.", "math.", "tt.addptr", "tt.splat", "tt.broadcast", "tt.expand_
 
 def find(module: Op, release: tuple[int, ...]) -> Iterator[Defect]:
     for op in module.walk():
-        if op.name == "scf.for" and op.has("tt.flatten") and _mishandled(op, may_yield_twice=release >= (3, 9)):
+        if not (inner := _inner_loop(op)):
+            continue
+        if _mishandled(op, inner, may_yield_twice=release >= (3, 9)):
             yield Defect(op, Trigger.UPDATED_BEFORE_INNER_LOOP_ENDS)
+        elif op.body.arguments[0] in inner.operands[3:]:
+            yield Defect(op, Trigger.STARTS_AS_OUTER_COUNTER)
 
 
-def _mishandled(outer: Op, may_yield_twice: bool = False) -> list[int]:
-    """Positions among its results."""
+def _inner_loop(outer: Op) -> Op | None:
+    """Of a nest that the pass fuses."""
+    if outer.name != "scf.for" or not outer.has("tt.flatten"):
+        return None
     nested = [op for op in outer.walk() if op.name == "scf.for" and op is not outer]
-    if len(nested) != 1 or nested[0] not in outer.body.ops:
-        return []
-    (inner,), used, carried, end = nested, users(outer), outer.body.arguments[1:], outer.body.ops[-1]
+    return nested[0] if len(nested) == 1 and nested[0] in outer.body.ops else None
+
+
+def _mishandled(outer: Op, inner: Op, may_yield_twice: bool = False) -> list[int]:
+    """Positions among its results."""
+    used, carried, end = users(outer), outer.body.arguments[1:], outer.body.ops[-1]
     epilogue = _epilogue(outer, inner, used)
     late = epilogue | set(inner.walk()) - {inner}
     found = []
@@ -60,14 +71,16 @@ def _varies(value: Value, loop: Op) -> bool:
 
 
 def mend(module: Op, op: Op) -> None:
-    end, always = op.body.ops[-1], edits.constant("i1", 1)
-    assert always
+    inner, always = _inner_loop(op), edits.constant("i1", 1)
+    assert inner and always
+    counter, *carried = op.body.arguments
     edits.insert_before(module, op, always)
-    for position in _mishandled(op):
-        old, new = op.body.arguments[1 + position], end.operands[position]
-        select = Op.make("arith.select", [always.results[0], new, old], [new.type], end.loc)
-        edits.insert_before(op, end, select)
-        end.operands[position] = select.results[0]
+    selects = [(op.body.ops[-1], position, carried[position]) for position in _mishandled(op, inner)]
+    selects += [(inner, at, counter) for at, value in enumerate(inner.operands) if at >= 3 and value is counter]
+    for user, at, other in selects:
+        select = Op.make("arith.select", [always.results[0], user.operands[at], other], [other.type], user.loc)
+        edits.insert_before(op, user, select)
+        user.operands[at] = select.results[0]
 
 
 PATCH = Patch(

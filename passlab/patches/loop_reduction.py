@@ -13,7 +13,7 @@ from passlab.ir.tree import Op, Value, users
 from passlab.ir.types import shaped
 from passlab.layout import Blocked
 from passlab.model.defects import Trigger
-from passlab.patches.patch import Defect, Patch, convert_operand, encoding_of, releases
+from passlab.patches.patch import Defect, Patch, convert_operand, encoding_of, made_by, releases
 
 _COMBINERS = tuple(f"arith.{name}" for name in ("addf", "mulf", "maximumf", "maxnumf", "minimumf", "minnumf"))
 Users = dict[Value, list[Op]]
@@ -32,7 +32,7 @@ def _position_if_moved(op: Op, loop: Op, used: Users) -> int | None:
     if op.name != "tt.reduce" or len(op.body.ops) != 2 or op.body.ops[0].name not in _COMBINERS:
         return None
     source, axis = op.operands[0], op.integer("axis")
-    if not _is_made_by(source, "tt.load") or axis == 0 or axis != len(shaped(source.type).shape) - 1:
+    if not made_by(source, "tt.load") or axis == 0 or axis != len(shaped(source.type).shape) - 1:
         return None
     layout, readers = encoding_of(source), used.get(op.results[0], [])
     if not isinstance(layout, Blocked) or len(readers) != 1:
@@ -44,7 +44,7 @@ def _position_if_moved(op: Op, loop: Op, used: Users) -> int | None:
     if [user for each in results for user in used.get(each, [])] != [end]:
         return None
     position = next(at for at, each in enumerate(end.operands) if each in results)
-    return position if _is_made_by(loop.operands[3 + position], "arith.constant") else None
+    return position if made_by(loop.operands[3 + position], "arith.constant") else None
 
 
 def _may_move(op: Op, loop: Op, position: int, used: Users) -> bool:
@@ -53,15 +53,11 @@ def _may_move(op: Op, loop: Op, position: int, used: Users) -> bool:
     return is_plain and len(used.get(loop.results[position], [])) == 1
 
 
-def _is_made_by(value: Value, name: str) -> bool:
-    return isinstance(value.owner, Op) and value.owner.name == name
-
-
 def mend(module: Op, op: Op) -> None:
     convert_operand(module, op, 0, shaped(op.operands[0].type).layout or "")
 
 
-_SIGN = r"(?s)scf\.for.*tt\.reduce"
+_SIGN = r"tt\.reduce\b"
 PATCH = Patch(
     "loop-reduction",
     releases((3, 0), (3, 9)),

@@ -43,6 +43,10 @@ def is_for_nvidia(module: Op) -> bool:
     return any(name.endswith(".target") and "cuda:" in (value or "") for name, value in module.attributes.items())
 
 
+def made_by(value: Value, name: str) -> Op | None:
+    return value.owner if isinstance(value.owner, Op) and value.owner.name == name else None
+
+
 def encoding_of(value: Value) -> Encoding:
     kind = shaped(value.type)
     return parse_encoding(kind.layout or "", element_bits=bit_width(kind.element))

@@ -94,6 +94,7 @@ def issue(evidence: Evidence) -> str:
         *([f"**This is {fixed_words(fixed)}: upgrade.** Every release tried from there on passes."] if fixed else []),
         "### Describe the bug",
         _summary(evidence),
+        *([block("\n".join(evidence.case), "text")] if evidence.case else []),
         *_known(reduction.original),
         *([block(reduction.script, "python", "repro.py")] if reduction.script else []),
         *_error(reduction.failure),

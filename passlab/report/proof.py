@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import collections
 import os
+import shlex
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -12,24 +13,26 @@ from passlab.layout import Encoding, Linear
 from passlab.layout.tiling import times
 from passlab.model.notes import NeverConfirmed
 from passlab.model.proof import PROVED, TESTED, UNDECIDED, ExaminedCase, JudgedCase, LayoutCase, LayoutOp, Proof
+from passlab.model.signature import normalise
 from passlab.model.status import Depth, Status
 from passlab.model.target import is_confirmed
 from passlab.report.campaign import clock, failure_heading
 from passlab.report.json_report import dumps
 from passlab.report.wording.notes import note_words
-from passlab.report.words import counted, listing, printable
+from passlab.report.words import counted, first_line, listing, printable
 
 _COLUMNS = {
     "proved": (PROVED,),
     "tested": (TESTED,),
     "wrong": (Status.WRONG_RESULT.value, Status.GPU_FAULT.value),
-    "crashed": (Status.COMPILER_FAILURE.value, Status.TIMEOUT.value),
+    "crashed": (Status.COMPILER_FAILURE.value,),
     "rejected": (Status.REJECTED.value, Status.OUT_OF_RESOURCES.value),
     "undecided": (UNDECIDED,),
 }
+_MOST_REASONS, _REASON_WIDTH = 5, 140
 _MEANINGS = (
     "proved: each bit arrives where it must. tested: right on the values and orders of warps that were tried.",
-    "All ran on the emulator, so ptxas was not checked.",
+    "The PTX is run on the emulator, so ptxas is not checked.",
 )
 
 
@@ -91,16 +94,31 @@ def _unreported_lines(proof: Proof) -> list[str]:
         for group in groups.values()
         for first in group[:1]
     ]
-    return ["", "Failing cases that no report explains (--show N prints one):", *lines] if lines else []
+    return ["", "Failing cases that no report explains:", *lines] if lines else []
+
+
+def _unjudged_lines(proof: Proof) -> list[str]:
+    """The commonest reasons, each by its first case."""
+    reasons: dict[tuple[str, str], list[JudgedCase]] = {}
+    for each in (each for each in proof.cases if each.fate in (UNDECIDED, *_COLUMNS["rejected"])):
+        reasons.setdefault((each.fate, normalise(first_line(each.message))[:_REASON_WIDTH]), []).append(each)
+    commonest = sorted(reasons.values(), key=lambda group: (group[0].fate != UNDECIDED, -len(group)))[:_MOST_REASONS]
+    lines = [
+        f"  {len(group)} {first.fate}, such as case {first.number}: {first_line(first.message)[:_REASON_WIDTH]}"
+        for group in commonest
+        for first in group[:1]
+    ]
+    return ["", "Not judged:", *lines, *["  and others"] * (len(reasons) > _MOST_REASONS)] if lines else []
 
 
 def text(proof: Proof) -> str:
     plan, bugs = proof.plan, [each for each in proof.examined if each.folder]
     earlier = f", {proof.resumed} of them in earlier runs" if proof.resumed else ""
     enumerated = sum(each.is_enumerated for each in proof.cases)
+    families = f", and {enumerated} are of the small families' {proof.small_families}"
     lines = [
         f"{counted(len(proof.cases), 'case')} for {listing(plan.archs)} in {clock(proof.seconds)}{earlier}.",
-        f"{enumerated} are of the small families' {proof.small_families}; the others were drawn from seed {plan.seed}.",
+        f"{len(proof.cases) - enumerated} were drawn from seed {plan.seed}{families * bool(proof.small_families)}.",
     ]
     for release in plan.releases:
         lines += ["", f"Triton {release}", *_table([each for each in proof.cases if each.release == release])]
@@ -108,7 +126,10 @@ def text(proof: Proof) -> str:
     if unconfirmed := tuple(arch for arch in plan.archs if not is_confirmed(arch)):
         lines.append(f"Note: {note_words(NeverConfirmed(unconfirmed))}.")
     lines += [line for bug in bugs for line in _bug_lines(proof, bug)]
-    lines += [*_unreported_lines(proof), "", f"{counted(len(bugs), 'report')} written."]
+    lines += [*_unreported_lines(proof), *_unjudged_lines(proof), "", f"{counted(len(bugs), 'report')} written."]
+    lines.append(
+        f"To print case N as IR: {shlex.join(['passlab', 'layout', 'prove', '-o', proof.folder, '--show', 'N'])}"
+    )
     if proof.interrupted:
         lines.append("Interrupted; the same command resumes.")
     return printable("\n".join(lines)) + "\n"

@@ -24,6 +24,7 @@ STORED = [
 ]
 
 
+@pytest.mark.slow
 def test_a_killed_proof_resumes_and_one_that_ended_starts_afresh(tmp_path):
     first = psutil.Popen([*PASSLAB, *SEARCH, "--jobs", "1", "-o", tmp_path], stdout=subprocess.DEVNULL)
     journal = tmp_path / "proof.jsonl"
@@ -53,6 +54,10 @@ def test_a_stored_proof_opens_and_its_wrong_case_is_shrunk_drawn_and_reported(tm
     for words in ("triton_gpu.local_alloc", "promised  offset", "real      offset"):
         assert words in ran.out and words in issue
     assert "It is a regression: 3.1.0 passes" in issue
+    assert "source: mma v3(4x1 warps, instruction 16x128x16)" in issue
+    assert "// BUG: 3.2 " in (tmp_path / bug["folder"] / "repro.mlir").read_text()
+    shown = passlab("layout", "prove", "-o", tmp_path, "--show", bug["case"]).out
+    assert "128x128xf16" in shown and "#ttg." in (tmp_path / bug["folder"] / "triton-3.3.1.mlir").read_text()
     command = next(line for line in issue.splitlines() if line.startswith("passlab repro"))
     (row,) = passlab(*shlex.split(command)[1:], "--json", "-", cwd=tmp_path / bug["folder"]).rows
     assert (row["status"], row["op"]) == ("wrong_result", "triton_gpu.local_alloc")
@@ -63,8 +68,15 @@ def test_a_stored_proof_opens_and_its_wrong_case_is_shrunk_drawn_and_reported(tm
     [
         (["--arch", "mi300x"], "not gfx942"),
         (["--op", "sort"], "convert_layout"),
+        (["--memory", "0.01"], "1 GB"),
         (["--op", "gather", "--triton", OLD], "has no gather"),
     ],
 )
 def test_what_cannot_be_proved_is_refused(arguments, words):
     assert_refused(passlab("layout", "prove", *arguments), words)
+
+
+def test_a_compile_that_is_cut_short_is_undecided_and_says_why(tmp_path):
+    ran = passlab("layout", "prove", "--cases", "16", "--arch", "all", "--timeout", "0.001", "-o", tmp_path)
+    assert ran.status == 2 and "16 undecided, such as case 0: still compiling" in ran.out
+    assert "for sm_80, sm_89, sm_90 and sm_120" in ran.out

@@ -14,6 +14,7 @@ _NEEDS = {
 _TRIGGERS = {
     Trigger.REDUCTION_CANNOT_LEAVE_LOOP: "a reduction would be moved out of a loop that does more with its total",
     Trigger.UPDATED_BEFORE_INNER_LOOP_ENDS: "a value that a flattened loop carries would change within its inner loop",
+    Trigger.STARTS_AS_OUTER_COUNTER: "in a flattened loop, a value of the inner loop starts as the outer counter",
     Trigger.ATOMIC_MAY_OVERWRITE_OPERAND: "an atomic's result may share a register with its operand, and zero it",
     Trigger.SUM_IS_NO_DOT: "a sum of broadcast products along another axis would be taken for a dot",
     Trigger.DOT_WITH_WRONG_ACCUMULATOR: "a sum of broadcast products would become a dot of mixed types",

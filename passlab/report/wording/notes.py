@@ -40,7 +40,10 @@ _PLAIN = {
     ),
     Shortfall.WRITTEN_FOR_EACH_RELEASE: (
         "no Python kernel was sought that leads to this IR, which `passlab layout prove` wrote, "
-        "and spelled anew for each release"
+        "and spelled anew for each release; the files beside repro.mlir have the other spellings"
+    ),
+    Shortfall.ASSERTS_ITS_COPIES: (
+        "no user's assertion failed: the `tt.assert` is passlab's, and shows the wrong values that no store does"
     ),
     Shortfall.FAILS_ON_OTHER_VALUES: (
         "it failed on the values that `passlab layout prove` gives it, and not with the call in its comments"

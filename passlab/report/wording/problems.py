@@ -148,8 +148,14 @@ def problem_words(problem: Problem) -> str:
 
 def _mismatch(mismatch: Mismatch) -> str:
     difference = mismatch.difference
-    first = f"[{', '.join(map(str, difference.index))}] is {difference.found:.9g}, not {difference.expected:.9g}"
+    first = (
+        f"[{', '.join(map(str, difference.index))}] is {_number(difference.found)}, not {_number(difference.expected)}"
+    )
     return f"in {mismatch.argument}, {difference.count} of {difference.total} elements differ; {first}"
+
+
+def _number(value: float) -> str:
+    return f"{value:.0f}" if 1e9 <= abs(value) < 2**53 and value % 1 == 0 else f"{value:.9g}"
 
 
 def _stray_access(stray: problems.StrayAccess) -> str:

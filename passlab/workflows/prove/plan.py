@@ -8,6 +8,7 @@ from passlab.generate.dice import Dice
 from passlab.generate.lowerings.drawing import draw
 from passlab.generate.lowerings.families import small_families
 from passlab.generate.lowerings.support import has_op
+from passlab.model.cards import ALL_ARCHS
 from passlab.model.cell import Release, version_tuple
 from passlab.model.codec import digest
 from passlab.model.errors import PasslabError
@@ -18,11 +19,16 @@ from passlab.session.axes import Axes, fetch_all, for_each_release_and_arch
 from passlab.toolchain.lab import Host, Lab
 
 BATCH_SIZE = 16
+_LEAST_MEMORY = 1 << 30
 _ENUMERATED = 4  # Of each batch, until the small families are through.
 
 
 def plan_for(lab: Lab, axes: Axes, seed: int, ops: tuple[LayoutOp, ...]) -> ProofPlan:
     archs = axes.archs or DEFAULT_ARCHS
+    if set(archs) >= set(ALL_ARCHS):
+        archs = tuple(filter(is_emulated, archs))
+    if lab.limits.memory_bytes < _LEAST_MEMORY:
+        raise PasslabError("with less than 1 GB, a compile that runs out of --memory could pass for a crash")
     if beyond := [arch for arch in archs if not is_emulated(arch)]:
         raise PasslabError(
             f"the emulator, which judges the cases, has sm_80 to sm_90 and sm_120, not {listing(beyond)}"

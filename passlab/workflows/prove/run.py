@@ -9,7 +9,7 @@ from pathlib import Path
 
 from passlab.model.codec import digest
 from passlab.model.errors import PasslabError
-from passlab.model.proof import Proof, ProofEnded, ProofPlan
+from passlab.model.proof import JudgedBatch, JudgedCase, Proof, ProofEnded, ProofPlan
 from passlab.model.version import __version__
 from passlab.report.words import listing
 from passlab.toolchain.cache import work_folder
@@ -49,6 +49,14 @@ def prove(lab: Lab, plan: ProofPlan, options: ProveOptions) -> Proof:
                 state.record(ProofEnded())
             interrupted = False
     return state.summary(interrupted)
+
+
+def stored_case(folder: Path, number: int) -> JudgedCase:
+    journal = Journal(folder)
+    batches = (each for each in journal.entries() if isinstance(each, JudgedBatch)) if journal.plan() else ()
+    if found := next((each for batch in batches for each in batch.cases if each.number == number), None):
+        return found
+    raise PasslabError(f"{folder} holds no proof with a case {number}")
 
 
 @contextlib.contextmanager

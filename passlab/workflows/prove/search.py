@@ -69,5 +69,5 @@ def in_words(
     number: int, release: Release, case: LayoutCase, result: Result, is_enumerated: bool = False
 ) -> JudgedCase:
     fate = fate_of(case, result)
-    message = reason_words(result.reason) if fate == UNDECIDED else message_of(result)
+    message = message_of(result) or (reason_words(result.reason) if fate == UNDECIDED else None)
     return JudgedCase(number, release, case, fate, is_enumerated, result.guilty, message, result.symptom)

@@ -57,7 +57,9 @@ class ProofState:
     def _take(self, entry: JournalLine) -> None:
         self.has_ended = isinstance(entry, ProofEnded)
         if isinstance(entry, ExaminedCase):
-            self.examined.append(entry)
+            is_lost = entry.folder and not (self.journal.folder / entry.folder).is_dir()  # It is then written again.
+            others = [each for each in self.examined if each.found.number != entry.found.number]
+            self.examined = others if is_lost else [*others, entry]
         elif isinstance(entry, JudgedBatch):
             self.batches[entry.number], self.seconds = entry, max(self.seconds, entry.seconds)
             self.fates.update(each.fate for each in entry.cases)

@@ -1,4 +1,4 @@
-"""Turns failing cases into reports: shrinks each, takes it up the ladder, and writes it anew for every release."""
+"""Turns failing cases into reports: chooses which to look at, and shrinks each."""
 
 from __future__ import annotations
 
@@ -8,39 +8,22 @@ import functools
 import time
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 
-from passlab.generate.lowerings.cases import has_copies, result_of
 from passlab.generate.lowerings.simpler import ingredients, simpler, size
 from passlab.generate.lowerings.support import is_supported
-from passlab.judge.ladder import judge_only_launch
 from passlab.judge.layout_case import CaseJudge
-from passlab.judge.options import JudgeOptions
-from passlab.model.cell import Cell, version_tuple
+from passlab.model.cell import version_tuple
 from passlab.model.codec import digest
 from passlab.model.files import OutputFolder
-from passlab.model.notes import Shortfall
-from passlab.model.outcome import Result
-from passlab.model.problems import NoLaunch
 from passlab.model.proof import ExaminedCase, JudgedCase, LayoutCase
-from passlab.model.reduction import Evidence, Reduction
-from passlab.model.status import Status
-from passlab.model.target import Target
 from passlab.reduce.engine import Edit, Search
-from passlab.report import issue
-from passlab.report.lit_case import lit_case
 from passlab.report.recovered_map import op_lines
-from passlab.session.axes import fetch_available, for_each_release_and_arch
-from passlab.session.ir_file import own_ir
-from passlab.session.session import open_session
 from passlab.toolchain.farm import Farm, Performed
-from passlab.toolchain.lab import Host, Lab
+from passlab.toolchain.lab import Lab
 from passlab.toolchain.progress import Progress
 from passlab.toolchain.releases import toolchain_for
+from passlab.workflows.prove.reporting import Files, report_on
 from passlab.workflows.prove.search import in_words
 from passlab.workflows.prove.state import ProofState, explains, group_of
-from passlab.workflows.prove.stated import stated_case
-from passlab.workflows.shrink.evidence import environment
-
-Files = dict[str, str]
 
 
 def triage(state: ProofState, farm: Farm, progress: Progress, seconds: float) -> None:
@@ -77,7 +60,7 @@ def examine(
     examined = ExaminedCase(found, smallest, tuple(sorted(ingredients(smallest.case))))
     if any(explains(each, smallest) for each in reported):
         return examined, {}
-    evidence = _evidence(lab, host, smallest.case, alone, search.minimal)
+    evidence, files = report_on(lab, host, smallest.case, alone, search.minimal)
     failure = evidence.reduction.failure
     examined = dataclasses.replace(
         examined,
@@ -85,7 +68,7 @@ def examine(
         folder=f"{found.case.op.value}-{found.release.version}-{digest(found.release, smallest.case)[:6]}",
         picture=tuple(op_lines(failure.op)) if failure.op else (),
     )
-    return examined, {"repro.mlir": lit_case(evidence.reduction, evidence.timeout), "issue.md": issue.issue(evidence)}
+    return examined, files
 
 
 def _shrink(judge: CaseJudge, found: JudgedCase, seconds: float) -> Search[LayoutCase]:
@@ -103,37 +86,3 @@ def _shrink(judge: CaseJudge, found: JudgedCase, seconds: float) -> Search[Layou
     search = Search(found.case, size, repr, lambda cases: list(map(if_failing, cases)), 1, time.monotonic() + seconds)
     search.run([edits])
     return search
-
-
-def _on_the_ladder(lab: Lab, host: Host, case: LayoutCase, checks_copies: bool, explain: bool = False) -> Result:
-    subject = own_ir(stated_case(case, host.release, checks_copies), ())
-    with open_session(lab, host, subject, case.arch, fill=True) as session:
-        return judge_only_launch(session, JudgeOptions(emulate=True, explain=explain, save_to=lab.scratch))
-
-
-def _evidence(lab: Lab, host: Host, case: LayoutCase, alone: Result, is_minimal: bool) -> Evidence:
-    """`alone` is the case's own result, which stands if the ladder, with its other values, finds nothing."""
-    for checks_copies in (False, True)[: 1 + has_copies(result_of(case))]:
-        if (failure := _on_the_ladder(lab, host, case, checks_copies, explain=True)).is_compiler_bug:
-            break
-    else:
-        failure = dataclasses.replace(alone, cell=failure.cell)
-    text = stated_case(case, host.release, checks_copies)
-    is_confirmed = failure.message is not alone.message
-    emulated = failure if is_confirmed and failure.status.shows_in_running else None
-    notes = (Shortfall.WRITTEN_FOR_EACH_RELEASE, *[Shortfall.FAILS_ON_OTHER_VALUES] * (not is_confirmed))
-    reduction = Reduction(failure, failure, ir=text, minimal=is_minimal, notes=notes, emulated=emulated)
-
-    def judge(other: Host, arch: Target) -> Result:
-        if not (is_supported(case, version_tuple(other.release.version)[:2]) and other.knows(arch)):
-            return Result(Cell(other.release, arch, None), Status.REJECTED, NoLaunch.LIKE_THIS_ONE)
-        if is_confirmed:
-            return _on_the_ladder(lab, other, case, checks_copies)
-        with contextlib.closing(CaseJudge(lab, other)) as own:
-            return own.judge(case)
-
-    fetched = fetch_available(lab, ["all"])
-    toolchains = list(dict.fromkeys([*fetched.toolchains, toolchain_for(host.release)]))
-    scan = for_each_release_and_arch(lab, toolchains, [case.arch], judge, torch=False, keep_hosts=True)
-    where = environment(host, case.arch, None)
-    return Evidence(reduction, tuple(scan), (), (), where, lab.limits.compile_seconds, tuple(fetched.notes))
