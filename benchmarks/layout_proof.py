@@ -116,7 +116,7 @@ def compare(path):
         def on_the_gpu(result):
             launch = result.cell.launch
             if result.binary is None:
-                return "ptxas fails"
+                return f"ptxas: {result.status.value}"
             job = ReplayJob(result.binary, result.cell.arch, launch.parameters, launch.calls[0], 1, 10)
             run, out = runner.run(job), job.call.tensors["out"]
             if run.not_run or run.fault:

@@ -54,6 +54,7 @@ def test_a_call_must_fit_its_kernel(tmp_path, old, new, words):
     assert_refused(repro(path, "--verify"), words)
 
 
+@pytest.mark.slow
 def test_a_fault_of_the_lowering_becomes_a_lit_case(tmp_path):
     (suite := tmp_path / "suite").mkdir()
     shutil.copy(ROOT / "ir_cases" / "lit.cfg.py", suite)

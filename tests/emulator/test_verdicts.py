@@ -32,6 +32,7 @@ def test_a_wrong_layout_is_recovered_and_the_patch_mends_it():
     assert_right(*verify(PRODUCT, OLD, "--patch").rows)
 
 
+@pytest.mark.slow
 def test_the_op_is_found_though_its_release_cannot_tap_a_dot_operand(tmp_path):
     body = """
         @triton.jit
@@ -170,6 +171,7 @@ def test_a_stored_bundle_is_emulated():
     assert judged and {(row["checked_through"], row["ran"]) for row in judged} == {("ptx", False)}
 
 
+@pytest.mark.slow
 def test_reductions_through_a_descriptor_agree_with_torch():
     ran = verify(DATA / "descriptor_updates.py", NEW)
     assert ran.json["notes"] == ["the script's own assertions pass on the reference's results"] and len(ran.rows) == 8

@@ -49,6 +49,7 @@ def test_output_code_and_a_kernel_pasted_without_its_imports(tmp_path):
     assert (kernels(ran), set(ran.statuses)) == ({"triton_poi_0"}, {"ok"})
 
 
+@pytest.mark.slow
 def test_a_crash_under_torch_compile_becomes_a_report_and_so_does_its_log(tmp_path):
     body = """
         @triton.jit

@@ -88,6 +88,7 @@ def test_a_config_that_is_too_large_is_a_fault_only_without_another(tmp_path):
     assert ran.out.count("bytes of shared memory") == 2
 
 
+@pytest.mark.slow
 def test_a_config_that_is_skipped_fails_no_check_and_has_no_finding(tmp_path):
     body = """
         @triton.autotune([triton.Config({"STEP": 1 << 30}, num_stages=16), triton.Config({"STEP": 0})], key=[])

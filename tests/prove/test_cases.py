@@ -153,6 +153,9 @@ def test_one_wrong_bit_and_one_wrong_copy_each_show(judge_on, monkeypatch, relea
 def test_what_computes_is_only_tested_and_what_a_release_lacks_is_rejected(judge_on):
     total = case(LayoutOp.REDUCE, "f32", (16, 64), arch=SM_80, more={"combine": Combine.SUM}, source=ROWS)
     assert fate_of(total, judge_on(OLD).judge(total)) == "tested"
+    assert (
+        fate_of(total, dataclasses.replace(judge_on(OLD).compile(total, False), status=Status.TIMEOUT)) == "undecided"
+    )
     lanes = tuple((1 << bit,) for bit in range(5))
     linear = Linear({"register": (), "lane": lanes, "warp": ((0,), (0,)), "block": ()})
     unknown = with_layouts(HELD_BY_ALL_WARPS, {**layouts_of(HELD_BY_ALL_WARPS), "source": linear})

@@ -1,4 +1,5 @@
 import json
+import re
 import shlex
 import shutil
 import subprocess
@@ -63,6 +64,15 @@ def test_a_stored_proof_opens_and_its_wrong_case_is_shrunk_drawn_and_reported(tm
     assert (row["status"], row["op"]) == ("wrong_result", "triton_gpu.local_alloc")
 
 
+def test_all_architectures_are_those_of_the_emulator_and_what_is_not_judged_says_why(tmp_path):
+    ran = passlab(
+        "layout", "prove", "--triton", NEW, "--arch", "all", "--op", "reshape", "--cases", "1", "-o", tmp_path
+    )
+    assert ran.status == 0 and "16 cases for sm_80, sm_89, sm_90 and sm_120" in ran.out
+    old = passlab("layout", "prove", "--triton", OLD, "--op", "reshape", "--cases", "1", "-o", tmp_path / "old")
+    assert re.search(r"Not judged:\n  \d+ rejected, such as case \d+: ", old.out)
+
+
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [
@@ -74,9 +84,3 @@ def test_a_stored_proof_opens_and_its_wrong_case_is_shrunk_drawn_and_reported(tm
 )
 def test_what_cannot_be_proved_is_refused(arguments, words):
     assert_refused(passlab("layout", "prove", *arguments), words)
-
-
-def test_a_compile_that_is_cut_short_is_undecided_and_says_why(tmp_path):
-    ran = passlab("layout", "prove", "--cases", "16", "--arch", "all", "--timeout", "0.001", "-o", tmp_path)
-    assert ran.status == 2 and "16 undecided, such as case 0: still compiling" in ran.out
-    assert "for sm_80, sm_89, sm_90 and sm_120" in ran.out

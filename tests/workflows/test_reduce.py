@@ -85,6 +85,7 @@ def test_a_library_kernel_becomes_a_standalone_report(tmp_path):
 
 
 @pytest.mark.skipif(sys.version_info >= (3, 13), reason="the report has rows for Triton 3.0 and 3.1")
+@pytest.mark.slow
 def test_the_whole_report_is_the_one_in_the_manual(tmp_path):
     def portable(report):
         report = re.sub(r"^- (Python|PyTorch|System|Made with): .*", r"- \1", report, flags=re.M)

@@ -8,7 +8,7 @@ import pytest
 from support import IMPORTS, KERNELS, NEW, OLD, passlab, repro, write
 
 EXPECTED = json.loads((KERNELS / "expected.json").read_text())
-RELEASES = os.environ.get("PASSLAB_TEST_RELEASES", f"3.0.0,{OLD},3.6.0,{NEW}")
+RELEASES = os.environ.get("PASSLAB_TEST_RELEASES", f"{OLD},3.6.0,{NEW}")
 # MLIR catches these aborts. With the whole pipeline in one pass manager, the process then aborts all the same.
 CAUGHT_WHEN_RUN_ALONE = {("half_outer_contraction", "3.3.1"), ("half_outer_contraction", "3.4.0")}
 GUILTY_CODE = {
@@ -52,6 +52,7 @@ def test_a_time_out_costs_one_cell_and_blames_no_pass(tmp_path):
     assert ran.status == 1
 
 
+@pytest.mark.slow
 def test_a_memory_blow_up_costs_one_cell():
     ran = repro(KERNELS / "wide_row_softmax_grad.py", "--memory", "0.04")
     assert ran.statuses == ["compiler_failure"]

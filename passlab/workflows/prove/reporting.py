@@ -11,7 +11,7 @@ from passlab.generate.lowerings.support import is_supported
 from passlab.judge.ladder import judge_only_launch
 from passlab.judge.layout_case import CaseJudge
 from passlab.judge.options import JudgeOptions
-from passlab.model.cell import Cell, Release, version_tuple
+from passlab.model.cell import Release, version_tuple
 from passlab.model.notes import Shortfall
 from passlab.model.outcome import Result
 from passlab.model.problems import NoLaunch
@@ -58,12 +58,14 @@ def report_on(lab: Lab, host: Host, case: LayoutCase, alone: Result, is_minimal:
 
     def judge(other: Host, arch: Target) -> tuple[Result, Result]:
         """The case, and then the very text, where that is this release's spelling too."""
-        unread = Result(Cell(other.release, arch, None), Status.REJECTED, NoLaunch.LIKE_THIS_ONE)
+        cell = dataclasses.replace(again.cell, release=other.release)
+        unread = Result(cell, Status.REJECTED, NoLaunch.LIKE_THIS_ONE)
         if not (is_supported(case, version_tuple(other.release.version)[:2]) and other.knows(arch)):
             return unread, unread
         is_alike = stated_case(case, other.release, checks_copies) == text
         with contextlib.closing(CaseJudge(lab, other)) as own:
-            return own.judge(case), _on_the_ladder(lab, other, arch, text) if is_alike else unread
+            anew = dataclasses.replace(own.judge(case), cell=cell)
+        return anew, _on_the_ladder(lab, other, arch, text) if is_alike else unread
 
     fetched, seconds = fetch_available(lab, ["all"]), lab.limits.compile_seconds
     toolchains = list(dict.fromkeys([*fetched.toolchains, toolchain_for(host.release)]))
