@@ -163,6 +163,7 @@ def test_fix_names_the_config_to_exclude():
     assert "TK=16" in fixes("weight_only_int8_matmul", OLD, "sm_80")[-1]["line"]
 
 
-def test_fix_says_when_there_is_no_way():
-    ran = passlab("fix", KERNELS / "fp8_recode.py", "--triton", NEW, "--arch", "sm_90")
+def test_fix_says_when_there_is_no_way(tmp_path):
+    from_double = (KERNELS / "fp8_recode.py").read_text().replace("torch.float8_e5m2", "torch.float64")
+    ran = passlab("fix", write(tmp_path, from_double, ""), "--triton", NEW, "--arch", "sm_90")
     assert ran.status == 1 and "No workaround was found, on this release or another" in ran.out
