@@ -170,7 +170,14 @@ def test_a_cluster_is_launched_as_one_and_libdevice_would_change_nothing(judge_o
     assert judge.judge(split).verified
     binary, blobs = judge.compile(split, checks_copies=True).binary, judge.lab.blobs
     ir, options = blobs.put(kernel_text(split, version_tuple(release)[:2], True)), {"num_warps": 4, "num_ctas": 2}
-    usual = CompileJob(SM_90, ir=ir, first_stage="llir", last_stage="ptx", options=options)
+    usual = CompileJob(
+        SM_90,
+        ir=ir,
+        first_stage="llir",
+        last_stage="ptx",
+        options=options,
+        environment={"TRITON_DISABLE_LINE_INFO": "1"},
+    )
 
     def code(ptx):
         return re.sub(r"//.*", "", blobs.text(ptx).partition(".file")[0])
