@@ -1,17 +1,17 @@
-"""Keeps a farm busy with batches until the time or the count is used up."""
+"""The search of a campaign."""
 
 from __future__ import annotations
 
 import dataclasses
 import itertools
 import math
-import time
-from concurrent.futures import FIRST_COMPLETED, Future, wait
+from concurrent.futures import Future
 
 from passlab.model.campaign import Tried
 from passlab.report.campaign import progress_line
 from passlab.toolchain.farm import Farm, Performed
 from passlab.toolchain.progress import Progress
+from passlab.workflows.batches import run_batches
 from passlab.workflows.fuzz.campaign import Campaign
 from passlab.workflows.fuzz.planner import BATCH_SIZE
 from passlab.workflows.fuzz.trial import try_batch
@@ -19,22 +19,17 @@ from passlab.workflows.fuzz.trial import try_batch
 
 def search(campaign: Campaign, farm: Farm, progress: Progress, seconds: float, programs: int | None) -> None:
     """Both limits are for the whole campaign, with its earlier runs."""
-    planner, started = campaign.planner, time.monotonic() - campaign.seconds
-    last = math.ceil(programs / BATCH_SIZE) if programs else math.inf
+    planner, last = campaign.planner, math.ceil(programs / BATCH_SIZE) if programs else math.inf
     numbers = (number for number in itertools.count() if not planner.has_tried(number))
-    number = next(numbers)
-    running: set[Future[Performed[Tried]]] = set()
-    while True:
-        while len(running) < farm.width and number < last and planner.can_plan(number):
-            if time.monotonic() - started >= seconds:
-                break
-            campaign.require_generator()
-            running.add(farm.submit(try_batch, planner.batch(number)))
-            number = next(numbers)
-        if not running:
-            return
-        done, running = wait(running, 1, FIRST_COMPLETED)
-        for future in done:
-            campaign.record(dataclasses.replace(farm.result(future), seconds=round(time.monotonic() - started, 1)))
-        line = progress_line(time.monotonic() - started, campaign.fates, planner.combinations, len(campaign.groups))
-        progress.say(line)
+
+    def submit(number: int) -> Future[Performed[Tried]]:
+        campaign.require_generator()
+        return farm.submit(try_batch, planner.batch(number))
+
+    def may_start(number: int) -> bool:
+        return number < last and planner.can_plan(number)
+
+    for batches, spent in run_batches(farm, numbers, submit, may_start, campaign.seconds, seconds):
+        for tried in batches:
+            campaign.record(dataclasses.replace(tried, seconds=round(spent, 1)))
+        progress.say(progress_line(spent, campaign.fates, planner.combinations, len(campaign.groups)))

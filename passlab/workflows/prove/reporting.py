@@ -65,6 +65,8 @@ def report_on(lab: Lab, host: Host, case: LayoutCase, alone: Result, is_minimal:
         is_alike = stated_case(case, other.release, checks_copies) == text
         with contextlib.closing(CaseJudge(lab, other)) as own:
             anew = dataclasses.replace(own.judge(case), cell=cell)
+        if other.release == host.release:
+            return anew, again
         return anew, _on_the_ladder(lab, other, arch, text) if is_alike else unread
 
     fetched, seconds = fetch_available(lab, ["all"]), lab.limits.compile_seconds

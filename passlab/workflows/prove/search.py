@@ -1,4 +1,4 @@
-"""Keeps a farm busy with batches of cases until the time or the count is used up."""
+"""The search of a proof, and the job that judges one batch of its cases."""
 
 from __future__ import annotations
 
@@ -6,9 +6,8 @@ import contextlib
 import dataclasses
 import itertools
 import math
-import time
 import traceback
-from concurrent.futures import FIRST_COMPLETED, Future, wait
+from concurrent.futures import Future
 
 from passlab.judge.layout_case import CaseJudge, fate_of
 from passlab.model.cell import Release
@@ -21,27 +20,24 @@ from passlab.toolchain.farm import Farm, Performed, is_of_the_set_up
 from passlab.toolchain.lab import Lab
 from passlab.toolchain.progress import Progress
 from passlab.toolchain.releases import toolchain_for
+from passlab.workflows.batches import run_batches
 from passlab.workflows.prove.plan import BATCH_SIZE, case_of
 from passlab.workflows.prove.state import ProofState
 
 
 def search(state: ProofState, farm: Farm, progress: Progress, seconds: float, cases: int | None) -> None:
     """Both limits count earlier runs too."""
-    started, last = time.monotonic() - state.seconds, math.ceil(cases / BATCH_SIZE) if cases else math.inf
+    last = math.ceil(cases / BATCH_SIZE) if cases else math.inf
     numbers = (number for number in itertools.count() if number not in state.batches)
-    number = next(numbers)
-    running: set[Future[Performed[JudgedBatch]]] = set()
-    while True:
-        while len(running) < farm.width and number < last and time.monotonic() - started < seconds:
-            state.require_generator()
-            running.add(farm.submit(judge_batch, state.plan, number))
-            number = next(numbers)
-        if not running:
-            return
-        done, running = wait(running, 1, FIRST_COMPLETED)
-        for future in done:
-            state.record(dataclasses.replace(farm.result(future), seconds=round(time.monotonic() - started, 1)))
-        progress.say(progress_line(time.monotonic() - started, state.fates))
+
+    def submit(number: int) -> Future[Performed[JudgedBatch]]:
+        state.require_generator()
+        return farm.submit(judge_batch, state.plan, number)
+
+    for batches, spent in run_batches(farm, numbers, submit, lambda number: number < last, state.seconds, seconds):
+        for judged in batches:
+            state.record(dataclasses.replace(judged, seconds=round(spent, 1)))
+        progress.say(progress_line(spent, state.fates))
 
 
 def judge_batch(lab: Lab, plan: ProofPlan, batch: int) -> JudgedBatch:
