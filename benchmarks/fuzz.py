@@ -27,7 +27,8 @@ SAMPLE = 7  # Every seventh program also gets a fresh process.
 
 
 def campaign(folder, *options, memory=False):
-    command = [*PASSLAB, "fuzz", "--no-corpus", "--no-triage", "--seed", 1, "-o", folder, "--json", folder / "out.json"]
+    command = [*PASSLAB, "fuzz", "--no-corpus", "--family", "kernel,layout", "--no-triage", "--seed", 1]
+    command += ["-o", folder, "--json", folder / "out.json"]
     return measure([*command, *options], memory, statuses=(0, 1)), json.loads((folder / "out.json").read_text())
 
 

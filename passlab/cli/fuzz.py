@@ -12,7 +12,7 @@ from passlab.model import bundle
 from passlab.model.campaign import Plan, Summary
 from passlab.model.errors import PasslabError
 from passlab.model.files import claim, starts_with, write_file
-from passlab.model.seed import Seed
+from passlab.model.seed import FAMILIES, Seed
 from passlab.reduce.script import render
 from passlab.report import campaign as shown
 from passlab.session.load import load
@@ -21,10 +21,16 @@ from passlab.toolchain.lab import Lab
 from passlab.workflows.fuzz.journal import Journal
 from passlab.workflows.fuzz.replay import program_of
 from passlab.workflows.fuzz.start import check_resumable, plan_for
-from passlab.workflows.options import amount, count, require_launchable
+from passlab.workflows.options import amount, count, require_launchable, several
 from passlab.workflows.repro import ReproOptions, repro
 
 _MINUTES = 10
+
+
+def _family(name: str) -> str:
+    if name not in FAMILIES:
+        raise argparse.ArgumentTypeError(f"{name!r} is not one of {', '.join(FAMILIES)}")
+    return name
 
 
 def make_parser() -> Parser:
@@ -34,6 +40,7 @@ def make_parser() -> Parser:
     add("--minutes", type=amount, metavar="N", help=f"of search in all; triage follows (default: {_MINUTES})")
     add("--programs", type=count, metavar="N", help="end the search after this many")
     add("--seed", type=lambda text: count(text, 0, 1 << 64), default=0, metavar="N", help="default: 0")
+    add("--family", type=several(_family), metavar="NAME,...", help=f"only these, of {', '.join(FAMILIES)}")
     corpus = parser.add_mutually_exclusive_group()
     corpus.add_argument("--corpus", action="append", default=[], metavar="SCRIPT", help="also mutate its kernels")
     corpus.add_argument("--no-corpus", action="store_true", help="no mutations: generate everything from scratch")
@@ -68,9 +75,18 @@ def main(arguments: list[str]) -> int:
         raise PasslabError("--bundle, --json and the campaign's journal must be different files")
     scripts = None if options.no_corpus else tuple(dict.fromkeys(map(os.path.abspath, options.corpus)))
     with lab_of(options, campaign=options.output) as lab:
-        summary = _run(lab, journal, plan_for(lab, axes_of(options), options.seed, scripts), options)
+        plan = plan_for(lab, axes_of(options), options.seed, scripts, _families(options.family, journal))
+        summary = _run(lab, journal, plan, options)
     deliver(shown.text(summary), shown.as_json(summary), options.json)
     return summary.exit_status
+
+
+def _families(named: list[str] | None, journal: Journal) -> tuple[str, ...]:
+    """Where none is named, a campaign goes on with those that it began with."""
+    if named:
+        return tuple(each for each in FAMILIES if each in named)
+    stored = journal.plan()
+    return stored.families if stored else FAMILIES
 
 
 def _run(lab: Lab, journal: Journal, plan: Plan, options: argparse.Namespace) -> Summary:

@@ -116,7 +116,7 @@ def _bounds(writer: Writer, name: str) -> tuple[str, Counter]:
     return f"0, {end}" + f", {step}" * (step > 1), counter
 
 
-def _settings(writer: Writer, nests: bool) -> str:
+def loop_settings(writer: Writer, nests: bool) -> str:
     dice, settings = writer.dice, []
     if dice.chance(0.85 if "pipelines" in writer.features else 0.15):
         settings.append(f"num_stages={dice.pick((1, 2, 2, 3, 3, 4))}")
@@ -158,7 +158,7 @@ def loop(writer: Writer, near: Value, body: Body) -> None:
         writer.write(f"{name} = 0")
         header = f"while {name} < {writer.number(dice.pick((0, *[counter.count] * 4)))}:"
     else:
-        header = f"for {name} in tl.range({bounds}{_settings(writer, nests)}):"
+        header = f"for {name} in tl.range({bounds}{loop_settings(writer, nests)}):"
     with writer.block(header, counter):
         writer.scopes[-1] += [each.value for each in carried if dice.chance(0.5)]
         if read:

@@ -16,7 +16,6 @@ from passlab.generate.writer import Counter, Writer
 from passlab.model.program import Program
 from passlab.model.seed import Seed
 
-# The share of programs that have each feature, and the first release that does.
 FEATURES = {
     "dots": (0.5, (3, 0)),
     "scaled dots": (0.05, (3, 4)),
@@ -96,10 +95,7 @@ def _steps(writer: Writer, count: int) -> None:
 def _choose_style(writer: Writer) -> None:
     dice = writer.dice
     style = dice.weighted({"any": 7, "products": 1.6, "rows": 1.4})
-    rarity = 1 if style == "any" else 0.3
-    writer.features = {
-        name for name, (share, since) in FEATURES.items() if dice.chance(share * rarity) and writer.since(*since)
-    }
+    writer.draw_features(FEATURES, rarity=1 if style == "any" else 0.3)
     writer.sides = dice.pick(_SIDES)
     writer.largest = 32 * writer.seed.warps * dice.weighted({8: 3, 16: 4, 32: 3, 64: 0.6})
     if style == "products":  # As in attention: chains of dots on tiles that fill the tensor cores.

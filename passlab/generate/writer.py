@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from passlab.generate.dice import Dice
@@ -76,6 +76,12 @@ class Writer:
 
     def since(self, *release: int) -> bool:
         return self.seed.release >= release
+
+    def draw_features(self, features: Mapping[str, tuple[float, tuple[int, int]]], rarity: float = 1) -> None:
+        """Each comes with the share of programs that have it, and the first release that does."""
+        self.features = {
+            name for name, (share, since) in features.items() if self.dice.chance(share * rarity) and self.since(*since)
+        }
 
     def maybe(self, feature: str, probability: float = 0.5) -> bool:
         return feature in self.features and self.dice.chance(probability)

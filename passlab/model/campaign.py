@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from passlab.model.cell import Release
 from passlab.model.migration import stored_symptom
 from passlab.model.program import Program
-from passlab.model.seed import GENERATOR, Seed
+from passlab.model.seed import GENERATOR, KERNEL, LAYOUT, MUTANT, Seed
 from passlab.model.signature import Signature, signature
 from passlab.model.status import Status
 from passlab.model.target import Target
@@ -39,6 +39,7 @@ class Plan:
     stages: tuple[int, ...] = ()
     scripts: tuple[str, ...] | None = None  # The user's own, beside the shipped corpus. None for no mutants.
     generator: int = GENERATOR
+    families: tuple[str, ...] = (KERNEL, LAYOUT, MUTANT)  # Those of a journal that names none.
 
 
 @dataclass(frozen=True)

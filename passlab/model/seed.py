@@ -9,9 +9,9 @@ from passlab.model.errors import PasslabError
 from passlab.model.target import Target
 
 GENERATOR = 1  # Goes up with any change that gives an old seed a new program.
-KERNEL, LAYOUT, MUTANT = "kernel", "layout", "mutant"
+KERNEL, LAYOUT, MUTANT, NEST, INDEX, BITS = FAMILIES = "kernel", "layout", "mutant", "nest", "index", "bits"
 _SPELLING = re.compile(
-    r"g(\d+):(kernel|layout|mutant)(?:-([0-9a-f]+))?:(\d+)\.(\d+):(sm_\d+|gfx[0-9a-f]+):w(1|2|4|8|16|32):s(\d+):"
+    rf"g(\d+):({'|'.join(FAMILIES)})(?:-([0-9a-f]+))?:(\d+)\.(\d+):(sm_\d+|gfx[0-9a-f]+):w(1|2|4|8|16|32):s(\d+):"
     r"([0-9a-f]+)((?::\d+-[0-9a-f]+)*)"
 )
 

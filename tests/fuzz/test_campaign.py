@@ -7,6 +7,7 @@ import signal
 import socket
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
 
 import psutil
@@ -19,7 +20,7 @@ from passlab.model.cell import Release
 from passlab.model.files import Blobs
 from passlab.model.problems import Quoted
 from passlab.model.program import Program
-from passlab.model.seed import MUTANT, Seed
+from passlab.model.seed import BITS, INDEX, MUTANT, NEST, Seed
 from passlab.model.status import Status
 from passlab.model.target import SM_90
 from passlab.reduce.script import count_tokens
@@ -33,7 +34,7 @@ from passlab.workflows.fuzz.journal import Journal
 from passlab.workflows.fuzz.trial import try_batch
 
 SEARCH = ["--triton", OLD, "--arch", "sm_90", "--warps", "8", "--seed", "2", "--no-corpus", "--no-triage"]
-SEARCH += ["--programs", "32", "--json", "-"]
+SEARCH += ["--family", "kernel,layout", "--programs", "32", "--json", "-"]
 STORED = ["--triton", NEW, "--seed", "1", "--minutes", "0.01"]  # It has searched for longer than that.
 
 
@@ -128,6 +129,12 @@ def test_a_hit_has_the_failure_of_a_plain_compile_and_a_lost_program_its_traceba
     assert json.loads(shown.as_json(summary))["internal_errors"][0]["traceback"] == lost.traceback
 
 
+def test_nests_indices_and_bits_are_valid_and_have_one_right_answer():
+    seeds = tuple(Seed(family, (3, 9), SM_90, 2, 2, (n,)) for family in (NEST, INDEX, BITS) for n in range(3))
+    with Lab() as lab:
+        assert +Counter(try_batch(lab, Batch(0, Release(NEW), SM_90, seeds)).fates) == {"verified": len(seeds)}
+
+
 def name_of(process):
     try:
         return " ".join(process.cmdline())
@@ -165,6 +172,7 @@ def test_a_stored_campaign_opens_and_its_miscompile_becomes_a_report(tmp_path):
 def test_the_users_kernel_is_mutated_and_a_bundle_goes_out_and_comes_back(tmp_path):
     script, folder, bundle = write(tmp_path, "launch(torch.ones(256, device='cuda'))"), tmp_path / "c", tmp_path / "b"
     options = ["--corpus", script, "--arch", "sm_80", "--programs", "16", "-o", folder, "--json", "-"]
+    options += ["--family", "kernel,layout,mutant"]
     ran = passlab("fuzz", *options, "--bundle", bundle, "--bundle-size", "16")
     fates = ran.json["fates"]  # A mutant of a kernel that reads what it writes is compiled, and not judged.
     assert (ran.status, ran.json["programs"]) == (0, 16) and fates["verified"] >= 14
@@ -195,6 +203,10 @@ def test_the_users_kernel_is_mutated_and_a_bundle_goes_out_and_comes_back(tmp_pa
         (["--arch", "sm_75"], "needs sm_80 or later"),
         ([*STORED, "--ray", "nowhere"], "--ray takes HOST:PORT"),
         ([*STORED, "--warps", "4"], "another --warps"),
+        ([*STORED, "--family", "nest"], "another --family"),
+        (["--family", "nests"], "is not one of kernel, layout"),
+        (["--family", "mutant", "--no-corpus"], "mutants need a corpus"),
+        (["--family", "layout", "--triton", OLD], "Gluon, which Triton 3.2.0 lacks"),
         ([*STORED, "--ran", DATA / "baseline_v1.json"], "is not the JSON of `passlab run`"),
     ],
 )

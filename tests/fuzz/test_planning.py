@@ -8,6 +8,7 @@ import pytest
 from passlab.model.campaign import Hit, Plan, Reach, Triaged, Tried
 from passlab.model.cell import Release
 from passlab.model.program import Program
+from passlab.model.seed import BITS, INDEX, KERNEL, LAYOUT, NEST
 from passlab.model.status import Status
 from passlab.model.target import DEFAULT_ARCHS, SM_90
 from passlab.workflows.fuzz.groups import HitGroup, same_bug
@@ -47,6 +48,12 @@ def test_programs_that_reach_something_new_get_children():
 def test_given_cells_are_kept_to():
     batch = Planner(dataclasses.replace(PLAN, warps=(2,), stages=(5,))).batch(1)
     assert {(seed.arch, seed.warps, seed.stages) for seed in batch.seeds} == {(SM_90, 2, 5)}
+
+
+@pytest.mark.parametrize("families", [(NEST,), (KERNEL, LAYOUT, NEST, INDEX, BITS)])
+def test_the_families_are_those_of_the_plan(families):
+    planner = Planner(dataclasses.replace(PLAN, families=families))
+    assert {seed.family for number in range(8) for seed in planner.batch(number).seeds} == set(families)
 
 
 def group_with(status, message, *bodies):

@@ -112,6 +112,6 @@ def _as_bug(group: HitGroup) -> FoundBug:
 def differences(stored: Plan, wanted: Plan) -> list[str]:
     """The options in which two plans differ."""
     flags = {"seed": "--seed", "releases": "--triton", "archs": "--arch", "warps": "--warps", "stages": "--stages"}
-    flags["scripts"] = "--corpus or --no-corpus"
+    flags |= {"scripts": "--corpus or --no-corpus", "families": "--family"}
     a, b = dataclasses.asdict(stored), dataclasses.asdict(wanted)
     return [flag for name, flag in flags.items() if a[name] != b[name]]

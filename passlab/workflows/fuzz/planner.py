@@ -14,7 +14,7 @@ from passlab.generate.gluon import FIRST_RELEASE
 from passlab.model.campaign import Batch, Original, Plan, Reach, Tried
 from passlab.model.cell import Release, version_tuple
 from passlab.model.codec import digest
-from passlab.model.seed import KERNEL, LAYOUT, MUTANT, Seed
+from passlab.model.seed import BITS, INDEX, KERNEL, LAYOUT, MUTANT, NEST, Seed
 from passlab.model.target import Target
 
 BATCH_SIZE = 16
@@ -101,13 +101,15 @@ class Planner:
 
     def _new(self, dice: Dice, lane: _Lane) -> Seed:
         release = version_tuple(lane.release.version)[:2]
-        family = dice.weighted(
-            {
-                KERNEL: 7,
-                LAYOUT: 1.5 * (release >= FIRST_RELEASE),
-                MUTANT: (4 if self.plan.scripts else 1.5) * bool(lane.originals),
-            }
-        )
+        shares = {
+            KERNEL: 7,
+            LAYOUT: 1.5 * (release >= FIRST_RELEASE),
+            MUTANT: (4 if self.plan.scripts else 1.5) * bool(lane.originals),
+            NEST: 4,
+            INDEX: 1.5,
+            BITS: 1,
+        }
+        family = dice.weighted({name: share for name, share in shares.items() if name in self.plan.families})
         warps = dice.pick(self.plan.warps) if self.plan.warps else dice.weighted(_WARPS)
         original = self._original(dice, lane).name if family == MUTANT else ""
         return Seed(family, release, lane.arch, warps, self._stages(dice), (dice.below(1 << 40),), (0,), original)

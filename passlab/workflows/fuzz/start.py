@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import importlib.util
 
+from passlab.generate.gluon import FIRST_RELEASE
 from passlab.model.campaign import Plan
-from passlab.model.cell import Release
+from passlab.model.cell import Release, version_tuple
 from passlab.model.errors import PasslabError
+from passlab.model.seed import LAYOUT, MUTANT
 from passlab.model.target import DEFAULT_ARCHS, SM_80, Target
 from passlab.report.words import listing
 from passlab.session.axes import Axes, fetch_all, for_each_release_and_arch
@@ -15,7 +17,7 @@ from passlab.workflows.fuzz.campaign import differences
 from passlab.workflows.fuzz.journal import Journal
 
 
-def plan_for(lab: Lab, axes: Axes, seed: int, scripts: tuple[str, ...] | None) -> Plan:
+def plan_for(lab: Lab, axes: Axes, seed: int, scripts: tuple[str, ...] | None, families: tuple[str, ...]) -> Plan:
     archs = axes.archs or DEFAULT_ARCHS
     if min(archs) < SM_80:
         raise PasslabError(f"the generator needs {SM_80} or later, for bfloat16 and tensor cores")
@@ -26,7 +28,22 @@ def plan_for(lab: Lab, axes: Axes, seed: int, scripts: tuple[str, ...] | None) -
     releases = for_each_release_and_arch(lab, toolchains, archs, _usable_release, torch=other_python)
     if not releases:
         raise PasslabError("none of the chosen releases has a wheel for this Python")
-    return Plan(seed, tuple(dict.fromkeys(releases)), archs, axes.warps, axes.stages, scripts)
+    plan = Plan(seed, tuple(dict.fromkeys(releases)), archs, axes.warps, axes.stages, scripts, families=families)
+    _require_programs(plan)
+    return plan
+
+
+def _require_programs(plan: Plan) -> None:
+    if plan.scripts and MUTANT not in plan.families:
+        raise PasslabError(f"--corpus is for mutants, which --family leaves out: add {MUTANT}")
+    families = set(plan.families) - ({MUTANT} if plan.scripts is None else set())
+    if not families:
+        raise PasslabError("mutants need a corpus: leave out --no-corpus")
+    for release in plan.releases:
+        if families == {LAYOUT} and version_tuple(release.version)[:2] < FIRST_RELEASE:
+            raise PasslabError(
+                f"the family {LAYOUT} is in Gluon, which Triton {release} lacks; try `passlab layout prove`"
+            )
 
 
 def _usable_release(host: Host, arch: Target) -> Release:
