@@ -78,7 +78,7 @@ def say_if_all_rejected(sweep: Sweep) -> None:
         where = f" at {place(last.location)}" if last.location else ""
         cause = first_line(message_of(last))
         if last.step and last.step.stage == "parse":
-            cause += "; IR may need the release that wrote it, which --triton all finds"
+            cause += "; join any wrapped lines, or try --triton all for the release that wrote this IR"
         lead = (
             "a GPU refuses every cell" if isinstance(last.message, Refusal) else "no cell compiled; Triton rejects it"
         )

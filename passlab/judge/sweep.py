@@ -180,13 +180,11 @@ class Sweeper:
         ]
         outcomes = {each.outcome for each in checks}
         live_gaps = dict.fromkeys(gap for run in self.ladder.script_runs for gap in run.gaps)
-        failing = {
-            each.cell.launch.key for each in so_far.results.values() if each.cell.launch and each.status.is_fault
-        }
+        failing = {each.cell.kernel for each in so_far.results.values() if each.status.is_fault}
         own = (
             note
             for note in so_far.notes | live_gaps
-            if not (isinstance(note, LoggedFailure) and note.launch in failing)
+            if not (isinstance(note, LoggedFailure) and note.kernel in failing)
         )
         notes = (*stops, *own, *checks, *cut_short, *_of_targets(list(so_far.results.values())))
         return Sweep(

@@ -136,10 +136,16 @@ class OptionsAssumed:
 
 
 @dataclass(frozen=True)
-class LoggedFailure:
-    """It is worth telling only if no cell of that launch fails."""
+class PipelineUnused:
+    """A reproducer's that is cut off, or that belongs to another module."""
 
-    launch: str
+    line: int
+
+
+@dataclass(frozen=True)
+class LoggedFailure:
+    """It is worth telling only if no cell of that kernel fails."""
+
     kernel: str
     text: str | None  # None for a compile in a cache that never ended.
 
@@ -157,7 +163,9 @@ Gap = (
     | ModulesLeftOut
     | ForeignIr
 )
-CaptureNote = TooManyCalls | InterpreterIgnored | CompiledLeftOut | OptionsAssumed | LoggedFailure | Gap
+CaptureNote = (
+    TooManyCalls | InterpreterIgnored | CompiledLeftOut | OptionsAssumed | PipelineUnused | LoggedFailure | Gap
+)
 
 
 @dataclass(frozen=True)

@@ -182,6 +182,7 @@ class Launch:
     # The autotuners' choices, by number, in which it is a candidate. Empty if it is ever launched outside one.
     tunings: tuple[int, ...] = ()
     is_for_amd: bool = False  # Its IR does not say so before the passes, and a few ops and types mean otherwise there.
+    module: str = ""  # Which it is of those found in a log, a cache or a trace.
 
     @property
     def constants(self) -> dict[str, str]:

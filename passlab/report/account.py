@@ -72,7 +72,7 @@ def _what(incident: Incident) -> str:
         case Hazard() as hazard:
             return f"{hazard_words(hazard)}; atomics or rounding may be all that another schedule changes"
         case None if incident.heading is Heading.CRASH:
-            return "a pass failed, or the process ended while Triton compiled it"
+            return "a pass or ptxas failed, or the process ended while Triton compiled it"
         case None:
             return "passlab failed; the program's exception says how"
         case obstacle:

@@ -67,7 +67,7 @@ def launch_labeller(launches: Sequence[Launch]) -> Callable[[Launch], str]:
             each.name: f"={each.constant}" if each.constant else f":{each.type}" + ("" if each.divisible else "%16!=0")
             for each in launch.parameters
         }
-        return {**told, "num_ctas": f"={launch.num_ctas}"}
+        return {**told, "": launch.module, "num_ctas": f"={launch.num_ctas}"}
 
     seen: dict[str, set[str]] = collections.defaultdict(set)
     for launch in launches:

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import ast
+import builtins
 import doctest
 import importlib.util
 import json
 import re
 import shlex
+import symtable
 import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -42,8 +44,10 @@ class Document(ScriptFile):
 
     @property
     def can_launch(self) -> bool:
-        """Not if it only defines, or imports a module that this machine lacks."""
+        """Not if it only defines, is an excerpt, or imports a module that this machine lacks."""
         tree = ast.parse(self.code)
+        if not _names_a_framework(self.code) or _is_an_excerpt(self.code):
+            return False
         imported = [name for each in tree.body for name in _imported_by(each)]
         folder = [str(Path(self.path).parent)]
         elsewhere = (
@@ -51,6 +55,13 @@ class Document(ScriptFile):
         )
         only_defines = all(isinstance(each, (ast.Import, ast.ImportFrom, ast.FunctionDef)) for each in tree.body)
         return all(map(importlib.util.find_spec, elsewhere)) and (needs_pytest(tree) or not only_defines)
+
+
+def _is_an_excerpt(code: str) -> bool:
+    """Its top level reads a name that it never sets."""
+    symbols = symtable.symtable(code, "", "exec").get_symbols()
+    unset = {each.get_name() for each in symbols if not (each.is_local() or each.is_declared_global())}
+    return "import *" not in code and bool(unset - {*dir(builtins), "__file__"})
 
 
 def _imported_by(statement: ast.stmt) -> list[str]:
@@ -67,7 +78,7 @@ def load_notebook(path: Path, arguments: Sequence[str]) -> Document:
         raise PasslabError(f"{path} is not a whole notebook of format 4; save it again from Jupyter") from None
     parts = []
     for number, source in enumerate(sources, 1):
-        code = _without_magics(source)
+        code = _without_magics(source, path.parent)
         if error := _syntax_error(code):
             raise PasslabError(f"{path}, code cell {number}, line {error.lineno}: syntax error: {error.msg}")
         parts.append(f"# Cell {number}\n{code}\n")
@@ -77,22 +88,21 @@ def load_notebook(path: Path, arguments: Sequence[str]) -> Document:
 
 
 def load_markdown(path: Path, arguments: Sequence[str]) -> Document | None:
-    """Its lines keep their numbers. None if no block of Python imports torch or Triton."""
+    """Its lines keep their numbers. None if no block of Python imports anything."""
     text = read_text(path)
     lines, broken = [""] * (text.count("\n") + 1), None
     for start, block in _fenced_python(text):
-        code = _without_magics(_without_prompts(block))
+        code = _without_magics(_without_prompts(block), path.parent)
         if error := _syntax_error(code):  # Output is often fenced as Python.
             if broken is None and _imports_a_framework(code) and "Traceback" not in code:
                 broken = f"{path}:{start + (error.lineno or 1)}: syntax error: {error.msg}"
         elif _does_something(code) and not _is_a_quotation(code, "\n".join(lines), text):
             lines[start : start + code.count("\n") + 1] = code.split("\n")
     code = "\n".join(lines)
-    if _imports_a_framework(code) or "@triton" in code:
-        return Document(str(path), tuple(arguments), code=code)
-    if broken:
+    if broken and not _names_a_framework(code):
         raise PasslabError(broken)
-    return None
+    imports = re.search(r"^(?:import|from) ", code, re.M)
+    return Document(str(path), tuple(arguments), code=code) if imports or _names_a_framework(code) else None
 
 
 def _fenced_python(text: str) -> Iterator[tuple[int, str]]:
@@ -106,6 +116,10 @@ def _fenced_python(text: str) -> Iterator[tuple[int, str]]:
 
 def _imports_a_framework(code: str) -> bool:
     return re.search(r"^\s*(?:import|from) .*\b(?:torch|triton)\b", code, re.M) is not None
+
+
+def _names_a_framework(code: str) -> bool:
+    return _imports_a_framework(code) or "@triton" in code
 
 
 def _is_a_quotation(code: str, before: str, text: str) -> bool:
@@ -144,7 +158,7 @@ def _without_prompts(block: str) -> str:
     return "\n".join(lines)
 
 
-def _without_magics(source: str) -> str:
+def _without_magics(source: str, folder: Path) -> str:
     """Shell commands are not run. Only a line that Python refuses is a magic: `%` may also go on a statement."""
     lines = source.split("\n")
     first = next((at for at, line in enumerate(lines) if line.strip()), 0)
@@ -159,7 +173,8 @@ def _without_magics(source: str) -> str:
             continue
         if not (magic := _LINE_MAGIC.fullmatch(lines[error.lineno - 1])):
             break
-        lines[error.lineno - 1] = magic[1] + _python_for(magic[3] if magic[2] == "%" else "", magic[4].strip())
+        name = magic[3] if magic[2] == "%" else ""
+        lines[error.lineno - 1] = magic[1] + _python_for(name, magic[4].strip(), folder)
     return "\n".join(lines)
 
 
@@ -168,7 +183,11 @@ def _as_a_module(file: str) -> str:
     return f"import sys; sys.modules[{Path(file).stem!r}] = sys.modules['__main__']"
 
 
-def _python_for(magic: str, rest: str) -> str:
+def _python_for(magic: str, rest: str, folder: Path) -> str:
+    if magic == "run" and (run := re.search(r"""([^\s'"]+\.py)\b['"]?(.*)""", rest)):
+        command = [str(folder.resolve() / run[1]), *run[2].split()]
+        running = "runpy.run_path(sys.argv[0], globals(), '__main__')"
+        return f"import runpy, sys; sys.argv = {command!r}; globals().update({running})"
     if magic in ("time", "timeit", "prun"):
         return re.sub(r"^(?:-[nr] *\d+ +|-\w +)*", "", rest) or "pass"
     if magic == "env" and (setting := re.fullmatch(r"(\w+)[= ]+(.*)", rest)):

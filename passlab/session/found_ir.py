@@ -116,16 +116,16 @@ def found_ir(path: str, modules: Iterable[Module], notes: Sequence[CaptureNote],
         usual = _SIZES | ({"num_stages": arch.usual_stages} if arch else {})
         sizes = usual | module.options | stated
         place = Location(os.path.abspath(path), module.lines[0]) if module.lines else None
-        launch = Launch(
-            key, key, header.kernel or "", place, (), sizes["num_warps"], sizes["num_stages"], sizes["num_ctas"]
-        )
+        name = f"module {number}, {'TTGIR' if stated else 'TTIR'}"
+        counts = sizes["num_warps"], sizes["num_stages"], sizes["num_ctas"]
+        launch = Launch(key, key, header.kernel or "", place, (), *counts, module=name)
         module = dataclasses.replace(module, passes=passes or module.passes)
         entries[key] = _Entry(module, launch, arch, has_layouts=bool(stated))
         unknown = tuple(name for name in ("num_warps", "num_stages") if name not in module.options)
         if unknown and not (stated or module.passes):
             more.append(OptionsAssumed(launch.kernel, unknown))
         if module.failure or module.never_ended:
-            more.append(LoggedFailure(key, launch.kernel, module.failure))
+            more.append(LoggedFailure(launch.kernel, module.failure))
     if not entries:
         foreign = next(note.target for note in more if isinstance(note, ForeignIr))
         raise PasslabError(f"{path} holds IR for {foreign}; passlab compiles only for NVIDIA and AMD")

@@ -10,7 +10,7 @@ from pathlib import Path
 from passlab.ir.scan import STRING, MalformedIr
 from passlab.ir.text import read_header, without_locations
 from passlab.model import known_bugs
-from passlab.model.capture import CaptureNote, IrCutOff, ModulesLeftOut
+from passlab.model.capture import CaptureNote, IrCutOff, ModulesLeftOut, PipelineUnused
 from passlab.model.errors import PasslabError
 from passlab.model.files import open_text
 from passlab.model.flags import split_flag, split_pipeline
@@ -48,6 +48,7 @@ def load_log(path: Path, flags: Sequence[str]) -> FoundIr:
     notes: list[CaptureNote] = [IrCutOff(line.number) for line in list(scan.cut_off)[-1:]]
     notes += [IrCutOff(scan.lone_pipeline)] if scan.lone_pipeline and not notes else []
     notes += [ModulesLeftOut(MOST_MODULES)] if kept.overflowed else []
+    notes += [PipelineUnused(kept.unused_pipeline)] if kept.unused_pipeline else []
     return found_ir(str(path), modules, notes, flags)
 
 
@@ -74,6 +75,7 @@ class _Kept:
 
     def __init__(self, as_logged: bool) -> None:
         self.as_logged, self.overflowed = as_logged, False
+        self.unused_pipeline: int | None = None  # The line of the last.
         self._reproducers: dict[object, Module] = {}
         self._others: dict[object, Module] = {}
         self._dumped: dict[str, tuple[str | None, Module, bool]] = {}  # For each prefix, the compile under way.
@@ -81,10 +83,10 @@ class _Kept:
     def add(self, logged: LoggedModule, module: Module) -> None:
         module = dataclasses.replace(module, failure=logged.complaint)
         if logged.pipeline:
-            self._keep(self._reproducers, self._with_pipeline(module, split_pipeline(logged.pipeline)))
+            self._keep(self._reproducers, self._with_pipeline(module, logged.pipeline, logged.pipeline_is_cut))
         elif logged.before_pass:
             self._add_dump(logged.prefix, module, split_pipeline(logged.before_pass))
-        else:
+        elif not (logged.is_output and logged.prefix in self._dumped):
             self._keep(self._others, module)
 
     def modules(self) -> list[Module]:
@@ -99,10 +101,15 @@ class _Kept:
             del modules[next(iter(modules))]
             self.overflowed |= modules is self._reproducers or not self._reproducers
 
-    def _with_pipeline(self, module: Module, passes: Sequence[str]) -> Module:
+    def _with_pipeline(self, module: Module, pipeline: Line, is_cut: bool) -> Module:
+        passes = split_pipeline(pipeline.text)
         names = {split_flag(each)[0] for each in passes}
         stage = next((stage for stage, needed in _STAGES if needed <= names), None)
-        module = _with_options(module, passes)
+        is_anothers = stage is not None and (stage == "llir") != bool(module.header.num_warps)
+        module = module if is_anothers else _with_options(module, passes)
+        if is_cut or is_anothers:
+            self.unused_pipeline = pipeline.number
+            return module
         if stage is None or self.as_logged:
             return dataclasses.replace(module, passes=tuple(passes))
         return dataclasses.replace(module, first_stage=stage)

@@ -35,18 +35,20 @@ _ALIAS = re.compile(r"(?<![\w<])([#!][A-Za-z_][\w$]*) = [#!\w].*")
 _BODY = re.compile(
     r'\s*(?:%[\w$.-]|\}|\^bb\d|"\w+\.[\w.]+"\(|[a-z_]+(?:\.\w+)+(?: (?!=)|$|\(%)|default \{|partition\d+\()'
 )
-_PIPELINE = re.compile(r'pipeline: \\?"((?:builtin\.module|any)\(.*\))\\?"')
+_PIPELINE = re.compile(r'pipeline: \\?"((?:builtin\.module|any)\((?:.*\)(?=\\?")|(?P<cut>.*)))')
 _DUMP = re.compile(r"// -----// IR Dump Before (?:\S+ \(([\w-]+)\)|\S+: ([\w-]+(?:\{.*\})?))")
+_FAILED_DUMP = re.compile(r"// -----// IR Dump After \S+ Failed")
 _COMPLAINT = re.compile(
     r"Assertion [`'].*' failed|LLVM ERROR: .*|UNREACHABLE executed.*|ptxas\S* .*(?:error|fatal) *: .*"
     r"|(?<=\d: error: )(?!Failures have been).*|(?<=\): error: )(?!Failures have been).*"
     r"|Triton Error \[CUDA\]: .*|OutOfResources: .*|CompilationError: .*|IndexError: map::at"
+    r"|Fatal Python error: Segmentation fault"
 )
 # A chunk with none of these is passed over unread.
 _SIGNS = (
     *("module {", "module attributes", "builtin.module", "tt.func", "= #", "= !", "IR Dump", "Assertion `"),
     *("Assertion '", "LLVM ERROR", "UNREACHABLE", "ptxas", "error: ", "Triton Error", "OutOfResources", "map::at"),
-    "CompilationError",
+    *("CompilationError", "Fatal Python error"),
 )
 
 
@@ -61,7 +63,9 @@ class LoggedModule:
     lines: list[Line]  # With no prefix; its aliases come first.
     complaint: str | None  # The last before it.
     before_pass: str | None  # In a dump of each pass's input.
-    pipeline: str | None = None  # In a reproducer.
+    pipeline: Line | None = None  # In a reproducer.
+    pipeline_is_cut: bool = False  # It then has only its first passes.
+    is_output: bool = False  # Of a pass, as a dump shows where that fails.
     depth: int = 0
     size: int = 0
 
@@ -88,6 +92,7 @@ class Scanner:
         self._aliases: collections.deque[tuple[str, str, Line]] = collections.deque(maxlen=_MOST_ALIASES)
         self._complaint: str | None = None
         self._pass: str | None = None
+        self._output_follows = False
 
     def modules(self, file: IO[str]) -> Iterator[LoggedModule]:
         """The whole ones. Those with one prefix come in their order."""
@@ -116,6 +121,8 @@ class Scanner:
             return self._end_with(line, pipeline)
         elif dump := _DUMP.search(line.text):
             self._pass = dump[1] or dump[2]
+        elif _FAILED_DUMP.search(line.text):
+            self._output_follows = True
         elif complaint := _COMPLAINT.search(line.text):
             self._complaint = complaint[0][:_COMPLAINT_WIDTH].strip()
             if len(self.found.complaints) < _MOST_COMPLAINTS:
@@ -146,6 +153,7 @@ class Scanner:
         aliases = sorted({name: definition for _, name, definition in ours}.values())
         self._aliases = collections.deque((each for each in self._aliases if each[0] != prefix), _MOST_ALIASES)
         module = LoggedModule(prefix, [*aliases, line], self._complaint, self._pass, depth=depth_change(line.text))
+        module.is_output, self._output_follows = self._output_follows, False
         self._open[prefix], self._pass = (re.compile(prefix), module), None
         ended = [each for each in self._closed if each == prefix] or list(self._closed)[:-MOST_MODULES]
         return [self._closed.pop(each) for each in ended]
@@ -170,7 +178,9 @@ class Scanner:
         if prefix in self._open:
             self._give_up(prefix)
         elif module := self._closed.pop(prefix, None):
-            module.pipeline, self._complaint = pipeline[1], None
+            module.pipeline_is_cut, self._complaint = pipeline["cut"] is not None, None
+            text = f"any({pipeline['cut'].rpartition(', ')[0]})" if module.pipeline_is_cut else pipeline[1]
+            module.pipeline = Line(line.number, text)
             return [module]
         else:
             self.found.lone_pipeline = line.number

@@ -5,6 +5,8 @@ import json
 import pytest
 from support import DATA, DOUBLE, KERNELS, NEW, OLD, assert_refused, passlab, repro, write
 
+from passlab.session.load import load
+
 TESTS = """
     import pytest
 
@@ -60,11 +62,12 @@ def test_a_module_imports_from_its_package_and_is_named_in_the_next_steps(tmp_pa
 
 def test_a_notebook_runs_without_its_magics(tmp_path):
     write(tmp_path, "TAG = 7\n", "", "beside.py")
+    write(tmp_path, "import sys\nLENGTH = int(sys.argv[1])\n", "", "sizes.py")
     sources = [
-        "!touch shell_ran\n%pip install triton\n%env SIZE=300",
+        "!touch shell_ran\n%pip install triton\n%env SIZE=300\n%run sizes.py 1000",
         "%%bash\ntouch shell_ran",
         DOUBLE,
-        "%%time\nimport os, beside\nsize = (int(os.environ['SIZE'])\n % 1000)\nx = torch.randn(size, device='cuda')",
+        "%%time\nimport os, beside\nsize = (int(os.environ['SIZE'])\n % LENGTH)\nx = torch.randn(size, device='cuda')",
         "if True:\n    %timeit -n 3 launch(x, beside.TAG)\ndisplay(x.shape)",
     ]
     cells = [{"cell_type": "code", "source": each.splitlines(keepends=True)} for each in sources]
@@ -105,3 +108,7 @@ def test_an_issue_with_a_quoted_line_a_test_or_a_private_module(tmp_path):
         f"```python\nimport torch, our_secret\nour_secret.run()\n```\n```text\n{log}\n```"
     )
     assert repro(tmp_path / "issue.md").statuses == ["compiler_failure"]
+    (tmp_path / "issue.md").write_text(f"```python\nimport torch\nout = model(x)\n```\n```text\n{log}\n```")
+    assert not load(str(tmp_path / "issue.md")).has_source
+    (tmp_path / "issue.md").write_text("```python\nfrom our_library import run\nrun()\n```")
+    assert load(str(tmp_path / "issue.md")).has_source

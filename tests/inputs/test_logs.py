@@ -4,6 +4,7 @@ import html
 import json
 import os
 import random
+import re
 import subprocess
 import sys
 import tracemalloc
@@ -11,6 +12,7 @@ import tracemalloc
 import pytest
 from support import DATA, NEW, OLD, assert_refused, passlab, site_of
 
+from passlab.model.capture import PipelineUnused
 from passlab.model.errors import PasslabError
 from passlab.session.load import load
 
@@ -150,6 +152,23 @@ def test_a_reproducer_of_the_ttgir_stage_brings_its_options(tmp_path):
     row = passlab("repro", log, "--json", "-").rows[0]
     assert (row["arch"], row["num_warps"], row["num_stages"], row["status"]) == ("sm_89", 2, 5, "compiler_failure")
 
+    cut = load(str(saved(tmp_path, log.read_text().partition("num-stages=5")[0])))
+    (entry,) = cut.entries.values()
+    assert (str(entry.arch), entry.launch.num_warps, entry.module.passes) == ("sm_89", 2, ())
+    assert PipelineUnused(ttir.count("\n") + 4) in cut.notes
+    spliced = load(str(saved(tmp_path, f"{ttir}\n... (truncated) ...\n{CRASH[CRASH.index('{-#') :]}")))
+    (entry,) = spliced.entries.values()
+    assert entry.module.first_stage == "ttir" and any(isinstance(note, PipelineUnused) for note in spliced.notes)
+
+
+@pytest.mark.quick
+def test_the_output_of_a_pass_that_failed_is_no_cell_of_its_own(tmp_path):
+    module = CRASH[CRASH.index("#blocked =") : CRASH.index("{-#")]
+    heading = "// -----// IR Dump {} (tritongpu-pipeline) ('builtin.module' operation) //----- //\n"
+    before = heading.format("Before TritonGPUPipeline") + module
+    after = heading.format("After TritonGPUPipeline Failed") + module.replace("64", "128")
+    assert modules_of(saved(tmp_path, before + after)) == modules_of(saved(tmp_path, before))
+
 
 def test_dumps_and_the_cache_of_a_release_that_prints_no_reproducer(tmp_path):
     log = run_plainly(tmp_path, OLD, MLIR_ENABLE_DUMP="1")
@@ -160,7 +179,9 @@ def test_dumps_and_the_cache_of_a_release_that_prints_no_reproducer(tmp_path):
     cached = passlab("repro", tmp_path / "cache", "--triton", OLD, "--json", "-")
     assert cells(cached) == [crash, crash] and "not the other 2" in cached.json["notes"][0]
     upgraded = passlab("repro", tmp_path / "cache", "--triton", NEW, "--json", "-")
-    assert upgraded.statuses[1] == "rejected" != upgraded.statuses[0] and "never ended" in str(upgraded.json["notes"])
+    assert upgraded.statuses == ["compiler_failure", "rejected"] and "never ended" not in str(upgraded.json["notes"])
+    shown = passlab("repro", tmp_path / "cache", "--triton", NEW).out
+    assert re.search(r"A +module 1, TTIR\n.* b +module 2, TTGIR", shown), shown
     whole = next((tmp_path / "cache").rglob("rows.json")).parent
     (row,) = passlab("repro", whole, "--triton", OLD, "--json", "-").rows
     assert (row["arch"], row["num_warps"], row["num_stages"], row["status"]) == ("sm_80", 8, 4, "ok")

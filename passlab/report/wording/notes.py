@@ -119,7 +119,9 @@ def note_words(note: Note) -> str:
         case capture.OptionsAssumed(kernel, names):
             flags = listing(f"--{name.removeprefix('num_')}" for name in names)
             return f"nothing records the {listing(names)} of {kernel}; Triton's default stands in, unless {flags} say"
-        case capture.LoggedFailure(_, kernel, text):
+        case capture.PipelineUnused(line):
+            return f"the pipeline at line {line} is cut off, or is another module's, so the release's own passes ran"
+        case capture.LoggedFailure(kernel, text):
             evidence = f"the log says: {text[:200]}" if text else "its compile in the cache never ended"
             return f"no cell of {kernel} fails, though {evidence}; --triton all tries other releases"
         case notes.NoWheel(version):
