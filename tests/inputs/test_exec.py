@@ -9,6 +9,7 @@ from support import DATA, KERNELS, NEW, OLD, assert_refused, passlab, write
 from passlab.toolchain.releases import ALL
 
 PROGRAM = DATA / "inputs" / "as_on_a_gpu.py"
+TICKETS = KERNELS / "ticket_counter.py"
 
 
 def execute(*command, flags=(), **how):
@@ -70,6 +71,12 @@ def test_a_wrong_lowering_gives_its_wrong_numbers():
 def test_a_crash_of_the_compiler_takes_the_command_down_as_it_would():
     ran = execute(KERNELS / "fp8_recode.py", flags=["--triton", OLD])
     assert ran.status == 128 + 6 and "crash: " in ran.err and "ended while Triton compiled it" in ran.err
+
+
+def test_a_failure_of_ptxas_that_the_program_catches_is_accounted_for(tmp_path):
+    catching = f"import contextlib, runpy\nwith contextlib.suppress(Exception):\n    runpy.run_path({str(TICKETS)!r})\n"
+    ran = execute(write(tmp_path, catching, ""), flags=["--triton", OLD, "--strict"])
+    assert ran.status == 1 and "crash: " in ran.err
 
 
 def test_what_cannot_be_run_is_no_fault(tmp_path):

@@ -41,6 +41,13 @@ def test_compiled_programs_agree_with_eager_torch_on_the_emulator(names):
     assert ran.status == 0 and "fails" not in ran.out, ran.out + ran.err
 
 
+def test_tensors_keep_their_devices_in_a_graph_that_torch_is_asked_to_dump(tmp_path):
+    """Its assertions hold on Hopper."""
+    program, dumping = DATA / "inputs" / "two_devices_compiled.py", {"TORCH_COMPILE_DEBUG": "1"}
+    ran = passlab("exec", "--triton", TORCHS, "--strict", "--", sys.executable, program, env=dumping, cwd=tmp_path)
+    assert ran.status == 0 and list(tmp_path.rglob("output_code.py")), ran.err
+
+
 def test_output_code_and_a_kernel_pasted_without_its_imports(tmp_path):
     ran = repro(DATA / "inputs" / "output_code.py", "--triton", TORCHS)
     assert (ran.status, len(kernels(ran)), ran.json["partial"]) == (0, 3, False)

@@ -12,7 +12,7 @@ import torch
 
 from passlab.worker.capture import marks
 
-_NEED_ONE_DEVICE = re.compile(
+NEED_ONE_DEVICE = re.compile(
     "(__[ri]?)?(add|sub|mul|div|truediv|floordiv|mod|pow|and|or|xor|matmul|eq|ne|lt|le|gt|ge|minimum|maximum|where"
     "|masked_fill|equal|allclose|isclose|mm|bmm|mv|dot|outer|addmm|einsum|linear|cat|stack|gather|scatter|scatter_add"
     "|index_select|index_add|embedding|layer_norm|rms_norm|cross_entropy|mse_loss|scaled_dot_product_attention)_{0,2}"
@@ -24,8 +24,12 @@ def refuse_as_a_gpu_would(name: str, args: Any, kwargs: dict[str, Any]) -> None:
         raise TypeError("a tensor on cuda:0 cannot become a NumPy array; call .cpu() first")
     if name == "__getitem__" and marks.on_host(args[0]) and any(map(marks.on_gpu, _sized(args[1:]))):
         raise RuntimeError("a tensor on the CPU is indexed by one on cuda:0")
-    if _NEED_ONE_DEVICE.fullmatch(name) and are_mixed((args, kwargs)):
-        raise RuntimeError(f"{name.strip('_')} is given tensors on two devices, cuda:0 and cpu")
+    if NEED_ONE_DEVICE.fullmatch(name) and are_mixed((args, kwargs)):
+        raise on_two_devices(name)
+
+
+def on_two_devices(name: str) -> RuntimeError:
+    return RuntimeError(f"{name.strip('_')} is given tensors on two devices, cuda:0 and cpu")
 
 
 def are_mixed(values: Any) -> bool:

@@ -221,6 +221,8 @@ def install(
     _follow_into_threads(enter, dispatch)
     dispatching.watch_registrations()
     _mark_arrays_as_the_hosts()
+    _give_addresses_of_storages(enter())
+    torch.jit._state.disable()  # TorchScript would see the CPU, so its code runs as Python.
     _follow_through_pickles()
     pretend_nccl.install()
     hooks.install(enter, dispatch, observer)
@@ -270,6 +272,19 @@ def _mark_arrays_as_the_hosts() -> None:
 
     for name in ("from_numpy", "frombuffer", "get_rng_state"):
         setattr(torch, name, marking(getattr(torch, name)))
+
+
+def _give_addresses_of_storages(mode: Pretending) -> None:
+    """As of their tensors. No mode sees this method."""
+    real = torch.UntypedStorage.data_ptr
+
+    def data_ptr(storage: Any) -> int:
+        if is_machinery(sys._getframe(1).f_code.co_filename) or storage.device.type != "cpu":
+            return int(real(storage))
+        with torch._C.DisableTorchFunction(), _disable_current_modes():
+            return mode.address_of(torch.empty(0, dtype=torch.uint8).set_(storage))
+
+    torch.UntypedStorage.data_ptr = data_ptr
 
 
 def _follow_through_pickles() -> None:

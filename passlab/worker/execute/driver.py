@@ -21,6 +21,8 @@ from passlab.worker.compile.binary import usage
 from passlab.worker.execute.launcher import Launcher
 from passlab.worker.execute.link import Link
 
+_COMPILER_FAILED = re.compile("PassManager::run failed|map::at|Internal Triton PTX codegen error|`ptxas` failed")
+
 
 class EmulatedDriver(PretendDriver):
     def __init__(self, device: Device, link: Link, do_bench: Callable[..., Any]) -> None:
@@ -67,8 +69,8 @@ def install(device: Device, link: Link, do_bench: Callable[..., Any]) -> None:
         failed = False
         try:
             return compile_kernel(src, *args, **kwargs)
-        except (RuntimeError, IndexError) as error:
-            failed = re.search("PassManager::run failed|map::at", str(error)) is not None
+        except Exception as error:
+            failed = _COMPILER_FAILED.search(str(error)) is not None
             raise
         finally:
             link.tell(Compiling(None, None, failed))

@@ -25,6 +25,7 @@ _SETTINGS = {
 }
 # Each is installed once that module of torch's is imported, which takes seconds and which most scripts never do.
 _HOOKS = {"torch._inductor.config": "runtime", "torch._dynamo": "tracing", "torch._inductor.compile_fx": "lowering"}
+_AOT_AUTOGRAD = "torch._functorch.aot_autograd"
 
 
 def install(function_mode: Callable[[], Any], dispatch_mode: Callable[[], Any], observer: Observer) -> None:
@@ -36,6 +37,13 @@ def install(function_mode: Callable[[], Any], dispatch_mode: Callable[[], Any], 
     _skip_backends_with_no_kernels()
     # Autograd on fake CUDA tensors would abort a CPU build.
     when_imported("torch.export", lambda: modes.run_within(modes.hidden, sys.modules["torch.export"], "export"))
+    when_imported(_AOT_AUTOGRAD, _trace_autograd_on_the_cpu)
+
+
+def _trace_autograd_on_the_cpu() -> None:
+    """For those that call AOTAutograd with no Dynamo, as `torch.library.opcheck` does."""
+    for phase in ("process_inputs", "create_aot_state", "aot_stage1_graph_capture", "aot_stage2_compile"):
+        modes.run_within(modes.hidden, sys.modules[_AOT_AUTOGRAD], phase)
 
 
 def _skip_backends_with_no_kernels() -> None:

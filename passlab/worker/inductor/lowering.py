@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import re
+from collections.abc import Collection
 from typing import Any
 
 import torch
@@ -14,7 +15,7 @@ from torch._inductor.codegen.triton import TritonScheduling
 from torch._inductor.fx_passes import joint_graph
 
 from passlab.model.errors import Error
-from passlab.worker.inductor import fake_cuda, modes, moving, tracing
+from passlab.worker.inductor import fake_cuda, modes, moving, places
 from passlab.worker.inductor.observer import Observer
 
 
@@ -27,17 +28,19 @@ def install(observer: Observer) -> None:
         if options.get("inner_compile"):  # It has called itself.
             return real(graph, inputs, *args, **options)
         placeholders = graph.graph.find_nodes(op="placeholder")
-        hosts = {at for at, node in enumerate(placeholders) if tracing.is_on_host(node)}
+        hosts = {at for at, node in enumerate(placeholders) if places.is_on_host(node)}
         tensors = [at for at, each in enumerate(inputs) if isinstance(each, torch.Tensor)]
         if tensors and hosts.issuperset(tensors) and not hasattr(graph.graph, "passlab_names_cuda"):
             return _placed(graph.forward)  # Inductor would write C++.
         observer.on_graph()
         options["config_patches"] = {**(options.get("config_patches") or {}), "triton.cudagraphs": False}
+        to_host = places.outputs_on_host(graph)
         to_move.append(hosts)
         try:
             with modes.hidden():
                 inner = functools.partial(_compile_moved, observer)
-                return _placed(real(graph, inputs, *args, **{**options, "decompositions": {}}, inner_compile=inner))
+                compiled = real(graph, inputs, *args, **{**options, "decompositions": {}}, inner_compile=inner)
+                return _placed(compiled, to_host)
         except Exception as error:
             if not _may_be_for_want_of_a_gpu(error):
                 raise
@@ -62,9 +65,14 @@ def install(observer: Observer) -> None:
     moving.see_constants_on_cuda()
 
 
-def _placed(compiled: Any) -> Any:
-    """It names its devices truly."""
-    placed = functools.wraps(compiled)(lambda *args: compiled(*args))
+def _placed(compiled: Any, to_host: Collection[int] = ()) -> Any:
+    """It names its devices truly. The outputs at `to_host` are the CPU's, though Inductor computes them on the GPU."""
+
+    @functools.wraps(compiled)
+    def placed(*args: Any) -> Any:
+        outputs = compiled(*args)
+        return [each.cpu() if at in to_host else each for at, each in enumerate(outputs)] if to_host else outputs
+
     placed.passlab_is_placed = True  # type: ignore[attr-defined]
     return placed
 

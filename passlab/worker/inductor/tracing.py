@@ -9,24 +9,35 @@ import torch
 from torch._dynamo import convert_frame, device_interface, guards, output_graph
 from torch._dynamo.variables import ConstantVariable, TensorVariable
 
-from passlab.worker.capture import marks
 from passlab.worker.capture.dispatching import AsOnGpu
 from passlab.worker.capture.pretend import AUTOCAST_TO_FLOAT, Pretending, widened
-from passlab.worker.inductor import modes
+from passlab.worker.inductor import modes, places
 from passlab.worker.inductor.observer import Observer
+from passlab.worker.inductor.places import is_on_host, names_cuda
 
 _aten = torch.library.Library("aten", "IMPL")
 
 
 def install(observer: Observer) -> None:
     modes.run_within(modes.hidden, convert_frame, "_compile")
-    device_interface.CudaInterface.get_raw_stream = staticmethod(lambda index: 0)
+    _give_dynamo_the_pretended_gpu()
     _guard_as_at_the_call()
     _never_trace(Pretending.__torch_function__, AsOnGpu.__torch_dispatch__)
     _keep_nodes_on_the_cpu()
     _say_cuda()
     _autocast_as_cuda_does()
     _run_other_backends_as_traced()
+
+
+def _give_dynamo_the_pretended_gpu() -> None:
+    """It keeps torch.cuda's functions as it found them, and TORCH_COMPILE_DEBUG imports it before they are replaced."""
+    interface = device_interface.CudaInterface
+    for name, kept in list(vars(interface).items()):
+        now = getattr(torch.cuda, name, None) or getattr(torch.cuda, f"_{name}", None)
+        is_borrowed = getattr(kept, "__module__", "").startswith(("torch.cuda", "torch._C"))
+        if now and is_borrowed:
+            setattr(interface, name, now if isinstance(now, type) else staticmethod(now))
+    interface.get_raw_stream = staticmethod(lambda index: 0)
 
 
 def _guard_as_at_the_call() -> None:
@@ -49,39 +60,30 @@ def _never_trace(*functions: Any) -> None:
         torch._C._dynamo.eval_frame.set_code_exec_strategy(function.__code__, strategy)
 
 
-def _is_cuda(value: Any) -> bool:
-    return isinstance(value, (str, torch.device)) and str(value).startswith("cuda")
-
-
 def _keep_nodes_on_the_cpu() -> None:
     real = output_graph.SubgraphTracer.create_proxy
 
     def create_proxy(tracer: Any, kind: str, target: Any, args: Any, kwargs: Any, *more: Any, **named: Any) -> Any:
-        if target == "cuda" or any(map(_is_cuda, (*args, *kwargs.values()))):
+        if target == "cuda" or any(map(names_cuda, (*args, *kwargs.values()))):
             tracer.graph.passlab_names_cuda = True
-        if kind == "call_method" and target == "cuda":
-            target, args, kwargs = "to", (args[0], "cuda"), {}
+        if kind == "call_method" and target in ("cuda", "cpu"):
+            target, args, kwargs = "to", (args[0], target), {}
+        place = places.of_result(target, args, kwargs) if kind.startswith("call_") else None
         if kind == "call_method" and target == "to":
-            if is_on_host(args[0].node) and any(map(_is_cuda, (*args, *kwargs.values()))):
+            if place and is_on_host(args[0].node) != (place is places.Place.HOST):
                 kwargs = {**kwargs, "copy": True}
             args = tuple(
-                "cpu" if _is_cuda(each) or (at == 1 and type(each) is int) else each for at, each in enumerate(args)
+                "cpu" if names_cuda(each) or (at == 1 and type(each) is int) else each for at, each in enumerate(args)
             )
-        if _is_cuda(kwargs.get("device")) or type(kwargs.get("device")) is int:
+        if names_cuda(kwargs.get("device")) or type(kwargs.get("device")) is int:
             kwargs = {**kwargs, "device": "cpu"}
-        if target is torch.amp._enter_autocast and _is_cuda(args[0]):
+        if target is torch.amp._enter_autocast and names_cuda(args[0]):
             args = ("cpu", *args[1:])
-        return real(tracer, kind, target, args, kwargs, *more, **named)
+        proxy = real(tracer, kind, target, args, kwargs, *more, **named)
+        places.mark(proxy.node, place)
+        return proxy
 
     output_graph.SubgraphTracer.create_proxy = create_proxy
-
-
-def is_on_host(node: Any) -> bool:
-    """Only an input is known to be. Dynamo passes a number that varies as a tensor there."""
-    given = node.meta.get("grapharg")
-    if given is None or given.pass_arg_as_tensor:
-        return given is not None
-    return isinstance(given.example, torch.Tensor) and marks.on_host(given.example)
 
 
 def _run_other_backends_as_traced() -> None:
