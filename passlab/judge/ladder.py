@@ -129,7 +129,7 @@ class Ladder:
             result = self.results[cell.key] = check_final_ttgir(self.lab, result)
         if can_emulate(result) and (not self.options.generated or is_exact(self.lab, result)):
             self.progress.say(f"emulating {cell.kernel} on {cell}")
-            self.results[cell.key] = check_lowering(self.lab, result, session if self.options.explain else None)
+            self.results[cell.key] = check_lowering(self.lab, result, session, self.options.explain)
             if self.lab.transcript and (session is None or session.subject.provenance):
                 self.lab.transcript(Emulated(self.results[cell.key]))
 

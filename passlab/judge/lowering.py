@@ -12,6 +12,7 @@ from passlab.judge.device.emulator import EmulatorRunner
 from passlab.judge.inputs import Agreement, is_weak, made_up_input, weigh_agreement
 from passlab.judge.ops.blame import blame_op
 from passlab.judge.ownership import owner_of_fault, owner_of_hazard, positions_in_tiles
+from passlab.judge.passes import with_misleading_pass
 from passlab.judge.restating import with_stale_handle
 from passlab.model.compiled import LOWERING_PASS
 from passlab.model.doubts import Doubt, OutOfBounds, Race, Unmodelled
@@ -50,10 +51,10 @@ def can_emulate(result: Result) -> bool:
     return bool(is_ready) and is_emulated(result.cell.arch)
 
 
-def check_lowering(lab: Lab, result: Result, session: Session | None = None) -> Result:
+def check_lowering(lab: Lab, result: Result, session: Session | None, explain: bool) -> Result:
     """Judges each call, and keeps the worst. `result` is what the second rung made of the cell.
 
-    With the cell's `session`, it looks for the op whose lowering is wrong.
+    With the cell's `session`, it looks for a pass that misled the lowering; and to `explain`, for the guilty op.
     """
     assert result.cell.launch
     judged = []
@@ -61,7 +62,10 @@ def check_lowering(lab: Lab, result: Result, session: Session | None = None) -> 
         emulated = CallOnEmulator(lab, result, call)
         judged.append(last := emulated.judge())
         if last.status is not Status.OK:
-            return with_guilty_op(session, last, emulated.reference) if session and emulated.reference else last
+            if session and emulated.reference:
+                last = with_misleading_pass(session, last, emulated.reference)
+                return with_guilty_op(session, last, emulated.reference) if explain else last
+            return last
     return min(judged, key=_worst_first)
 
 
@@ -141,7 +145,7 @@ class CallOnEmulator:
     @property
     def passes_are_right(self) -> bool:
         ttgir = self.binary.ttgir
-        return bool(self.reference and ttgir and self.references.compare_ir(self.reference, ttgir).right)
+        return bool(self.reference and ttgir and self.references.compare_ir(self.reference, ttgir).leaves_no_excuse)
 
     @property
     def manages_shared_memory(self) -> bool:

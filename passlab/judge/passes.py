@@ -18,7 +18,7 @@ from passlab.model.doubts import OutOfBounds, UnknownOp, UnknownType, Unmodelled
 from passlab.model.jobs import CompileJob
 from passlab.model.launch import Call
 from passlab.model.outcome import Result
-from passlab.model.problems import PassChangesResult, PassRangeChangesResult, StrayAccess
+from passlab.model.problems import PassChangesResult, PassRangeChangesResult, StrayAccess, WrongPtx
 from passlab.model.reasons import (
     Judged,
     PassesAgree,
@@ -175,6 +175,26 @@ def _blame(
         return blob and save_ir(session.lab.blobs, blob, wrong.cell, options.saved_folder)
 
     return dataclasses.replace(wrong, saved_ir=save_input(suspects.start), saved_output=save_input(suspects.stop))
+
+
+def with_misleading_pass(session: Session, result: Result, reference: Evaluation) -> Result:
+    """Where the PTX is wrong and the TTGIR gives the lowering a licence, the first pass to give it is guilty."""
+    references, ttgir = References.of(session.lab), result.binary and result.binary.ttgir
+    if result.guilty or result.hazard or result.kernel_is_wrong or session.in_place or not ttgir:
+        return result
+    if (licence := references.compare_ir(reference, ttgir).licence) is None:
+        return result
+    job = _job(session, result.cell)
+    passes = [step for step in session.compile(job).steps if step.name]
+    for position, step in enumerate(passes):
+        output = _input_of(session, job, passes, position + 1)
+        if output is None:
+            break
+        if references.compare_ir(reference, output).licence is licence:
+            problem = result.message
+            problem = dataclasses.replace(problem, licence=licence) if isinstance(problem, WrongPtx) else problem
+            return dataclasses.replace(result, guilty=step.name, message=problem)
+    return result
 
 
 def _convict(result: Result, reference: Evaluation, shown: Comparison, first: str | None, last: str | None) -> Result:

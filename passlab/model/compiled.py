@@ -30,7 +30,7 @@ class Step:
 _WORK = {
     "frontend": "the Python front end",
     "parse": "the IR parser",
-    "llir": "LLVM's optimiser",
+    "llir": "the translation to LLVM IR or LLVM's optimiser",
     "ptx": "LLVM's code generator",
     "cubin": "ptxas",
     "amdgcn": "LLVM's code generator",

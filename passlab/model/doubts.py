@@ -44,6 +44,13 @@ class Unmodelled(Enum):
     SCALED_DOT_ROUNDS = auto()
 
 
+class Licence(Enum):
+    """What a pass has told the lowering, and is not so."""
+
+    ANY_ORDER = auto()
+    FALSE_HINT = auto()
+
+
 class Liberty(Enum):
     """What the definition of an op leaves to the compiler, beyond rounding."""
 

@@ -10,7 +10,7 @@ from passlab.model.cell import Cell, Release
 from passlab.model.compiled import Alternative
 from passlab.model.defects import KnownDefect
 from passlab.model.difference import Mismatch
-from passlab.model.doubts import Doubt, FalseTensorHint, OutOfBounds
+from passlab.model.doubts import Doubt, FalseTensorHint, Licence, OutOfBounds
 from passlab.model.emulation import Hazard, Owner
 from passlab.model.launch import Location
 from passlab.model.obstacles import Fault
@@ -224,6 +224,7 @@ class WrongPtx:
     mismatch: Mismatch
     passes_are_right: bool
     false_hint: FalseTensorHint | None
+    licence: Licence | None = None  # That the guilty pass gave the lowering.
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from passlab.model.doubts import Undefined
 from passlab.reference.inexact import Inexact, Numbers, bare, moved, opened, slack_of, where
 from passlab.reference.machine import Machine, element_of, follows, handles, moves, shape_of, whole
 from passlab.reference.numbers import Array, Undecidable
+from passlab.reference.orders import ignore_order, may_reorder
 
 
 @handles("tt.get_program_id")
@@ -51,8 +52,8 @@ def _reshape(machine: Machine, op: Op, *parts: Array) -> Array:
     joined = np.concatenate(arrays, axis=1) if len(parts) > 1 else arrays[0]
     result = joined.reshape(len(joined), *shape_of(op))
     # The compiler may reorder these, but its own passes mark reshapes so while they rely on their layouts.
-    reorders = op.name == "tt.cat" or (op.has("allow_reorder") and op.get("allow_reorder") != "false")
-    is_reduced = all(user.name == "tt.reduce" for user in machine.used.get(op.results[0], ()))  # In any order, anyway.
+    reorders = op.name == "tt.cat" or may_reorder(op)
+    is_reduced = ignore_order(machine.used.get(op.results[0], ()))
     if reorders and not is_reduced and not op.has("efficient_layout") and "#" not in op.results[0].type:
         machine.used_junk = True
         return np.flip(result, tuple(range(1, result.ndim))) if machine.junk else result

@@ -6,6 +6,7 @@ import re
 from dataclasses import dataclass
 
 from passlab.ir.tree import Op, kernel_of
+from passlab.ir.types import is_float, shaped
 from passlab.model.launch import Call, Launch
 from passlab.reference.arguments import bind
 from passlab.reference.dataflow import Dataflow
@@ -16,6 +17,11 @@ from passlab.reference.numbers import Undecidable
 # precision; f32 and f64 are ruled by the order of long sums instead.
 TOLERANCES = {"f8E5M2": 0.5, "f8E4M3": 0.25, "bf16": 2e-2, "f16": 4e-3, "tf32": 4e-3}
 TOLERANCES |= {"bf16x3": 2e-4, "f32": 1e-4, "f64": 1e-10}
+_COMPUTING = ("arith.", "math.", "tt.", "ttng.", "amdg")
+_MOVING = re.compile(
+    r"arith\.(constant|select)|tt\.((descriptor_)?(load|store)|splat|broadcast|expand_dims|reshape|trans|join|split"
+    r"|gather|call|return)"
+)
 
 
 @dataclass(frozen=True)
@@ -41,6 +47,12 @@ def read_traits(ttir: str) -> Traits:
         order_dependent=used or "tt.atomic_cas" in code or "tt.atomic_rmw exch" in code,
         follows_addresses="tt.int_to_ptr" in code or "ptr<!tt.ptr" in code,
     )
+
+
+def computes_with_floats(module: Op) -> bool:
+    """Arithmetic may give a zero either sign. A kernel that only moves floats must keep it."""
+    computing = (op for op in module.walk() if op.name.startswith(_COMPUTING) and not _MOVING.fullmatch(op.name))
+    return any(is_float(shaped(each.type).element) for op in computing for each in (*op.operands, *op.results))
 
 
 def tolerances_by_buffer(module: Op, launch: Launch, call: Call) -> dict[int, float]:

@@ -19,6 +19,7 @@ from passlab.reference.compare import beyond, described, elements, is_few, is_ne
 from passlab.reference.evaluate import Evaluation
 from passlab.reference.numbers import Array, Undecidable, is_floating
 from passlab.reference.precision import step_of
+from passlab.reference.traits import computes_with_floats
 
 _MARGIN = 1.001  # For the rounding of slack itself.
 _NOISE_MARGIN = 8
@@ -60,6 +61,10 @@ def _judge(
     of_bytes = buffer.written(with_atomics=is_whole)
     written = np.zeros(expected.size, bool) if of_bytes is None else by_element(of_bytes)
     differs = beyond(found, expected, 0.0) & (written | is_whole)
+    if is_floating(expected.dtype) and not computes_with_floats(reference.task.module):
+        flipped = (found == 0) & (np.signbit(found) != np.signbit(expected)) & (expected == 0) & written
+        if flipped.any():
+            return Mismatch(name, described(flipped, found, expected, tensor))
     spilled = differs & (buffer.padding is not None and by_element(buffer.padding))
     doubt = RaggedStore(name) if spilled.any() else None
     if not (differs := differs & ~spilled).any():

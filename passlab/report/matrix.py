@@ -31,8 +31,8 @@ def matrix(kernel: str | None, sweep: Sweep, marks: dict[int, str], paint: Paint
         cell = result.cell
         key = (label(cell.launch) if cell.launch else "", cell.arch, cell.num_warps or 0, cell.num_stages or 0)
         mark = marks.get(id(result)) or _passing_mark(result, sweep.judged)
-        if rows.setdefault(key, {}).get(cell.release, "ok") in _GOOD:
-            rows[key][cell.release] = mark
+        while rows.setdefault(key, {}).setdefault(cell.release, mark) != mark:  # Launches that the label cannot part.
+            key = (f"{key[0]} (other options)".strip(), *key[1:])
     merged: dict[tuple[str, Target, int, tuple[str, ...]], list[int]] = {}  # Stage counts that fare alike share a row.
     for (name, arch, warps, stages), row in sorted(rows.items()):
         merged.setdefault((name, arch, warps, tuple(row.get(each, "") for each in releases)), []).append(stages)

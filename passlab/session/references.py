@@ -14,10 +14,11 @@ from passlab.ir.scan import MalformedIr
 from passlab.ir.tree import Op
 from passlab.model.codec import digest
 from passlab.model.difference import Mismatch
-from passlab.model.doubts import Doubt, RaggedStore, UnreadableIr
+from passlab.model.doubts import Doubt, Licence, RaggedStore, UnreadableIr
 from passlab.model.launch import Call, Launch, Location
 from passlab.reference.evaluate import Evaluation, Task, evaluate
 from passlab.reference.numbers import AMDS_E4M3, Undecidable
+from passlab.reference.orders import unpairs_operands
 from passlab.reference.verdict import difference
 from passlab.toolchain.lab import Lab
 
@@ -31,10 +32,16 @@ class Comparison:
     mismatch: Mismatch | None = None
     doubt: Doubt | None = None
     location: Location | None = None  # Of the op that raised the doubt.
+    licence: Licence | None = None  # Of IR. It may compute the right result here, and yet let the lowering go wrong.
 
     @property
     def right(self) -> bool:
         return self.mismatch is None and self.doubt is None
+
+    @property
+    def leaves_no_excuse(self) -> bool:
+        """Whether a wrong result must be the fault of what comes after this IR."""
+        return self.right and self.licence is None
 
 
 class References:
@@ -84,14 +91,19 @@ class References:
         """Runs `ir` on the reference's call. IR of another release needs that release's `launch`."""
 
         def compare() -> Comparison:
+            licence = None
             try:
+                if unpairs_operands(self._task(ir, reference.task.launch, reference.task.call).module):
+                    licence = None if unpairs_operands(reference.task.module) else Licence.ANY_ORDER
                 other = self._evaluate_like(reference, ir, launch)
                 if mismatch := difference(reference, other.contents, other):
                     return Comparison(mismatch)
             except Undecidable as error:
-                return Comparison(doubt=error.doubt, location=error.location)
+                return Comparison(doubt=error.doubt, location=error.location, licence=licence)
+            if other.false_hint and not reference.false_hint:
+                licence = Licence.FALSE_HINT
             overrun = next((each for each in other.buffers if each.padding_is_written), None)
-            return Comparison(doubt=RaggedStore(overrun.name) if overrun else None)
+            return Comparison(doubt=RaggedStore(overrun.name) if overrun else None, licence=licence)
 
         return self.lab.once(("compared", reference.task.name, ir, digest(_inputs(reference.task.call))), compare)
 

@@ -26,6 +26,7 @@ from passlab.model.outcome import Result
 from passlab.model.problems import Faulted
 from passlab.reference.evaluate import Evaluation
 from passlab.reference.numbers import Undecidable, torch_dtype
+from passlab.reference.orders import may_reorder
 from passlab.session.references import References
 from passlab.session.session import Session
 
@@ -41,7 +42,7 @@ def blame_op(session: Session, result: Result, reference: Evaluation) -> GuiltyO
         ops = case.of_hazard(result.hazard) if result.hazard else case.of_values()
     except Undecidable:
         return None
-    if len({op.kind for op in ops}) != 1:
+    if len({op.kind for op in ops}) != 1 or any(map(may_reorder, ops)):  # Taps hold a reshape to one order.
         return None
     lines = {users_line(op.locations) for op in ops}
     moves = recover_map(session, result.cell, case.binary, case.module, ops[0]) if len(ops) == 1 else None

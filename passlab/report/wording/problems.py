@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from passlab.model import problems
 from passlab.model.difference import Mismatch
+from passlab.model.doubts import Licence
 from passlab.model.emulation import HazardKind, Owner
 from passlab.model.launch import Scalar
 from passlab.model.outcome import Result
@@ -44,6 +45,10 @@ _SPECIALISED = {
     Specialization.CONSTANT: "{constant}",
     Specialization.RANGE: "of type {type}",
     Specialization.DIVISIBILITY: "a multiple of 16",
+}
+_LICENCES = {
+    Licence.ANY_ORDER: "lets a reshape reorder a tensor that is paired with another",
+    Licence.FALSE_HINT: "gives a tensor a hint that is false of it",
 }
 _OWNERS = {
     Owner.KERNEL: "It is the kernel's own",
@@ -192,6 +197,8 @@ def _hazardous(found: problems.Hazardous) -> str:
 def _wrong_ptx(wrong: problems.WrongPtx) -> str:
     if wrong.false_hint:
         whose = f"the PTX is wrong on the emulator, and {doubt_words(wrong.false_hint)}"
+    elif wrong.licence:
+        whose = f"the pass {_LICENCES[wrong.licence]}, and the PTX is wrong on the emulator"
     elif wrong.passes_are_right:
         whose = "the lowering to PTX is wrong: the final TTGIR is right, and the PTX is wrong on the emulator"
     else:
