@@ -19,6 +19,7 @@ class KnownBug:
     case: str
     bug: Bug
     source: str | None  # The upstream report.
+    script: str | None = None  # The one in `kernels/` that the case compiles.
 
 
 def shipped() -> list[KnownBug]:

@@ -31,7 +31,7 @@ def _cells(known: KnownBug) -> list[str]:
     """The compiler succeeds where FileCheck is what fails; then the case's folder names the pass."""
     bug, link = known.bug, known.source
     guilty = Path(known.case).parent.name if bug.guilty == "FileCheck" else bug.guilty
-    is_pass = guilty not in ("timeout", "wrong_result", "gpu_fault")
+    is_pass = guilty not in ("timeout", "wrong_result", "gpu_fault", "compiler_failure")
     symptom = bug.text if bug.guilty == "FileCheck" else code(bug.text)
     report = link and re.sub(r"https://github.com/[^/]+/([^/]+)/\w+/(\d+)", r"[\1#\2](\g<0>)", link)
     return [bug.releases, code(guilty) if is_pass else "not known", symptom, report or ""]
@@ -42,26 +42,24 @@ def _link(case: str) -> str:
 
 
 def page(root: Path) -> str:
-    scripts: dict[str, list[list[str]]] = {}
+    scripts: list[tuple[str, bool, list[list[str]]]] = []  # With whether the newest release fails, and the rows.
     modules = []
-    is_alive: dict[str, bool] = {}
     for case, group in itertools.groupby(collect(root), lambda each: each.case):
         bugs = list(group)
         text, rows = (root / case).read_text(encoding="utf-8"), list(map(_cells, bugs))
-        named = re.search(r"kernels/\w+\.py", case + text)
-        if named is None:
+        if (script := bugs[0].script) is None:
             modules += [[_link(case) * (at == 0), *row] for at, row in enumerate(rows)]
             continue
-        purpose = ast.get_docstring(ast.parse((root / named[0]).read_text(encoding="utf-8"))) or ""
-        lit = "" if case == named[0] else f" ([lit](../{case}){', needs a GPU' * ('gpu-sm' in text)})"
+        purpose = ast.get_docstring(ast.parse((root / script).read_text(encoding="utf-8"))) or ""
+        lit = "" if case == script else f" ([lit](../{case}){', needs a GPU' * ('gpu-sm' in text)})"
         other_target = re.search(r"--arch (?:gfx\w+|sm_1\d\d)", text)
         needs = f" With {code(other_target[0])}." if other_target else ""
-        about = f"{_link(named[0])}: {purpose.splitlines()[0]}{needs}{lit}"
-        scripts[named[0]] = [[about * (at == 0), *row] for at, row in enumerate(rows)]
-        is_alive[named[0]] = any(each.bug.last is None for each in bugs)
+        about = f"{_link(script)}: {purpose.splitlines()[0]}{needs}{lit}"
+        is_alive = any(each.bug.last is None for each in bugs)
+        scripts.append((script, is_alive, [[about * (at == 0), *row] for at, row in enumerate(rows)]))
     columns = ["Releases", "Pass", "Symptom", "Upstream"]
     parts = [_HEAD]
     for title, alive in (("In the newest release", True), ("Fixed since", False)):
-        rows = [row for script in sorted(scripts) if is_alive[script] == alive for row in scripts[script]]
+        rows = [row for _, is_alive, own in sorted(scripts) if is_alive == alive for row in own]
         parts.append(f"## {title}\n\n{table([['Script', *columns], *rows])}\n")
     return "\n".join([*parts, f"## Cases written as IR\n\n{table([['Case', *columns], *modules])}\n", _USERS_OWN])

@@ -18,9 +18,10 @@ def collect(root: Path) -> list[KnownBug]:
     for path in sorted([*root.glob("ir_cases/*/*.*"), *root.glob("kernels/*.py")]):
         text = path.read_text(encoding="utf-8")
         name = path.relative_to(root).as_posix()
+        script = re.search(r"kernels/\w+\.py", name + text)
         for part in re.split(r"(?<=\n)(?=(?://|#) *BUG:)", text) if text.count("SOURCE:") > 1 else [text]:
             source = next(iter(directives(part, "SOURCE")), None)
-            found += [KnownBug(name, bug, source) for bug in read_bugs(part)]
+            found += [KnownBug(name, bug, source, script and script[0]) for bug in read_bugs(part)]
     return found
 
 

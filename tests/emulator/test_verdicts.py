@@ -250,3 +250,33 @@ def test_what_the_isa_or_atomics_leave_open_is_undecided_and_no_race():
     assert ran.status == 0 and [row["checked_through"] == "ptx" for row in ran.rows] == [False, False, True]
     handed_on, left_running, _ = (row["reason"] for row in ran.rows)
     assert "atomics may" in handed_on and "nothing has waited for cp.async.bulk" in left_running
+
+
+def test_an_order_or_a_sign_counts_only_where_the_kernel_fixes_it(tmp_path):
+    body = """
+        @triton.jit
+        def largest(x, out, ROW: tl.constexpr, COLUMN: tl.constexpr, LOOSE: tl.constexpr):
+            tile = tl.load(x + tl.arange(0, 8)[:, None] * ROW + tl.arange(0, 16)[None, :] * COLUMN)
+            tl.store(out, tl.argmax(tl.reshape(tile, [128], can_reorder=LOOSE), 0))
+
+        @triton.jit
+        def pad(x, out, length, ADDS: tl.constexpr):
+            for start in tl.range(0, 512, 128, num_stages=3):
+                at = start + tl.arange(0, 128)
+                value = tl.load(x + at, mask=at < length, other=-0.0)
+                tl.store(out + at, value + value if ADDS else value)
+
+        x, place = torch.randperm(1024).float().cuda(), torch.zeros(1, dtype=torch.int32, device="cuda")
+        for layout in ((16, 1, False), (1, 8, False), (1, 8, True)):
+            largest[(1,)](x, place.clone(), *layout)
+        for adds in (False, True):
+            pad[(1,)](x, torch.ones(512, device="cuda"), 400, adds)
+    """
+    ran = repro(write(tmp_path, body, IMPORTS), "--verify", "--triton", NEW, arch="sm_90")
+    assert [(row["verified"], row["pass"]) for row in ran.rows] == [
+        (True, None),
+        (False, "triton-combine"),
+        (None, None),
+        (False, "tritongpu-pipeline"),
+        (True, None),
+    ]

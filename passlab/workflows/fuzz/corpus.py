@@ -7,6 +7,7 @@ import math
 from collections.abc import Iterator
 from pathlib import Path
 
+from passlab.model import known_bugs
 from passlab.model.campaign import Original, Plan
 from passlab.model.cell import Release
 from passlab.model.codec import digest
@@ -61,8 +62,11 @@ def _originals_of(lab: Lab, job: tuple[str | int, Release, Target]) -> list[Orig
     source, release, arch = job
     if isinstance(source, str):
         return originals(lab, load(source), release, arch)
+    name = f"kernels/{Path(shipped()[source]).name}"
+    if any(each.script == name and each.bug.lives_in(release.version) for each in known_bugs.shipped()):
+        return []  # Nearly all its mutants would show that bug again.
     found = originals(lab, GeneratedScript(shipped()[source]), release, arch)
-    return [dataclasses.replace(each, origin=f"kernels/{Path(each.origin).name}") for each in found]
+    return [dataclasses.replace(each, origin=name) for each in found]
 
 
 def originals(lab: Lab, subject: Subject, release: Release, arch: Target) -> list[Original]:
