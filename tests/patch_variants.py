@@ -39,6 +39,16 @@ def loop_reductions():
             tl.store(out + r, total)
             {ending}
         """)
+    for header in ("if t > 0:", "for _ in range(n):"):
+        yield kernel(f"""
+            r = tl.arange(0, 16)
+            total = tl.zeros((16,), tl.float32)
+            for t in range(n):
+                part = tl.sum(tl.load(x + t * 4096 + r[:, None] * 256 + tl.arange(0, 256)[None, :]), 1)
+                {header}
+                    total += part
+            tl.store(out + r, total)
+        """)
 
 
 def flattened_loops():
@@ -66,6 +76,7 @@ def atomics():
         "for _ in range(n):\n    value = ATOMIC",
         "if n > 1:\n    value = ATOMIC + 1",
         "if n > 1:\n    value = tl.reshape(tl.reshape(ATOMIC, (2, SIZE // 2)), (SIZE,))",
+        "if n > 1:\n    value = tl.where(i < SIZE // 2, ATOMIC, value)",
     )
     ops = [
         ("add", "float32"),
@@ -82,9 +93,8 @@ def atomics():
 
 
 def broadcast_products():
-    for dtype, axis, (rows, depth) in itertools.product(
-        ("float32", "float16"), (0, 1, 2), ((16, 16), (32, 16), (8, 16))
-    ):
+    forms = itertools.product(("float32", "float16"), (0, 1, 2), ((16, 16), (32, 16), (8, 16)))
+    for dtype, axis, (rows, depth) in (*forms, *(("float32", 1, (16, depth)) for depth in (4, 1, 8))):
         yield kernel(
             f"""
             r, d, c = tl.arange(0, {rows}), tl.arange(0, {depth}), tl.arange(0, 16)

@@ -13,8 +13,10 @@ import argcomplete
 from passlab.cli.commands import COMMANDS, module_of, split_command
 from passlab.cli.options import Parser
 from passlab.model.cards import ALL_ARCHS, NAMED
+from passlab.model.comparison import Aspect
 from passlab.model.jobs import OPTIONAL_PASSES
 from passlab.model.proof import LayoutOp
+from passlab.model.seed import FAMILIES
 from passlab.toolchain import releases
 
 _RELEASES, _ARCHS = (*releases.ALL, "all"), (*map(str, sorted({*ALL_ARCHS, *NAMED.values()})), *NAMED, "all")
@@ -24,6 +26,8 @@ _VALUES: dict[str, Sequence[str]] = {
     "arch": _ARCHS,
     "skip_pass": OPTIONAL_PASSES,
     "op": [each.value for each in LayoutOp],
+    "family": FAMILIES,
+    "fail_on": [*(each.value for each in Aspect if each is not Aspect.LAUNCHES), "all", "none"],
 }
 
 
@@ -36,7 +40,7 @@ def _in_a_list(values: Sequence[str], prefix: str, **context: object) -> list[st
 
 
 def make_parser() -> Parser:
-    parser = Parser("completion", 'Put eval "$(passlab completion bash)" in ~/.bashrc, or the like for your shell.')
+    parser = Parser("completion", 'Put eval "$(passlab completion bash)" in ~/.bashrc; for zsh, after compinit.')
     parser.add_argument("shell", choices=("bash", "zsh", "fish"))
     return parser
 

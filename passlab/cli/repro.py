@@ -2,6 +2,7 @@ from __future__ import annotations
 
 import argparse
 import itertools
+import sys
 from collections.abc import Callable
 from pathlib import Path
 
@@ -52,7 +53,10 @@ def _bisect(arguments: list[str]) -> int:
         sweep = sweep_cells()
     with bisect.errors_mean(bisect.ABORT):
         deliver_sweep(sweep, options.json, asked_for(options))
-    return bisect.exit_status(sweep, known)
+    if (status := bisect.exit_status(sweep, known)) == bisect.SKIP:
+        cause = "is missing, fails in another way, or was not checked as far"
+        print(f"passlab: skipped: a cell that fails in {options.bisect} {cause}", file=sys.stderr)
+    return status
 
 
 def _prepare(options: argparse.Namespace) -> Callable[[], Sweep]:

@@ -5,6 +5,7 @@ from pathlib import Path
 from passlab.cli.options import Parser, lab_of
 from passlab.cli.output import claim_json, deliver_sweep
 from passlab.judge.device.gpu import find_runner
+from passlab.report.terminal import AskedFor
 from passlab.workflows.run import emulate_bundle, run_bundle
 
 
@@ -27,5 +28,5 @@ def main(arguments: list[str]) -> int:
             if options.emulate
             else run_bundle(lab, options.bundle, find_runner(lab))
         )
-    status = deliver_sweep(sweep, options.json)
+    status = deliver_sweep(sweep, options.json, AskedFor(is_a_bundle=True))
     return sweep.strict_exit_status if options.strict else status

@@ -60,6 +60,7 @@ class Trigger(Enum):
     STARTS_AS_OUTER_COUNTER = auto()
     ATOMIC_MAY_OVERWRITE_OPERAND = auto()
     SUM_IS_NO_DOT = auto()
+    DOT_TOO_SHALLOW = auto()
     DOT_WITH_WRONG_ACCUMULATOR = auto()
     CAST_BETWEEN_FP8_TYPES = auto()
     GATHER_SPANS_WARPS = auto()

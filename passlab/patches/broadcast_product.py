@@ -1,7 +1,8 @@
 """Sums of `a[:, :, None] * b[None, :, :]` that `triton-combine` would turn into a dot, though they are none.
 
 It gives the dot an f32 accumulator whatever the type, which fails for any other. Up to 3.7 it does not ask along which
-axis the sum runs either. It matches only that order of the factors, so the repair swaps them.
+axis the sum runs either, nor whether it is as long as an instruction. It matches only that order of the factors, so the
+repair swaps them.
 """
 
 from __future__ import annotations
@@ -13,7 +14,7 @@ from passlab.ir.types import shaped
 from passlab.model.defects import Trigger
 from passlab.patches.patch import Defect, Patch, made_by, releases
 
-_LEAST_SIDE = 16
+_LEAST_SIDE, _LEAST_DEPTH = 16, 8
 
 
 def find(module: Op, release: tuple[int, ...]) -> Iterator[Defect]:
@@ -31,6 +32,8 @@ def find(module: Op, release: tuple[int, ...]) -> Iterator[Defect]:
             found[product] = Trigger.DOT_WITH_WRONG_ACCUMULATOR
         elif not is_a_dot and release < (3, 8):
             found[product] = Trigger.SUM_IS_NO_DOT
+        elif kind.shape[1] < _LEAST_DEPTH and release < (3, 8):
+            found[product] = Trigger.DOT_TOO_SHALLOW
     return (Defect(product, trigger) for product, trigger in found.items())
 
 

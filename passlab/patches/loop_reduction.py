@@ -23,12 +23,12 @@ def find(module: Op, release: tuple[int, ...]) -> Iterator[Defect]:
     used = users(module)
     for loop in (op for op in module.walk() if op.name == "scf.for"):
         for op in loop.body.ops:
-            if (position := _position_if_moved(op, loop, used)) is not None and not _may_move(op, loop, position, used):
+            if (update := _update_with(op, used)) and _goes_wrong(op, update, loop, used, release):
                 yield Defect(op, Trigger.REDUCTION_CANNOT_LEAVE_LOOP)
 
 
-def _position_if_moved(op: Op, loop: Op, used: Users) -> int | None:
-    """Among the loop's results, of the total that the pass takes it to feed."""
+def _update_with(op: Op, used: Users) -> Op | None:
+    """The one reader of a reduction that the pass would consider."""
     if op.name != "tt.reduce" or len(op.body.ops) != 2 or op.body.ops[0].name not in _COMBINERS:
         return None
     source, axis = op.operands[0], op.integer("axis")
@@ -40,17 +40,19 @@ def _position_if_moved(op: Op, loop: Op, used: Users) -> int | None:
     threads = layout.threads_per_warp[axis] * layout.warps_per_cta[axis]
     if layout.size_per_thread[axis] == 1 and shaped(source.type).shape[axis] <= threads:
         return None
-    results, end = readers[0].results, loop.body.ops[-1]
-    if [user for each in results for user in used.get(each, [])] != [end]:
-        return None
-    position = next(at for at, each in enumerate(end.operands) if each in results)
-    return position if made_by(loop.operands[3 + position], "arith.constant") else None
+    return readers[0]
 
 
-def _may_move(op: Op, loop: Op, position: int, used: Users) -> bool:
-    (update,), total = used[op.results[0]], loop.body.arguments[1 + position]
+def _goes_wrong(op: Op, update: Op, loop: Op, used: Users, release: tuple[int, ...]) -> bool:
+    takers, end = [user for each in update.results for user in used.get(each, [])], loop.body.ops[-1]
+    if takers != [end]:  # Before 3.9, the end of a branch or of an inner loop passes for this loop's.
+        return release < (3, 9) and [each.name for each in takers] == ["scf.yield"]
+    position = next(at for at, each in enumerate(end.operands) if each in update.results)
+    if not made_by(loop.operands[3 + position], "arith.constant"):
+        return False
+    total = loop.body.arguments[1 + position]
     is_plain = update.name == op.body.ops[0].name and used.get(total) == [update]
-    return is_plain and len(used.get(loop.results[position], [])) == 1
+    return not is_plain or len(used.get(loop.results[position], [])) != 1
 
 
 def mend(module: Op, op: Op) -> None:

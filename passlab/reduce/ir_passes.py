@@ -6,6 +6,7 @@ import functools
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from urllib.parse import quote, unquote
 
 from passlab.ir import edits
 from passlab.ir.printer import to_text
@@ -203,12 +204,12 @@ PASSES: tuple[Pass[Module], ...] = (
 def with_argument_names(module: Op, names: Sequence[str]) -> Module:
     copy = module.clone()
     for argument, name in zip(_kernel_arguments(copy), names, strict=True):
-        argument.loc = f'"{name.encode().hex()}"'
+        argument.loc = f'"{quote(name)}"'
     return Module(copy)
 
 
 def argument_names(case: Module) -> list[str]:
-    return [bytes.fromhex((each.loc or "").strip('"')).decode() for each in _kernel_arguments(case.op)]
+    return [unquote((each.loc or "").strip('"')) for each in _kernel_arguments(case.op)]
 
 
 def _kernel_arguments(module: Op) -> list[Value]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -104,6 +105,9 @@ class _Combiner:
         return _each(lambda x: np.broadcast_to(x, bare(flat[0]).shape).reshape(shape), results)
 
 
+_Order = Callable[[_Combiner, list[Numbers]], list[Numbers]]
+
+
 def _each(move: Callable[[Array], Array], parts: Sequence[Numbers]) -> list[Any]:
     return [moved(move, each) for each in parts]
 
@@ -132,26 +136,50 @@ def _reduce(machine: Machine, op: Op, *operands: Numbers) -> list[Numbers]:
     parts = _along_last(op, operands)
     if ufunc := _ufunc_of(machine, op):
         return [_folded(machine, op, ufunc, _reduced, parts[0])]
-    combine, by_halves, by_neighbours = _Combiner(machine, op), parts, parts
-    while (half := bare(by_halves[0]).shape[-1] // 2) > 0:
-        by_halves = combine(_taken(by_halves, slice(half)), _taken(by_halves, slice(half, None)))
-    results = _open_after_nan(machine, _reduced, parts, _taken(by_halves, 0))
-    if (machine.keeps_slack and not machine.noise) or any(precision_of(each).exact for each in results):
-        while bare(by_neighbours[0]).shape[-1] > 1:
-            by_neighbours = combine(_taken(by_neighbours, slice(1, None, 2)), _taken(by_neighbours, slice(0, None, 2)))
-        results = [_in_either_order(machine, *pair) for pair in zip(results, _taken(by_neighbours, 0))]
-    return results
+    return _in_two_orders(machine, op, _reduced, parts, _by_halves, _backwards_by_fours)
 
 
-def _in_either_order(machine: Machine, one: Numbers, other: Numbers) -> Numbers:
+def _length(parts: Sequence[Numbers]) -> int:
+    return int(bare(parts[0]).shape[-1])
+
+
+def _by_halves(combine: _Combiner, parts: list[Numbers]) -> list[Numbers]:
+    while (half := _length(parts) // 2) > 0:
+        parts = combine(_taken(parts, slice(half)), _taken(parts, slice(half, None)))
+    return _taken(parts, 0)
+
+
+def _backwards_by_fours(combine: _Combiner, parts: list[Numbers]) -> list[Numbers]:
+    """A lopsided tree. Two balanced ones can agree on a function that is not associative, such as a difference."""
+    while (group := min(_length(parts), 4)) > 1:
+        parts = functools.reduce(combine, (_taken(parts, slice(at, None, group)) for at in reversed(range(group))))
+    return _taken(parts, 0)
+
+
+def _in_two_orders(
+    machine: Machine, op: Op, fold: _Fold, parts: list[Numbers], one: _Order, other: _Order
+) -> list[Numbers]:
+    """Noise takes the other order, so that it moves a result as far as the choice does."""
+    combine = _Combiner(machine, op)
+    results = _open_after_nan(machine, fold, parts, (other if machine.noise else one)(combine, parts))
+    if machine.noise or not (machine.keeps_slack or any(precision_of(each).exact for each in results)):
+        return results
+    return [_in_either_order(machine, fold, *pair) for pair in zip(results, other(combine, parts))]
+
+
+def _in_either_order(machine: Machine, fold: _Fold, one: Numbers, other: Numbers) -> Numbers:
     apart, precision = rules.distance(bare(one), bare(other)), precision_of(one, other)
     if precision.exact:
         machine.used_junk |= bool(apart.any())
         return other if machine.junk else one
     if not machine.keeps_slack:
         return inexact(bare(one), precision, None)
-    rounding = slack_of(one) + slack_of(other)
-    return inexact(bare(one), precision, np.where(apart > rounding, OPEN, np.maximum(slack_of(one), slack_of(other))))
+    is_open = apart > slack_of(one) + slack_of(other)
+    if fold is _scanned:  # The two orders may meet again further on, where a third does not.
+        is_open = _scanned(np.logical_or, is_open)
+    if is_open.any():
+        precision |= Precision(precision.coarsest, liberty=Liberty.ORDER)
+    return inexact(bare(one), precision, np.where(is_open, OPEN, np.maximum(slack_of(one), slack_of(other))))
 
 
 @follows("tt.scan")
@@ -161,13 +189,30 @@ def _scan(machine: Machine, op: Op, *operands: Numbers) -> list[Numbers]:
     if ufunc := _ufunc_of(machine, op):
         results = [_folded(machine, op, ufunc, _scanned, parts[0])]
     else:
-        combine, results, reach = _Combiner(machine, op), parts, 1
-        while reach < bare(parts[0]).shape[-1]:
-            joined = combine(_taken(results, slice(-reach)), _taken(results, slice(reach, None)))
-            results = [moved(_end_to_end, *pair) for pair in zip(_taken(results, slice(reach)), joined)]
-            reach *= 2
-        results = _open_after_nan(machine, _scanned, parts, results)
+        results = _in_two_orders(machine, op, _scanned, parts, _by_shifts, _by_blocks)
     return _each(lambda x: np.moveaxis(x[..., way], -1, 1 + op.integer("axis")), results)
+
+
+def _by_shifts(combine: _Combiner, parts: list[Numbers]) -> list[Numbers]:
+    """The third element is a, (b, c)."""
+    for reach in (1 << bit for bit in range(_length(parts).bit_length() - 1)):
+        joined = combine(_taken(parts, slice(-reach)), _taken(parts, slice(reach, None)))
+        parts = [moved(_end_to_end, *pair) for pair in zip(_taken(parts, slice(reach)), joined)]
+    return parts
+
+
+def _by_blocks(combine: _Combiner, parts: list[Numbers]) -> list[Numbers]:
+    """The third element is (a, b), c."""
+    for half in (1 << bit for bit in range(_length(parts).bit_length() - 1)):
+        blocks = _each(functools.partial(_in_blocks, size=2 * half), parts)
+        joined = combine(_taken(blocks, slice(half - 1, half)), _taken(blocks, slice(half, None)))
+        blocks = [moved(_end_to_end, *pair) for pair in zip(_taken(blocks, slice(half)), joined)]
+        parts = _each(lambda x: x.reshape(*x.shape[:-2], -1), blocks)
+    return parts
+
+
+def _in_blocks(values: Array, size: int) -> Array:
+    return values.reshape(*values.shape[:-1], -1, size)
 
 
 def _end_to_end(start: Array, rest: Array) -> Array:

@@ -10,7 +10,7 @@ from passlab.report import issue
 from passlab.report.history import history
 from passlab.report.wording.notes import note_words
 from passlab.report.wording.problems import message_of
-from passlab.report.words import short_path
+from passlab.report.words import counted, short_path
 
 
 def bug_lines(bug: ShrunkBug) -> list[str]:
@@ -22,9 +22,9 @@ def bug_lines(bug: ShrunkBug) -> list[str]:
             before, after = counts
             lines.append(f"  {bug.folder / name}: {after} {unit}, from {before}")
     if not reduction.minimal:
-        lines.append(f"  {reduction.tried} candidates were tried; it may shrink further, with more --minutes")
+        lines.append(f"  {counted(reduction.tried, 'candidate')} tried; it may shrink further, with more --minutes")
     elif reduction.tried:
-        lines.append(f"  {reduction.tried} candidates were tried; no single edit makes it smaller")
+        lines.append(f"  {counted(reduction.tried, 'candidate')} tried; no single edit makes it smaller")
     lines += [f"  {note_words(note)}" for note in reduction.notes]
     if bug.evidence:
         lines += _report_lines(bug.evidence, bug.folder / "issue.md")

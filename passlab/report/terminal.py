@@ -45,6 +45,7 @@ class AskedFor(NamedTuple):
     cells: tuple[str, ...] = ()
     policy: tuple[str, ...] = ()
     limits: tuple[str, ...] = ()
+    is_a_bundle: bool = False  # It is what was run.
 
 
 def render(sweep: Sweep, paint: Paint = plain, asked: AskedFor = AskedFor()) -> str:
@@ -56,7 +57,9 @@ def render(sweep: Sweep, paint: Paint = plain, asked: AskedFor = AskedFor()) -> 
     else:
         blocks = [matrix(kernel, sweep, marks, paint) for kernel in _kernels(sweep.results)]
     blocks += [_failure(letter, group, sweep.results, paint) for letter, group in zip(letters, groups)]
-    blocks.append([*map(printable, note_lines(sweep.notes)), *_patching(sweep), *_running(sweep), _totals(sweep)])
+    blocks.append(
+        [*map(printable, note_lines(sweep.notes)), *_patching(sweep, asked), *_running(sweep), _totals(sweep)]
+    )
     faults = [(letter, group) for letter, group in zip(letters, groups) if group.first.status.is_fault]
     if sweep.generated:
         advice = "To write the reports, run this with --json ran.json, then the campaign's command with --ran ran.json."
@@ -131,11 +134,13 @@ def _sizes(group: FailureGroup) -> list[str]:
     return [*lines[:_MOST_SIZES], *([f"and {counted(more, 'other size')}"] if more > 0 else [])]
 
 
-def _patching(sweep: Sweep) -> list[str]:
+def _patching(sweep: Sweep, asked: AskedFor) -> list[str]:
     lines = []
     diagnoses = [[each for each in result.diagnoses if each.mended] for result in sweep.results]
     mended = collections.Counter(name for found in diagnoses for name in {each.patch for each in found})
     lines += [f"The {name} patch changed {counted(count, 'cell')}." for name, count in mended.items()]
+    if "--patch" in asked.policy and not mended:
+        lines.append("No patch changed any cell.")
     for each in (each for found in diagnoses for each in found if isinstance(each.reason, Trigger)):
         lines.append(f"  {f'{place(each.location)}: ' if each.location else ''}{defect_words(each.reason)}")
     if any(isinstance(each.message, KnownMiscompile) for each in sweep.results):
@@ -222,7 +227,7 @@ def _next_steps(sweep: Sweep, faults: list[FailureGroup], asked: AskedFor) -> li
     steps = {}
     if worst := next((group.first for group in faults if group.first.is_compiler_bug), None):
         steps = _steps_for_a_bug(sweep, worst, asked)
-    is_bundled = any(isinstance(note, BundleWritten) for note in sweep.notes)
+    is_bundled = asked.is_a_bundle or any(isinstance(note, BundleWritten) for note in sweep.notes)
     if not (faults or sweep.gpu or is_bundled) and any(
         each.binary and not each.cell.arch.is_amd for each in sweep.results
     ):

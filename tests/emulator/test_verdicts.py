@@ -280,3 +280,38 @@ def test_an_order_or_a_sign_counts_only_where_the_kernel_fixes_it(tmp_path):
         (False, "tritongpu-pipeline"),
         (True, None),
     ]
+
+
+def test_a_function_that_is_not_associative_is_never_the_compilers_fault(tmp_path):
+    body = """
+        @triton.jit
+        def minus(a, b):
+            return a - b
+
+        @triton.jit
+        def later(a, b):
+            return tl.where(b > 0, b, a)
+
+        @triton.jit
+        def fold(x, out, WAY: tl.constexpr):
+            i = tl.arange(0, 256)
+            if WAY == 0:
+                tl.store(out, tl.reduce(tl.load(x + i), 0, minus))
+            elif WAY == 1:
+                tl.store(out + i, tl.associative_scan(tl.load(x + i), 0, minus))
+            else:
+                tl.store(out + i, tl.associative_scan(tl.load(x + i), 0, later))
+
+        for x in (torch.randint(-9, 9, (256,)).cuda(), torch.randn(256).cuda()):
+            for way in range(3):
+                fold[(1,)](x, torch.zeros_like(x), way)
+    """
+    ran = verify(write(tmp_path, body, IMPORTS), NEW)
+    assert ran.statuses == ["ok"] * 6
+    assert [row["checked_through"] == "ptx" for row in ran.rows] == [False, False, True] * 2
+    assert ["associative" in row["reason"] for row in ran.rows] == [True, True, False] * 2
+
+
+def test_a_product_that_is_abandoned_before_its_wait_is_not_cleared():
+    (row,) = verify(KERNELS / "last_product.py", NEW).rows
+    assert row["checked_through"] == "ttgir" and "overwritten before its wait" in row["reason"]

@@ -135,6 +135,7 @@ def test_a_fault_on_a_false_hint_is_no_bug_to_reduce(tmp_path):
 
 def test_a_campaign_runs_its_programs_directly_and_from_a_bundle(tmp_path):
     options = ["--arch", "sm_80", "--no-corpus", "--programs", "16", "--no-triage", "-o", tmp_path, "--json", "-"]
+    options += ["--family", "kernel,layout"]
     direct = passlab("fuzz", *options, "--bundle", tmp_path / "bundle").json
     assert direct["ran"] >= direct["fates"]["verified"] > 10
     passlab("run", tmp_path / "bundle", "--json", tmp_path / "ran.json")

@@ -11,6 +11,9 @@ FAILING = {
     "atomic_result_2": "atomic-result",
     "broadcast_product_6": "broadcast-product",
     "broadcast_product_12": "broadcast-product",
+    "broadcast_product_18": "broadcast-product",
+    "loop_reduction_48": "loop-reduction",
+    "atomic_result_55": "atomic-result",
     "fp8_cast_0": "fp8-cast",
     "gather_layout_9": "gather-layout",
 }

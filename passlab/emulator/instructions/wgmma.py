@@ -14,7 +14,7 @@ import numpy as np
 
 from passlab.emulator import fragments
 from passlab.emulator.decoding import Decoder, Reader, Run, decodes
-from passlab.emulator.fragments import ELEMENTS, Accumulator, Fragment
+from passlab.emulator.fragments import ELEMENTS, Accumulator, Fragment, HalfOfFragment
 from passlab.emulator.instructions.copies import committing, waiting
 from passlab.emulator.instructions.warps import require_whole_warps
 from passlab.emulator.machine import Machine, Strand, Value, settled
@@ -100,6 +100,17 @@ class _InFlight(Accumulator):
         self.compute()
         self._before = ()
 
+    @property
+    def is_awaited(self) -> bool:
+        return not self._before
+
+    def is_abandoned_by(self, strand: Strand) -> bool:
+        """Whether no register stands for it any longer. ptxas may then reuse those that it has yet to write."""
+        if "registers" in vars(self) or not (self._threads & strand.active).any():
+            return False
+        held = (each.fragment if isinstance(each, HalfOfFragment) else each for each in strand.registers.values())
+        return not any(isinstance(each, Fragment) and each.whole is self for each in held)
+
     def read(self, index: int) -> Array:
         if not self._before:
             return self.registers[index]
@@ -107,6 +118,18 @@ class _InFlight(Accumulator):
         hazard = Hazard(HazardKind.MISSING_WAIT, None, machine.site(threads, self._instruction), machine.site(threads))
         machine.suspicions.add(hazard, (machine.batch.programs[first_of(threads)[0]],))
         return settled(self._before[index]) if machine.schedule.late else self.registers[index]
+
+
+def _watched_products(machine: Machine) -> list[_InFlight]:
+    return []
+
+
+def _require_products_kept(strand: Strand, continued: Accumulator | None) -> None:
+    """A product that is `continued` in its own registers is no longer watched: the next one stands for it."""
+    watched = strand.machine.part(_watched_products)
+    watched[:] = [each for each in watched if each is not continued and not each.is_awaited]
+    if any(each.is_abandoned_by(strand) for each in watched):
+        raise Unmodelled("after the accumulator of another was overwritten before its wait, which can fault on a GPU")
 
 
 class _Product:
@@ -141,6 +164,7 @@ class _Product:
         warps, groups = batch.warps_of(strand.active), batch.groups_of(strand.active, WARPGROUP)
         machine.order.meet(warps, groups.shape[1])
         before = [each(strand) for each in self.holders]
+        _require_products_kept(strand, continued=fragments.as_accumulator(before))
         a = (
             self.a.locate(strand, groups)
             if self.a
@@ -153,6 +177,7 @@ class _Product:
         agents = machine.order.agents(Queue.WGMMA, np.flatnonzero(warps.any(0)))
         machine.eventually(agents, whole.compute)
         machine.order.when_awaited(agents, whole.land)
+        machine.part(_watched_products).append(whole)
         for index, write in enumerate(self.writers):
             write(strand, Fragment(whole, index))
 

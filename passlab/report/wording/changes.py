@@ -21,7 +21,7 @@ class Advice(NamedTuple):
 def advice_for(change: Change) -> Advice:
     match change:
         case remedy.ApplyPatches(names):
-            return Advice("patch", f"apply the {listing(names)} patch", _CALL.format(""))
+            return Advice("patch", f"apply the {listing(names)} patch{'es' * (len(names) > 1)}", _CALL.format(""))
         case remedy.SetOption(name, value, others):
             choice = f" (or {listing(others, 'or')})" if others else ""
             return Advice(name, f"use {name}={value}{choice}", f"{name}={value}")

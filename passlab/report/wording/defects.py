@@ -17,6 +17,7 @@ _TRIGGERS = {
     Trigger.STARTS_AS_OUTER_COUNTER: "in a flattened loop, a value of the inner loop starts as the outer counter",
     Trigger.ATOMIC_MAY_OVERWRITE_OPERAND: "an atomic's result may share a register with its operand, and zero it",
     Trigger.SUM_IS_NO_DOT: "a sum of broadcast products along another axis would be taken for a dot",
+    Trigger.DOT_TOO_SHALLOW: "a sum of few broadcast products would become a dot that counts each several times",
     Trigger.DOT_WITH_WRONG_ACCUMULATOR: "a sum of broadcast products would become a dot of mixed types",
     Trigger.CAST_BETWEEN_FP8_TYPES: "there is no lowering of a cast from one fp8 type to another",
     Trigger.GATHER_SPANS_WARPS: "a gather with more indices than elements would be spread over warps",

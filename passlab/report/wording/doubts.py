@@ -7,7 +7,10 @@ from passlab.model.doubts import Doubt, Liberty, Undefined, Unmodelled, Weak
 from passlab.report.words import at_line
 
 _PLAIN_DOUBTS = {
-    Undefined.VALUE: "its result depends on something undefined, such as a division by zero or an unspecified order",
+    Undefined.VALUE: (
+        "its result depends on something undefined, such as a division by zero or an unspecified order "
+        "(the function of a reduction or scan must be associative)"
+    ),
     Undefined.ASSERTION_FAILS: "an assertion fails",
     Undefined.ASSUMPTION_IS_FALSE: "an assumption is false, which is undefined",
     Undefined.HINT_IS_FALSE: "a multiple_of hint is false, which is undefined",
@@ -41,7 +44,7 @@ _LIBERTIES = {
     Liberty.CLAMP: "a clamp's result is not specified for NaN, or for bounds in the wrong order",
     Liberty.FAST_FUNCTION: "a fast function is only approximate",
     Liberty.NAN_BITS: "the bits of a NaN are not specified",
-    Liberty.ORDER: "with NaN among its elements, the result of a reduction or scan depends on its order",
+    Liberty.ORDER: "a reduction or scan depends on its order: it meets a NaN, or its function is not associative",
     Liberty.OVERFLOW: "an intermediate value overflows, or not, as ops are fused and ordered",
     Liberty.SATURATION: "a value too large for float8e5 may saturate or become infinite",
     Liberty.SUBNORMAL: "a function may flush subnormal values to zero",

@@ -14,6 +14,7 @@ from passlab.model.codec import digest
 from passlab.model.errors import PasslabError
 from passlab.model.launch import Launch
 from passlab.model.program import Program
+from passlab.model.seed import MUTANT
 from passlab.model.target import Target
 from passlab.reduce import script
 from passlab.session.load import load
@@ -38,7 +39,7 @@ def shipped() -> list[str]:
 
 
 def gather(plan: Plan, farm: Farm, progress: Progress) -> list[Original]:
-    if plan.scripts is None:
+    if plan.scripts is None or MUTANT not in plan.families:
         return []
     targets = [(release, arch) for release in plan.releases for arch in plan.archs]
     sources: list[str | int] = [*plan.scripts, *range(len(shipped()))]
