@@ -57,9 +57,8 @@ def render(sweep: Sweep, paint: Paint = plain, asked: AskedFor = AskedFor()) -> 
     else:
         blocks = [matrix(kernel, sweep, marks, paint) for kernel in _kernels(sweep.results)]
     blocks += [_failure(letter, group, sweep.results, paint) for letter, group in zip(letters, groups)]
-    blocks.append(
-        [*map(printable, note_lines(sweep.notes)), *_patching(sweep, asked), *_running(sweep), _totals(sweep)]
-    )
+    notes = map(printable, note_lines(sweep.notes))
+    blocks.append([*notes, *_patching(sweep, asked), *_running(sweep), _totals(sweep)])
     faults = [(letter, group) for letter, group in zip(letters, groups) if group.first.status.is_fault]
     if sweep.generated:
         advice = "To write the reports, run this with --json ran.json, then the campaign's command with --ran ran.json."

@@ -14,7 +14,7 @@ from passlab.generate.values import F16, I8
 from passlab.model.cards import parse_arch
 from passlab.model.codec import digest
 from passlab.model.errors import PasslabError
-from passlab.model.seed import GENERATOR, KERNEL, LAYOUT, Seed
+from passlab.model.seed import BITS, GENERATOR, INDEX, KERNEL, LAYOUT, NEST, Seed
 from passlab.model.target import SM_80, SM_90
 from passlab.reduce.script import render
 
@@ -40,17 +40,24 @@ def test_a_seed_keeps_its_program():
     )
 
 
+def test_a_seed_of_a_nest_an_index_or_bits_keeps_its_program():
+    programs = [render(generate(seed)[0]) for family in (NEST, INDEX, BITS) for seed in seeds(60, family)]
+    assert (GENERATOR, digest(programs)) == (1, "f5cce9988631435433c288de"), "raise GENERATOR"
+
+
 def test_every_kind_of_construct_is_generated():
     wanted = """dot dot_scaled mask where sum argmax cumsum associative_scan sort histogram for while if flatten
         noinline loop_unroll_factor reshape permute join split gather atomic_add atomic_cas make_tensor_descriptor
         warp_specialize num_ctas"""
     assert set(wanted.split()) <= used(800)
     assert {"convert_layout", "sum", "associative_scan", "allocate_shared_memory", "slice"} <= used(200, LAYOUT)
+    assert {"dot", "for", "while", "if", "flatten", "loop_unroll_factor", "atomic_add"} <= used(100, NEST)
 
 
 def test_a_program_uses_only_what_its_release_and_gpu_have():
     found = used(400, release=(3, 0), arch=SM_80)
     assert "make_block_ptr" in found
+    found |= used(100, NEST, release=(3, 0), arch=SM_80)
     assert not found & {"gather", "flatten", "make_tensor_descriptor", "warp_specialize", "num_ctas", "dot_scaled"}
 
 

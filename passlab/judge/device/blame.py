@@ -83,9 +83,8 @@ def _suspect(
     if right_with := tuple(assembler for assembler, right in is_right.items() if right):
         # Blocks that miss a barrier can lose the race in the same way every time.
         return Suspect.PTXAS_OR_CLUSTER_RACE if math.prod(binary.cluster) > 1 else Suspect.PTXAS, right_with
-    return Suspect.LOWERING if final_ttgir and final_ttgir.leaves_no_excuse else Suspect.PASSES_OR_LOWERING, tuple(
-        is_right
-    )
+    passes_are_right = final_ttgir and final_ttgir.leaves_no_excuse
+    return Suspect.LOWERING if passes_are_right else Suspect.PASSES_OR_LOWERING, tuple(is_right)
 
 
 def _with_other_assemblers(

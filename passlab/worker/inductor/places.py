@@ -61,10 +61,10 @@ def of_result(target: Any, args: Any, kwargs: dict[str, Any]) -> Place | None:
     name = target if isinstance(target, str) else getattr(target, "__name__", "")
     if named := _named(kwargs.get("device", args[1] if name == "to" and len(args) > 1 else None)):
         return named
-    if target in default_device._device_constructors() and name != "as_tensor":
-        return _named(default_device.CURRENT_DEVICE or "cpu")
     nodes = [each.node for each in tree_leaves((args, kwargs)) if isinstance(each, torch.fx.Proxy)]
     operands = [node for node in nodes if _tensors_of(node)]
+    if target in default_device._device_constructors() and not operands and kwargs.get("device") is None:
+        return _named(default_device.CURRENT_DEVICE or "cpu")
     sized = {_place_of(node) for node in operands if any(tensor.dim() for tensor in _tensors_of(node))}
     if sized >= set(Place) and devices.NEED_ONE_DEVICE.fullmatch(name):
         raise devices.on_two_devices(name)

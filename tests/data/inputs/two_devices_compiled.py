@@ -7,7 +7,7 @@ import torch
 def with_a_table(x):
     table = torch.ones(3)
     y = x + (1 if table.is_cuda else 100) + torch.arange(4).to(x.device) + torch.tensor(2.0)
-    return y, (y * 2).cpu(), table
+    return torch.asarray(y), (y * 2).cpu(), table
 
 
 x = torch.zeros(4, device="cuda")
