@@ -86,6 +86,7 @@ class _InFlight(Accumulator):
         self._machine, self._instruction, self._threads = strand.machine, strand.machine.instruction, strand.active
         self._before: Sequence[Value] = before
         self._compute: Callable[[], Array] | None = compute
+        self._was_read = False  # Too early, which makes it a suspect already.
 
     @property
     def matrix(self) -> Array:
@@ -106,7 +107,7 @@ class _InFlight(Accumulator):
 
     def is_abandoned_by(self, strand: Strand) -> bool:
         """Whether no register stands for it any longer. ptxas may then reuse those that it has yet to write."""
-        if "registers" in vars(self) or not (self._threads & strand.active).any():
+        if self._was_read or "registers" in vars(self) or not (self._threads & strand.active).any():
             return False
         held = (each.fragment if isinstance(each, HalfOfFragment) else each for each in strand.registers.values())
         return not any(isinstance(each, Fragment) and each.whole is self for each in held)
@@ -114,7 +115,7 @@ class _InFlight(Accumulator):
     def read(self, index: int) -> Array:
         if not self._before:
             return self.registers[index]
-        machine, threads = self._machine, self._threads
+        machine, threads, self._was_read = self._machine, self._threads, True
         hazard = Hazard(HazardKind.MISSING_WAIT, None, machine.site(threads, self._instruction), machine.site(threads))
         machine.suspicions.add(hazard, (machine.batch.programs[first_of(threads)[0]],))
         return settled(self._before[index]) if machine.schedule.late else self.registers[index]

@@ -32,12 +32,24 @@ def install(function_mode: Callable[[], Any], dispatch_mode: Callable[[], Any], 
     modes.remember(function_mode, dispatch_mode)
     runtime.supply_native_names()
     os.environ.update(_SETTINGS, TORCHINDUCTOR_CACHE_DIR=observer.cache)
+    if "torch._inductor.config" in sys.modules:
+        _apply_settings_late()
     for theirs, ours in _HOOKS.items():
         when_imported(theirs, lambda ours=ours: importlib.import_module(f"{__package__}.{ours}").install(observer))  # type: ignore[misc]
     _skip_backends_with_no_kernels()
     # Autograd on fake CUDA tensors would abort a CPU build.
     when_imported("torch.export", lambda: modes.run_within(modes.hidden, sys.modules["torch.export"], "export"))
     when_imported(_AOT_AUTOGRAD, _trace_autograd_on_the_cpu)
+
+
+def _apply_settings_late() -> None:
+    """TORCH_COMPILE_DEBUG has torch read the environment as it is imported."""
+    from torch._functorch import config as autograd
+    from torch._inductor import config
+
+    config.compile_threads = 1
+    config.fx_graph_cache = config.use_static_cuda_launcher = config.autotune_in_subproc = False
+    autograd.enable_autograd_cache = False
 
 
 def _trace_autograd_on_the_cpu() -> None:
