@@ -6,6 +6,7 @@ import math
 
 from passlab.checks.symbolic import Element, Handler, Summary
 from passlab.checks.terms import Term
+from passlab.ir.tree import may_reorder
 from passlab.ir.types import shaped
 from passlab.model.questions import ResultOf
 
@@ -34,8 +35,7 @@ def _transpose(at: Element) -> Term:
 
 
 def _reshape(at: Element) -> Term:
-    may_reorder = at.op.has("allow_reorder") and at.op.get("allow_reorder") != "false"
-    return _in_any_order(at) if may_reorder else reshaped_in_order(at)
+    return _in_any_order(at) if may_reorder(at.op) else reshaped_in_order(at)
 
 
 def reshaped_in_order(at: Element) -> Term:

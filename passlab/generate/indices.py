@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from passlab.generate.dice import Dice
-from passlab.generate.values import F16, F32, I8, I32, Shape, along
+from passlab.generate.values import F16, F32, I8, I32, Shape, Type, along, with_side
 from passlab.generate.writer import Writer
 from passlab.model.program import Program
 from passlab.model.seed import Seed
@@ -64,8 +64,8 @@ def _is_defined(verb: str, right: Numbers) -> bool:
 class Indices:
     def __init__(self, writer: Writer) -> None:
         self.writer, self.dice = writer, writer.dice
-        size = 32 * writer.seed.warps * self.dice.pick((1, 2, 4, 4, 8))
-        self.shape: Shape = tuple(self.dice.factors(size, self.dice.pick((1, 1, 2, 2, 3))))
+        self.size = 32 * writer.seed.warps * self.dice.pick((1, 2, 4, 4, 8))
+        self.shape: Shape = tuple(self.dice.factors(self.size, self.dice.pick((1, 1, 2, 2, 3))))
         self.signed = self.dice.chance(0.3)  # Whether values may fall below zero.
         self.verbs = ["{} + {}", *self.dice.shuffled(list(_VERBS))[: self.dice.pick((2, 4, 6))]]
         self.tiles: list[Index] = []
@@ -86,11 +86,10 @@ class Indices:
     def _range(self) -> tuple[str, Numbers]:
         rank, start = len(self.shape), self.dice.pick((0, 0, 0, 0, 1, 2, 4, 16))
         if self.dice.chance(0.3):
-            size = int(np.prod(self.shape))
-            text = f"tl.reshape(tl.arange({start}, {start + size}), {list(self.shape)})"
-            return text, np.arange(start, start + size).reshape(self.shape)
+            text = f"tl.reshape(tl.arange({start}, {start + self.size}), {list(self.shape)})"
+            return text, np.arange(start, start + self.size).reshape(self.shape)
         axis = self.dice.pick((rank - 1, self.dice.below(rank)))
-        sides = [side if at == axis else 1 for at, side in enumerate(self.shape)]
+        sides = with_side((1,) * rank, axis, self.shape[axis])
         end = start + self.shape[axis]
         return f"tl.arange({start}, {end}){along(axis, rank)}", np.arange(start, end).reshape(sides)
 
@@ -155,7 +154,7 @@ class Indices:
             text, numbers = f"tl.permute({text}, {order})", numbers.transpose(order)
         elif way == "rows":
             axis, stride = dice.below(len(sides)), dice.pick((1, 2, 4, 6, 16))
-            ramp = np.arange(sides[axis]).reshape([side if at == axis else 1 for at, side in enumerate(sides)])
+            ramp = np.arange(sides[axis]).reshape(with_side((1,) * len(sides), axis, sides[axis]))
             text = f"{text} + tl.arange(0, {sides[axis]}){along(axis, len(sides))} * {stride}"
             numbers = numbers + ramp * stride
         else:
@@ -188,10 +187,9 @@ class Indices:
             if len(self.tiles) < wanted:
                 self.dice.weighted(ways)()
 
-    def store(self, text: str, kind_of_output: str, mask: str = "") -> None:
-        size = int(np.prod(self.shape))
-        out = self.writer.argument("out", f"torch.zeros({size}, dtype=torch.{kind_of_output}, device='cuda')")
-        self.writer.write(f"tl.store({out} + tl.reshape(tl.arange(0, {size}), {list(self.shape)}), {text}{mask})")
+    def store(self, text: str, kind: Type, mask: str = "") -> None:
+        out = self.writer.outputs(kind, self.size)
+        self.writer.write(f"tl.store({out} + tl.reshape(tl.arange(0, {self.size}), {list(self.shape)}), {text}{mask})")
 
     def load_through(self, index: Index) -> None:
         writer, dice, kind = self.writer, self.dice, self.dice.pick((I8, F16, F32, I32))
@@ -199,7 +197,7 @@ class Indices:
         buffer = writer.inputs(kind, before + max(int(index.numbers.max()), 0) + 1, 1, 100)
         mask = f", mask={self.condition().text}, other=0" if dice.chance(0.3) else ""
         loaded = writer.let("v", f"tl.load({buffer}{f' + {before}' * bool(before)} + {index.text}{mask})")
-        self.store(loaded, kind.torch, f", mask={self.condition().text}" if dice.chance(0.3) else "")
+        self.store(loaded, kind, f", mask={self.condition().text}" if dice.chance(0.3) else "")
 
 
 def index_kernel(seed: Seed, dice: Dice) -> Program:
@@ -209,5 +207,5 @@ def index_kernel(seed: Seed, dice: Dice) -> Program:
     if dice.chance(0.75):
         indices.load_through(last)
     else:
-        indices.store(last.text, I32.torch)
+        indices.store(last.text, I32)
     return indices.writer.program()

@@ -139,6 +139,10 @@ def kernel_of(module: Op) -> Op | None:
     return next((op for op in functions(module) if op.get("sym_visibility", '"public"') == '"public"'), None)
 
 
+def may_reorder(op: Op) -> bool:
+    return op.has("allow_reorder") and op.get("allow_reorder") != "false"
+
+
 def users(root: Op) -> dict[Value, list[Op]]:
     found: dict[Value, list[Op]] = {}
     for op in root.walk():

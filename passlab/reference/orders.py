@@ -4,11 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from passlab.ir.tree import Op, Value, users
-
-
-def may_reorder(op: Op) -> bool:
-    return op.has("allow_reorder") and op.get("allow_reorder") != "false"
+from passlab.ir.tree import Op, Value, may_reorder, users
 
 
 def ignore_order(ops: Iterable[Op]) -> bool:

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from passlab.ir.tree import Op
+from passlab.ir.tree import Op, may_reorder
 from passlab.model.doubts import Undefined
 from passlab.reference.inexact import Inexact, Numbers, bare, moved, opened, slack_of, where
 from passlab.reference.machine import Machine, element_of, follows, handles, moves, shape_of, whole
 from passlab.reference.numbers import Array, Undecidable
-from passlab.reference.orders import ignore_order, may_reorder
+from passlab.reference.orders import ignore_order
 
 
 @handles("tt.get_program_id")

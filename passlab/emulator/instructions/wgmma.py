@@ -113,7 +113,7 @@ class _InFlight(Accumulator):
         return not any(isinstance(each, Fragment) and each.whole is self for each in held)
 
     def read(self, index: int) -> Array:
-        if not self._before:
+        if self.is_awaited:
             return self.registers[index]
         machine, threads, self._was_read = self._machine, self._threads, True
         hazard = Hazard(HazardKind.MISSING_WAIT, None, machine.site(threads, self._instruction), machine.site(threads))

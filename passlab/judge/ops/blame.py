@@ -13,7 +13,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from passlab.ir.tree import Op, users
+from passlab.ir.tree import Op, may_reorder, users
 from passlab.judge.ops.expected import trace
 from passlab.judge.ops.reading import Reader, places_of
 from passlab.judge.ops.recovery import recover_map
@@ -26,7 +26,6 @@ from passlab.model.outcome import Result
 from passlab.model.problems import Faulted
 from passlab.reference.evaluate import Evaluation
 from passlab.reference.numbers import Undecidable, torch_dtype
-from passlab.reference.orders import may_reorder
 from passlab.session.references import References
 from passlab.session.session import Session
 
