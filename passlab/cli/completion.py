@@ -12,14 +12,16 @@ import argcomplete
 
 from passlab.cli.commands import COMMANDS, module_of, split_command
 from passlab.cli.options import Parser
-from passlab.model.cards import ALL_ARCHS, NAMED
+from passlab.model.cards import ALL_ARCHS, NAMED, parse_arch
 from passlab.model.comparison import Aspect
 from passlab.model.jobs import OPTIONAL_PASSES
 from passlab.model.proof import LayoutOp
 from passlab.model.seed import FAMILIES
+from passlab.model.target import is_emulated
 from passlab.toolchain import releases
 
 _RELEASES, _ARCHS = (*releases.ALL, "all"), (*map(str, sorted({*ALL_ARCHS, *NAMED.values()})), *NAMED, "all")
+_EMULATED = [name for name in _ARCHS if name != "all" and is_emulated(parse_arch(name))]
 _VALUES: dict[str, Sequence[str]] = {
     "triton": _RELEASES,
     "releases": _RELEASES,
@@ -60,7 +62,8 @@ def complete() -> None:
     else:
         chosen = argparse.ArgumentParser(prog="passlab")
         chosen.add_argument("command", choices=[each for each in COMMANDS if " " not in each])
+    values = _VALUES | ({"arch": _EMULATED} if name in ("exec", "layout prove") else {})
     for action in chosen._actions:
-        if action.dest in _VALUES:
-            action.completer = functools.partial(_in_a_list, _VALUES[action.dest])
+        if action.dest in values:
+            action.completer = functools.partial(_in_a_list, values[action.dest])
     argcomplete.autocomplete(chosen, always_complete_options=False)

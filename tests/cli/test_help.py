@@ -28,6 +28,7 @@ def test_each_command_is_listed_with_an_example_that_it_accepts():
         ("passlab layout p", ["prove"]),
         ("passlab layout prove --mi", ["--minutes"]),
         ("passlab repro case.py --arch mi300", ["mi300", "mi300a", "mi300x"]),
+        ("passlab exec --arch sm_1", ["sm_120", "sm_121"]),
         ("passlab fix case.py --triton 3.2.0,3.9", ["3.2.0,3.9.0"]),
         ("passlab repro ca", ["case.py"]),
     ],
