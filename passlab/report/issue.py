@@ -7,6 +7,7 @@ import re
 import shlex
 from collections.abc import Iterator, Sequence
 
+from passlab.ir.text import read_header
 from passlab.model.cell import Cell, Release
 from passlab.model.emulation import MachineFault
 from passlab.model.notes import Shortfall
@@ -118,6 +119,8 @@ def _summary(evidence: Evidence) -> str:
     options = f" for {cell.arch} with {cluster}`num_warps={cell.num_warps}` and `num_stages={cell.num_stages}`"
     if is_ir and reduction.passes:  # Their flags are all the options that there are.
         options = ""
+    elif is_ir and read_header(reduction.ir or "").num_warps:  # TTGIR is pipelined already.
+        options = f" for {cell.arch} with {cluster}`num_warps={cell.num_warps}`"
     line = ""
     if reduction.script and failure.location and failure.location.file.endswith("repro.py"):
         source = reduction.script.splitlines()[failure.location.line - 1]
