@@ -41,8 +41,6 @@ from passlab.toolchain.attempt import Attempt
 from passlab.toolchain.compiler_output import shorten
 from passlab.toolchain.lab import Host
 
-# What ptxas says of a kernel that is too large for the GPU.
-_TOO_BIG = r"too much shared data|[Ii]nsufficient registers|[Rr]egister allocation failed|too much .* memory"
 # What a pass says of a layout that it does not support.
 UNSUPPORTED = r"[Uu]nsupported|not (yet )?(supported|implemented)|NYI|only support|does not support"
 
@@ -104,7 +102,7 @@ def classify(cell: Cell, compiled: Attempt, generated: bool = False) -> Result:
         return dataclasses.replace(result, status=Status.TIMEOUT)
     if not cause.crashed and (_checks_the_user(step) or (generated and _declines_gluon_layout(compiled))):
         return dataclasses.replace(result, status=Status.REJECTED)
-    if step.stage == "cubin" and _says(cause.problem, _TOO_BIG):
+    if step.stage == "cubin" and _says(cause.problem, resources.TOO_BIG):
         return dataclasses.replace(result, status=Status.OUT_OF_RESOURCES)
     if step.stage == "cubin" and "ptxas" in compiled.exception:  # A program of its own, so it has failed alone.
         return dataclasses.replace(result, guilty="ptxas", confirmed=True)

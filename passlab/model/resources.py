@@ -7,6 +7,9 @@ from passlab.model.compiled import Binary
 from passlab.model.problems import Excess, TooManyRegisters, TooManyThreads, TooMuchSharedMemory, TooMuchTensorMemory
 from passlab.model.target import MAX_THREADS, Target, tensor_memory_columns, threads_that_fit
 
+# What ptxas says of a kernel that is too large for the GPU.
+TOO_BIG = r"too much shared data|[Ii]nsufficient registers|[Rr]egister allocation failed|too much .* memory"
+
 
 def excess(arch: Target, binary: Binary) -> Excess | None:
     limit = typical_device(arch).shared_bytes

@@ -29,7 +29,7 @@ _LIBERTIES = {
     Liberty.TIME: "every time that was measured is a pretended 1 ms",
     Liberty.MEMORY_IN_USE: "the memory in use is a pretended 0",
     Liberty.FIRST_CONFIG: "Triton's autotuners took their first config that fits; `passlab repro` tries them all",
-    Liberty.EAGER_GRAPH: "a graph of torch.compile ran eagerly, since with no GPU compiling it met {}",
+    Liberty.EAGER_GRAPH: "a graph of torch.compile ran eagerly, after an error that a GPU may meet too: {}",
 }
 
 
@@ -72,7 +72,7 @@ def _what(incident: Incident) -> str:
         case Hazard() as hazard:
             return f"{hazard_words(hazard)}; atomics or rounding may be all that another schedule changes"
         case None if incident.heading is Heading.CRASH:
-            return "a pass or ptxas failed, or the process ended while Triton compiled it"
+            return "a pass, LLVM or ptxas failed, or the process ended while Triton compiled it"
         case None:
             return "passlab failed; the program's exception says how"
         case obstacle:

@@ -1,17 +1,24 @@
 """The programs that stand for a GPU's behaviour in other tests hold on a real one, and other inputs run there."""
 
+import json
 import subprocess
 import sys
 
 import pytest
-from support import DATA, ROOT, repro, write
+from support import DATA, ROOT, passlab, repro, write
 
 pytestmark = pytest.mark.gpu
 
 
-def test_what_exec_is_held_to_is_what_a_gpu_does():
-    done = subprocess.run([sys.executable, DATA / "inputs" / "as_on_a_gpu.py"], capture_output=True, text=True)
+@pytest.mark.parametrize("program", ["as_on_a_gpu.py", "two_devices_compiled.py"])
+def test_what_exec_is_held_to_is_what_a_gpu_does(program):
+    done = subprocess.run([sys.executable, DATA / "inputs" / program], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
+
+
+def test_autocast_gives_the_types_that_it_gives_on_cuda():
+    command = [sys.executable, DATA / "inputs" / "autocast_types.py"]
+    assert json.loads(passlab("exec", "--", *command).out) == json.loads(subprocess.check_output(command))
 
 
 def test_the_binaries_of_torch_compile_are_run():

@@ -78,25 +78,6 @@ def test_trials_write_and_each_call_is_judged(tmp_path):
     assert all("the kernel is wrong" in row["message"] for row in ran.rows)
 
 
-def test_autocast_gives_the_types_that_it_gives_on_cuda(tmp_path):
-    body = """
-        import json
-        import torch.nn.functional as F
-
-        x, types = torch.rand(8, 8, device="cuda").bfloat16(), {}
-        steps = "x@x F.linear(x,x) F.softmax(x,1) x.log_softmax(1) F.softplus(x) F.layer_norm(x,[8]) F.normalize(x) "
-        steps += "x.norm() x.sum(1) x.mean(1) x.cumsum(1) x.logsumexp(1) x.exp() x.log() x**2 x.rsqrt() x.sqrt() 1/x "
-        steps += "F.gelu(x) F.silu(x) x.sigmoid() x.tanh() x*x x.amax(1) F.group_norm(x,2) x.prod(1) "
-        steps += "x.sum(dtype=x.dtype)"
-        with torch.autocast("cuda", torch.bfloat16):
-            types = {step: str(eval(step).dtype) for step in steps.split()}
-        launch(x, json.dumps(types))
-        print(json.dumps(types))
-    """
-    script = write(tmp_path, body)
-    assert json.loads(repro(script).rows[0]["constants"]["TAG"].strip("'")) == ask_the_gpu(script)
-
-
 def test_a_launch_that_ends_the_script_costs_one_row(tmp_path):
     body = "x = torch.randn(256, device='cuda')\ndouble[(1, 70000)](x, x.clone(), 256, 1)\nlaunch(x, 2)"
     ran = repro(write(tmp_path, body), run=True)

@@ -43,6 +43,33 @@ def test_the_assertions_of_tests_are_checks(tmp_path):
     assert ran.status == 1 and "test_doubling.py:29 fails on the reference" in note
 
 
+def test_each_way_in_which_a_test_fails_is_told_and_an_expected_refusal_hides_no_call(tmp_path):
+    body = """
+        import pytest
+
+        x = torch.randn(300, device="cuda")
+
+        def test_refuses_the_cpu():
+            with pytest.raises(ValueError):
+                double[(3,)](x.cpu(), x.cpu(), 300)
+            double[(3,)](x, x.clone(), 300)
+
+        def test_skips(): pytest.skip()
+
+        def test_gives_up(): pytest.xfail()
+
+        def test_does_not_raise():
+            with pytest.raises(KeyError): pass
+
+        @pytest.mark.xfail(False, reason="elsewhere")
+        def test_fails(): pytest.fail("too slow")
+    """
+    ran = repro(write(tmp_path, body, name="test_it.py"), "--verify")
+    raising, failing = ran.json["notes"]
+    assert "DID NOT RAISE" in raising and "too slow" in failing and ran.json["partial"]
+    assert [(row["status"], row["verified"]) for row in ran.rows] == [("ok", True)]
+
+
 def test_tests_that_cannot_run_say_why(tmp_path):
     file = write(tmp_path, TESTS, name="test_doubling.py")
     assert_refused(passlab("repro", f"{file}::test_nothing", "--arch", "sm_90"), "no such test")

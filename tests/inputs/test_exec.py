@@ -1,6 +1,7 @@
 """`passlab exec`. The programs' own assertions are the oracle: each holds on Hopper."""
 
 import json
+import subprocess
 import sys
 
 import pytest
@@ -9,7 +10,6 @@ from support import DATA, KERNELS, NEW, OLD, assert_refused, passlab, write
 from passlab.toolchain.releases import ALL
 
 PROGRAM = DATA / "inputs" / "as_on_a_gpu.py"
-TICKETS = KERNELS / "ticket_counter.py"
 
 
 def execute(*command, flags=(), **how):
@@ -23,6 +23,11 @@ def test_a_program_gets_the_results_and_the_exceptions_of_a_gpu(release):
     ran = execute(PROGRAM, flags=["--triton", release, "--strict"])
     assert (ran.status, ran.out.split()) == (0, [release]), ran.err
     assert "on an emulated sm_90; no fault or hazard was found" in ran.err
+
+
+def test_autocast_gives_the_types_that_torchs_own_does():
+    program = DATA / "inputs" / "autocast_types.py"
+    assert json.loads(execute(program).out) == json.loads(subprocess.check_output([sys.executable, program]))
 
 
 def test_a_fault_is_an_exception_and_is_accounted_for(tmp_path):
@@ -73,9 +78,12 @@ def test_a_crash_of_the_compiler_takes_the_command_down_as_it_would():
     assert ran.status == 128 + 6 and "crash: " in ran.err and "ended while Triton compiled it" in ran.err
 
 
-def test_a_failure_of_ptxas_that_the_program_catches_is_accounted_for(tmp_path):
-    catching = f"import contextlib, runpy\nwith contextlib.suppress(Exception):\n    runpy.run_path({str(TICKETS)!r})\n"
-    ran = execute(write(tmp_path, catching, ""), flags=["--triton", OLD, "--strict"])
+@pytest.mark.parametrize(("kernel", "release"), [("ticket_counter.py", OLD), ("symmetric_double_clamp.py", NEW)])
+def test_a_failure_of_ptxas_or_llvm_that_the_program_catches_is_accounted_for(tmp_path, kernel, release):
+    catching = (
+        f"import contextlib, runpy\nwith contextlib.suppress(Exception): runpy.run_path({str(KERNELS / kernel)!r})"
+    )
+    ran = execute(write(tmp_path, catching, ""), flags=["--triton", release, "--strict"])
     assert ran.status == 1 and "crash: " in ran.err
 
 

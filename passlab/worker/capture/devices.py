@@ -1,4 +1,4 @@
-"""Refuses what torch refuses of tensors on different devices, though here all are on the CPU.
+"""Where torch puts a result, and what it refuses of tensors on different devices, though here all are on the CPU.
 
 A refusal stops the script, so it is made only for common operations, and tensors whose place is certain.
 """
@@ -17,6 +17,25 @@ NEED_ONE_DEVICE = re.compile(
     "|masked_fill|equal|allclose|isclose|mm|bmm|mv|dot|outer|addmm|einsum|linear|cat|stack|gather|scatter|scatter_add"
     "|index_select|index_add|embedding|layer_norm|rms_norm|cross_entropy|mse_loss|scaled_dot_product_attention)_{0,2}"
 )
+
+GIVE_LENGTHS = ("_pack_padded_sequence", "_pad_packed_sequence")  # As their second result, always on the CPU.
+_FOLLOW_THE_FIRST = re.compile("new_.*|.*_as|.*_like|[a-z].*_")
+
+
+def keeps_the_device(constructor: str, args: Any) -> bool:
+    """Most take a tensor only for a number, such as a size or an item of a list."""
+    converts = constructor in ("tensor", "as_tensor", "asarray", "vander")
+    return (
+        not (args and isinstance(args[0], (list, tuple))) if converts else constructor.startswith(("sparse", "nested"))
+    )
+
+
+def deciding(name: str, args: Any, inputs: list[Any]) -> list[Any]:
+    """The inputs whose device a result has. Beside a tensor on the CPU, a scalar on the GPU can only be a number."""
+    if _FOLLOW_THE_FIRST.fullmatch(name) and args and isinstance(args[0], torch.Tensor):
+        return [args[0]]
+    sized = [tensor for tensor in inputs if tensor.dim()]
+    return sized if sized and all(map(marks.on_host, sized)) else inputs
 
 
 def refuse_as_a_gpu_would(name: str, args: Any, kwargs: dict[str, Any]) -> None:

@@ -32,6 +32,10 @@ def raise_if_awaited(build: Callable[[], Built], arch: Target) -> None:
         raise CompilationError(None, ast.Pass(), "Triton's front end rejects the kernel")
 
 
+def host_pointer(position: int) -> Exception:
+    return ValueError(f"Pointer argument (at {position}) cannot be accessed from Triton (cpu tensor?)")
+
+
 def out_of_resources(over: Excess) -> Exception:
     from triton.runtime.errors import OutOfResources
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import functools
-import re
 import sys
 import threading
 from collections.abc import Callable
@@ -16,7 +15,7 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import _disable_current_modes
 
 from passlab.model.target import Device
-from passlab.worker.capture import devices, dispatching, flags, marks, pretend_cuda, pretend_nccl
+from passlab.worker.capture import autocast, devices, dispatching, flags, marks, pretend_cuda, pretend_nccl
 from passlab.worker.capture.checks import Checks
 from passlab.worker.capture.comparing import compared
 from passlab.worker.capture.dispatching import AsOnGpu
@@ -29,11 +28,6 @@ _Tensor = torch._C.TensorBase
 _SHARING = {"__array__", "__dlpack__", "numpy"}  # They give an array in the tensor's own memory.
 _READS = _SHARING | {"tolist", "__repr__"}  # These bypass the dispatcher, where `tracking` sees every other read.
 _FROM_LISTS = {"tensor", "as_tensor", "asarray", "new_tensor"}  # They read the tensors in a list directly.
-# What autocast computes in float32 on CUDA. The CPU's own list, which stands in for it, lacks these.
-AUTOCAST_TO_FLOAT = re.compile(
-    "softmax|log_softmax|softplus|layer_norm|group_norm|norm|normalize|sum|prod|cumsum|cumprod|logsumexp|exp|expm1|log"
-    "|log2|log10|log1p|pow|__pow__|__rpow__|rsqrt|reciprocal|__rdiv__|__rtruediv__|acos|asin|cosh|sinh|tan|erfinv"
-)
 _COMPARISONS = {"equal", "allclose", "isclose"}
 _PROPERTIES = {_Tensor.device: "device", _Tensor.is_cuda: "is_cuda", _Tensor.is_cpu: "is_cpu"}
 
@@ -68,8 +62,6 @@ class Pretending(TorchFunctionMode):
         elif name in ("sort", "argsort") and args and not marks.on_host(args[0]):
             # CUDA keeps ties in order in all but short rows, whether or not it is asked to. The CPU does not.
             args, kwargs = args[:1], {**dict(zip(("dim", "descending"), args[1:])), **kwargs, "stable": True}
-        elif AUTOCAST_TO_FLOAT.fullmatch(name) and torch.is_autocast_enabled("cpu") and not kwargs.get("dtype"):
-            args = tuple(map(widened, args))
         result = _run(func, args, kwargs)
         if name in _FROM_LISTS and args and type(args[0]).__name__ == "ndarray" and not marks.on_host(result):
             result = result.clone()  # On the CPU it shares the array's memory.
@@ -96,11 +88,6 @@ class Pretending(TorchFunctionMode):
         return holds
 
 
-def widened(value: Any) -> Any:
-    is_half = isinstance(value, torch.Tensor) and value.dtype in (torch.float16, torch.bfloat16)
-    return value.float() if is_half and not marks.on_host(value) else value
-
-
 def _property(getter: Any, tensor: Any) -> Any:
     value = getter(tensor)
     if getattr(getter, "__self__", None) is _Tensor.grad and value is not None and marks.on_host(tensor):
@@ -113,14 +100,16 @@ def _property(getter: Any, tensor: Any) -> Any:
 
 def _run(func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
     inputs = list(marks.tensors_in((args, kwargs)))
-    if getattr(func, "__name__", "") == "device_put.default":
+    name = getattr(func, "__name__", "")
+    if name == "device_put.default":
         return _to(args[0], args[1], copy=True)
     device = kwargs.get("device")
     if device is None and func in default_device._device_constructors():
-        device = default_device.CURRENT_DEVICE or (None if inputs else "cpu")
+        device = default_device.CURRENT_DEVICE or (None if inputs and devices.keeps_the_device(name, args) else "cpu")
     if device is None:
-        to_host = bool(inputs) and all(map(marks.on_host, inputs))
-        to_gpu = any(map(marks.on_gpu, inputs)) and not devices.are_mixed(inputs)
+        deciding = devices.deciding(name, args, inputs)
+        to_host = bool(deciding) and all(map(marks.on_host, deciding))
+        to_gpu = any(map(marks.on_gpu, deciding)) and not devices.are_mixed(deciding)
     elif _place(device) == "meta":
         return func(*args, **kwargs)
     else:
@@ -133,6 +122,8 @@ def _run(func: Any, args: Any, kwargs: dict[str, Any]) -> Any:
     result = func(*args, **kwargs)
     if device is not None and any(result is tensor for tensor in inputs):  # As from `torch.as_tensor`.
         return _moved(result, _place(device))
+    if name in devices.GIVE_LENGTHS:
+        marks.set_on_host(result[1])
     for output in marks.tensors_in(result) if to_host or to_gpu else ():
         (marks.set_on_host if to_host else marks.set_on_gpu)(output)
         if pinned:
@@ -219,6 +210,8 @@ def install(
 
     _follow_into_backward(enter)
     _follow_into_threads(enter, dispatch)
+    _follow_into_packing(enter)
+    autocast.install()
     dispatching.watch_registrations()
     _mark_arrays_as_the_hosts()
     _give_addresses_of_storages(enter())
@@ -248,6 +241,7 @@ def _follow_into_threads(enter: Callable[[], Pretending], dispatch: Callable[[],
         run = thread.run
 
         def run_pretending() -> None:
+            autocast.reach_in_this_thread()
             with dispatch(), enter():
                 run()
 
@@ -255,6 +249,22 @@ def _follow_into_threads(enter: Callable[[], Pretending], dispatch: Callable[[],
         start(thread)
 
     threading.Thread.start = start_pretending  # type: ignore[method-assign, assignment]
+
+
+def _follow_into_packing(enter: Callable[[], Pretending]) -> None:
+    """Autograd saves a tensor from within an operation, and checkpoints and offloading then ask where it is."""
+    push = torch._C._autograd._push_saved_tensors_default_hooks
+
+    def push_pretending(pack: Any, unpack: Any) -> None:
+        @functools.wraps(pack)
+        def pack_pretending(tensor: Any) -> Any:
+            is_on = any(isinstance(each, Pretending) for each in torch.overrides._get_current_function_mode_stack())
+            with contextlib.nullcontext() if is_on or modes.are_hidden() else enter():
+                return pack(tensor)
+
+        push(pack if isinstance(pack, torch.fx.GraphModule) else pack_pretending, unpack)
+
+    torch._C._autograd._push_saved_tensors_default_hooks = push_pretending
 
 
 def _mark_arrays_as_the_hosts() -> None:

@@ -24,7 +24,6 @@ from passlab.model.target import (
     threads_per_multiprocessor,
 )
 from passlab.worker.capture import generators
-from passlab.worker.imports import when_imported
 
 _NOTHING_TO_DO = (
     "synchronize empty_cache init _lazy_init _lazy_call seed seed_all "
@@ -204,11 +203,12 @@ def install(device: Device, on_pretended: Callable[[StandIn], None], on_graph: C
     torch.cuda._initialized, torch.cuda._get_device_properties = True, torch.cuda.get_device_properties
     torch.cuda.graphs.graph_pool_handle = torch.cuda.graph_pool_handle
     torch.Tensor.record_stream, torch._C._get_accelerator = _giving(None), _giving(torch.device("cuda"))
+    torch._C._scatter = lambda tensor, devices, sizes, dim, streams: [
+        each.cuda() for each in tensor.chunk(len(devices), dim)
+    ]
     _keep_devices_in_files()
     _profile_the_cpu()
-    when_imported("torch.utils.checkpoint", _recompute_on_any_device)
     generators.install()
-    _autocast_on_cpu()
 
 
 @contextlib.contextmanager
@@ -240,33 +240,9 @@ def _profile_the_cpu() -> None:
     torch.autograd.profiler.profile.__init__ = without_a_device
 
 
-def _recompute_on_any_device() -> None:
-    """A checkpoint notes the devices of saved tensors from within an operation, where no mode sees it."""
-    checks = torch.utils.checkpoint._allowed_determinism_checks_to_fns
-    checks["default"] = lambda tensor: {"shape": tensor.shape, "dtype": tensor.dtype}
-
-
 def _typed_constructor(on_cpu: Any) -> type:
-    return type(on_cpu.__name__, (), {"on_cpu": on_cpu, "__new__": lambda cls, *args, **kwargs: on_cpu(*args)})
+    class Typed(type):
+        def __instancecheck__(cls, value: Any) -> bool:
+            return isinstance(value, on_cpu) and value.is_cuda
 
-
-def _autocast_on_cpu() -> None:
-    """Autocast decides the types that kernels are launched with."""
-    torch.set_autocast_dtype("cpu", torch.get_autocast_dtype("cuda"))
-
-    def redirect(owner: Any, name: str, position: int) -> None:
-        real = getattr(owner, name)
-
-        @functools.wraps(real)
-        def on_cpu(*args: Any, **kwargs: Any) -> Any:
-            if kwargs.get("device_type") == "cuda":
-                kwargs["device_type"] = "cpu"
-            elif not kwargs.get("device_type") and args[position : position + 1] in ((), ("cuda",)):
-                args = (*args[:position], "cpu", *args[position + 1 :])
-            return real(*args, **kwargs)
-
-        setattr(owner, name, on_cpu)
-
-    redirect(torch.amp.autocast, "__init__", 1)
-    for name in ("is_autocast_enabled", "get_autocast_dtype", "set_autocast_enabled", "set_autocast_dtype"):
-        redirect(torch, name, 0)
+    return Typed(on_cpu.__name__, (), {"on_cpu": on_cpu, "__new__": lambda cls, *args, **kwargs: on_cpu(*args)})

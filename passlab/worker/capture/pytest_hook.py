@@ -50,18 +50,10 @@ def pytest_configure(config: Any) -> None:
     rewrite.rewrite_asserts, rewrite._read_pyc, sys.dont_write_bytecode = rewrite_asserts, lambda *what: None, True
 
 
-def pytest_runtest_makereport(item: Any, call: Any) -> None:
-    """Skipping raises no `Exception`."""
-    if call.excinfo and isinstance(call.excinfo.value, Exception) and not item.get_closest_marker("xfail"):
-        _tell(call.excinfo.value)
-
-
 def pytest_exception_interact(call: Any) -> None:
+    """It is called for every failure, but for none that is expected, and for no skip."""
+    error = call.excinfo.value
     if call.when == "collect":
-        _import_errors.append(call.excinfo.value.__cause__ or call.excinfo.value)
-        _tell(_import_errors[-1])
-
-
-def _tell(error: BaseException) -> None:
+        _import_errors.append(error := error.__cause__ or error)
     for listener in _listeners:
         listener(error)

@@ -235,6 +235,8 @@ class Recorder:
             call, after=after, on_host=self.on_host(call, describer), has_allocator=_has_allocator()
         )
         self.calls_begun += 1
+        if call.on_host and fallbacks.is_awaited(ValueError):
+            raise fallbacks.host_pointer(list(bound).index(call.on_host[0]))
         self.before_call(key, describer)
         self.note_tuning(key)
         self._record(key, call, describer)

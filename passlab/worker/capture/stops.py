@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import linecache
+import sys
 import traceback
 import types
 from collections.abc import Iterable
@@ -17,7 +18,8 @@ _FRAMES_SHOWN = 3
 
 def stop_of(error: BaseException, checks: Checks) -> Stop:
     source = checks.reaching(users_lines(error))
-    deliberate = isinstance(error, (AssertionError, SystemExit)) or _ends_in_raise(error)
+    by_pytest = getattr(sys.modules.get("_pytest.outcomes"), "Failed", AssertionError)
+    deliberate = isinstance(error, (AssertionError, SystemExit, by_pytest)) or _ends_in_raise(error)
     code = error.code if isinstance(error, SystemExit) else None
     stop = Stop(
         type(error).__name__,

@@ -7,12 +7,14 @@ import functools
 import os
 import re
 import tempfile
+import traceback
 import weakref
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from passlab.model.execution import Compiling
+from passlab.model.resources import TOO_BIG
 from passlab.model.target import Device, threads_that_fit
 from passlab.worker import release
 from passlab.worker.capture.frames import caller
@@ -21,7 +23,7 @@ from passlab.worker.compile.binary import usage
 from passlab.worker.execute.launcher import Launcher
 from passlab.worker.execute.link import Link
 
-_COMPILER_FAILED = re.compile("PassManager::run failed|map::at|Internal Triton PTX codegen error|`ptxas` failed")
+_STAGES = re.compile("make_(ttir|ttgir|llir|ptx|cubin)")  # Not the front end or Gluon's passes, which check the user.
 
 
 class EmulatedDriver(PretendDriver):
@@ -47,6 +49,12 @@ def _load_binary(name: str, cubin: bytes, shared: int, device: int) -> tuple[int
     return (1, 1, registers, spills, threads_that_fit(registers))[: 5 if release.version() >= (3, 4) else 4]
 
 
+def _is_the_compilers(error: Exception) -> bool:
+    """As `judge.compiling.classify` has it."""
+    functions = (frame.f_code.co_name for frame, _ in traceback.walk_tb(error.__traceback__))
+    return any(map(_STAGES.fullmatch, functions)) and not re.search(TOO_BIG, str(error))
+
+
 def install(device: Device, link: Link, do_bench: Callable[..., Any]) -> None:
     import triton
     from triton.compiler import compiler
@@ -70,7 +78,7 @@ def install(device: Device, link: Link, do_bench: Callable[..., Any]) -> None:
         try:
             return compile_kernel(src, *args, **kwargs)
         except Exception as error:
-            failed = _COMPILER_FAILED.search(str(error)) is not None
+            failed = _is_the_compilers(error)
             raise
         finally:
             link.tell(Compiling(None, None, failed))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -12,6 +13,7 @@ from passlab.worker.capture import marks
 from passlab.worker.capture.dispatching import is_for_the_gpu
 from passlab.worker.capture.fillings import UNINITIALISED
 
+_WAITING = re.compile("_local_scalar_dense|equal|nonzero|masked_select|bincount|_?unique.*")
 Step = Callable[[], object]
 _capturing: list[list[Step]] = []
 
@@ -55,6 +57,19 @@ class _Capture:
 def install() -> None:
     for module in (torch.cuda, torch.cuda.graphs):
         module.CUDAGraph, module.graph, module.is_current_stream_capturing = CUDAGraph, _Capture, is_capturing
+    torch.cuda.synchronize = _refuse_while_capturing
+
+
+def _refuse_while_capturing(device: Any = None) -> None:
+    if is_capturing():
+        raise RuntimeError("CUDA error: operation not permitted when stream is capturing")
+
+
+def _waits_for_the_gpu(func: Any, args: Any) -> bool:
+    """For a value, or to learn the shape of its result."""
+    if func is torch.ops.aten.index.Tensor:
+        return any(index.dtype is torch.bool for index in marks.tensors_in(args[1]))
+    return _WAITING.fullmatch(func.overloadpacket.__name__) is not None
 
 
 def is_capturing() -> bool:
@@ -77,8 +92,8 @@ def record_operation(compute: Step, func: Any, args: Any, kwargs: dict[str, Any]
         or func.overloadpacket.__name__ in UNINITIALISED
     ):
         return compute()
-    if func is torch.ops.aten._local_scalar_dense.default:
-        raise RuntimeError("CUDA error: operation not permitted when stream is capturing")
+    if _waits_for_the_gpu(func, args):
+        _refuse_while_capturing()
     if func._schema.is_mutable:
         before = [each.clone() for each in inputs]
         result = compute()

@@ -17,7 +17,7 @@ from passlab.model.jobs import ReplayJob
 from passlab.model.launch import Argument, Buffer, Call, Opaque, Parameter, Scalar
 from passlab.model.target import MAX_GRID, Target
 from passlab.model.wire import expect
-from passlab.worker.capture import arguments
+from passlab.worker.capture import arguments, fallbacks
 from passlab.worker.capture.frames import caller
 from passlab.worker.compile.binary import describe_binary
 from passlab.worker.execute.link import Link
@@ -72,7 +72,7 @@ class Launcher:
         for position, value in enumerate(bound.values()):
             for tensor in marks.tensors_in(getattr(value, "base", value)):
                 if marks.on_host(tensor) and not marks.is_pinned(tensor) and tensor.numel():
-                    raise ValueError(f"Pointer argument (at {position}) cannot be accessed from Triton (cpu tensor?)")
+                    raise fallbacks.host_pointer(position)
 
     def _launch(self, grid: tuple[int, ...], bound: dict[str, Any]) -> None:
         """Only a kernel that strays from its arguments is given the other tensors whose addresses are known."""

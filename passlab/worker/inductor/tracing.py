@@ -9,23 +9,22 @@ import torch
 from torch._dynamo import convert_frame, device_interface, guards, output_graph
 from torch._dynamo.variables import ConstantVariable, TensorVariable
 
+from passlab.worker.capture import marks
 from passlab.worker.capture.dispatching import AsOnGpu
-from passlab.worker.capture.pretend import AUTOCAST_TO_FLOAT, Pretending, widened
+from passlab.worker.capture.pretend import Pretending
 from passlab.worker.inductor import modes, places
 from passlab.worker.inductor.observer import Observer
 from passlab.worker.inductor.places import is_on_host, names_cuda
-
-_aten = torch.library.Library("aten", "IMPL")
 
 
 def install(observer: Observer) -> None:
     modes.run_within(modes.hidden, convert_frame, "_compile")
     _give_dynamo_the_pretended_gpu()
     _guard_as_at_the_call()
+    _guard_the_place()
     _never_trace(Pretending.__torch_function__, AsOnGpu.__torch_dispatch__)
     _keep_nodes_on_the_cpu()
     _say_cuda()
-    _autocast_as_cuda_does()
     _run_other_backends_as_traced()
 
 
@@ -50,6 +49,26 @@ def _guard_as_at_the_call() -> None:
             return real(manager, code, graph, *args, **kwargs)
 
     guards.CheckFunctionManager.__init__ = build
+
+
+def _guard_the_place() -> None:
+    """Dynamo's own guard sees the CPU in every tensor, and would run one device's graph for the other's."""
+    real = guards.GuardBuilder.TENSOR_MATCH
+
+    @functools.wraps(real)
+    def match(builder: Any, guard: Any, *args: Any, **kwargs: Any) -> None:
+        real(builder, guard, *args, **kwargs)
+        tensor = builder.get(guard.originating_source)
+        was_on_host = marks.on_host(tensor) if isinstance(tensor, torch.Tensor) else None
+        if was_on_host is not None:
+            reason = [f"{guard.name} is on another device"]
+            builder.get_guard_manager(guard).add_lambda_guard(
+                lambda now: isinstance(now, torch.Tensor) and marks.on_host(now) == was_on_host,
+                reason,
+                guard.user_stack,
+            )
+
+    guards.GuardBuilder.TENSOR_MATCH = match
 
 
 def _never_trace(*functions: Any) -> None:
@@ -77,8 +96,6 @@ def _keep_nodes_on_the_cpu() -> None:
             )
         if names_cuda(kwargs.get("device")) or type(kwargs.get("device")) is int:
             kwargs = {**kwargs, "device": "cpu"}
-        if target is torch.amp._enter_autocast and names_cuda(args[0]):
-            args = ("cpu", *args[1:])
         proxy = real(tracer, kind, target, args, kwargs, *more, **named)
         places.mark(proxy.node, place)
         return proxy
@@ -110,20 +127,3 @@ def _say_cuda() -> None:
 
     answering("device", lambda: torch.device("cuda", torch.cuda.current_device()))
     answering("is_cuda", lambda: True)
-
-
-def _autocast_as_cuda_does() -> None:
-    """As the function mode does for eager code."""
-    autocast = torch._C.DispatchKeySet(torch._C.DispatchKey.AutocastCPU)
-
-    def in_float32(operation: Any, *args: Any, **kwargs: Any) -> Any:
-        has_a_type = any(isinstance(each, torch.dtype) for each in (*args, *kwargs.values()))
-        with torch._C._ExcludeDispatchKeyGuard(autocast):
-            return operation(*(map(widened, args) if modes.are_hidden() and not has_a_type else args), **kwargs)
-
-    for name in (name for name in AUTOCAST_TO_FLOAT.pattern.split("|") if not name.startswith("_")):
-        packet = getattr(torch.ops.aten, name, None)
-        for operation in (getattr(packet, each) for each in packet.overloads()) if packet else ():
-            is_dispatched = torch._C._dispatch_has_kernel(operation.name()) and not operation._schema.is_mutable
-            if is_dispatched and not torch._C._dispatch_has_kernel_for_dispatch_key(operation.name(), "AutocastCPU"):
-                _aten.impl(operation, functools.partial(in_float32, operation), "AutocastCPU")

@@ -65,6 +65,28 @@ def check_torch():
     assert torch.mm(rows.T, rows, out_dtype=torch.float32).dtype == torch.float32
 
 
+def check_devices():
+    n, host, x = torch.tensor(3, device="cuda"), torch.ones(3), torch.ones(3, 2, 4, device="cuda", requires_grad=True)
+    from_numbers = [torch.arange(n), torch.zeros(n), torch.full((2,), n), torch.tensor([n, n]), torch.as_tensor([n])]
+    from_numbers += [host.repeat(n), host.view(n, 1), host.new_tensor([n]), host.view_as(x[:, 0, 0]), host[:n]]
+    assert not any(each.is_cuda for each in from_numbers)
+    assert all(each.is_cuda for each in (torch.as_tensor(n), n.expand_as(host), n.new_ones(3), n * host[0]))
+    assert isinstance(x, torch.cuda.FloatTensor) and not isinstance(host, torch.cuda.FloatTensor)
+
+    packed = torch.nn.utils.rnn.pack_padded_sequence(x, [3, 2])
+    padded, lengths = torch.nn.utils.rnn.pad_packed_sequence(torch.nn.GRU(4, 4).cuda()(packed)[0])
+    assert (padded.is_cuda, lengths.is_cuda) == (True, False)
+    with torch.autograd.graph.save_on_cpu(pin_memory=True):
+        squared = x.pow(2)
+    squared.sum().backward()
+    assert (x.grad == 2).all() and torch.nn.DataParallel(torch.nn.Linear(4, 4), [0]).cuda()(x).is_cuda
+
+    with torch.autocast("cuda"):
+        assert torch.nn.LSTM(4, 4).cuda()(x)[0].dtype == torch.float16 and not torch.is_autocast_enabled("cpu")
+        with pytest.raises(RuntimeError, match="unsafe to autocast"):
+            torch.nn.functional.binary_cross_entropy(x, x)
+
+
 if __name__ == "__main__":
     count(1100)
 
@@ -104,9 +126,13 @@ if __name__ == "__main__":
     assert torch.equal(on_gpu, torch.rand(8, device="cuda")) and not torch.equal(on_host, on_gpu.cpu())
 
     check_torch()
+    check_devices()
 
     child = multiprocessing.get_context("spawn").Process(target=count, args=(3,))
     child.start()
     child.join()
     assert child.exitcode == 0
+
+    with pytest.raises(RuntimeError, match="captur"), torch.cuda.graph(torch.cuda.CUDAGraph()):
+        x[x > 0]
     print(triton.__version__)

@@ -17,6 +17,15 @@ assert y.tolist() == [102, 103, 104, 105] and doubled.numpy().tolist() == [204, 
 with pytest.raises(RuntimeError, match="device"):
     torch.compile(lambda x: x.sin() + torch.arange(4))(x)
 
+for devices in (("cpu", "cuda"), ("cuda", "cpu")):
+    torch.compiler.reset()
+    by_place = torch.compile(lambda x: x + (1 if x.is_cuda else 1000))
+    results = {device: by_place(torch.zeros(1, device=device)) for device in devices}
+    assert [(each.device.type, each.item()) for each in map(results.get, ("cpu", "cuda"))] == [
+        ("cpu", 1000),
+        ("cuda", 1),
+    ]
+
 
 @torch.jit.script
 def by_device(x):
