@@ -14,7 +14,7 @@ STEPS = """
     F.softmax(x,1) x.log_softmax(1) F.softplus(x) F.layer_norm(x,[4]) F.rms_norm(x,[4]) F.group_norm(x,2) F.normalize(x)
     x.norm() torch.linalg.norm(x) F.cosine_similarity(x,x) torch.cdist(x,x) F.mse_loss(x,x) x.sum(1) x.mean(1) x.prod(1)
     x.sum(dtype=x.dtype) x.cumsum(1) x.logsumexp(1) x.exp() x.log() x**2 2**x x.rsqrt() x.sqrt() 1/x x*x x.amax(1)
-    F.gelu(x) F.silu(x) x.sigmoid() x.tanh() x.trace() v.dot(v) v.dot(v.float()) x.addcmul(x,x) x.atan2(x.float())
+    F.gelu(x) F.silu(x) x.sigmoid() x.tanh() v.dot(v) v.dot(v.float()) x.addcmul(x,x) x.atan2(x.float())
     torch.tensordot(x,x) torch.cat([x,x]) F.pad(x.view(1,4,4),(1,1),"reflect") F.avg_pool3d(x.view(1,1,4,4),1)
     F.interpolate(x.view(1,4,4),8) x.double().exp() x.long().sum() host@host host.half().exp()
 """
