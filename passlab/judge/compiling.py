@@ -181,6 +181,7 @@ class Compiler:
             result = dataclasses.replace(result, status=Status.REJECTED, guilty=None, confirmed=None)
         if result.status.is_bug and lowers_no_kernel(self.session.lab.blobs, job, compiled):
             result = Result(cell, Status.REJECTED, NoLaunch.NO_KERNEL)
+        result = _unless_off_target(self.session, result)
         if self.options.explain and result.status in (Status.COMPILER_FAILURE, Status.TIMEOUT):
             result = blame_failure(self.session, result, job, compiled, self.options.saved_folder)
         location = self.session.subject.in_users_terms(result.location)
@@ -199,6 +200,14 @@ class Compiler:
         return relocated(metrics, self.session.subject.in_users_terms)
 
 
+def _unless_off_target(session: Session, result: Result) -> Result:
+    cell, launch = result.cell, result.cell.launch
+    if not (result.status.is_bug and launch and (why := session.subject.off_target(launch, cell.arch, result.log))):
+        return result
+    said = result.message.text.partition("\n")[0][:200] if isinstance(result.message, Quoted) else ""
+    return Result(cell, Status.REJECTED, dataclasses.replace(why, said=said), location=result.location, log=result.log)
+
+
 def with_ir(session: Session, result: Result, compiled: Attempt, is_ttgir: bool = False) -> Result:
     """Gives the binary what a run is judged by. `compiled` has kept the front end's IR and the TTGIR, both generic."""
     assert result.binary
@@ -215,11 +224,11 @@ def compile_to_stage(session: Session, cell: Cell, stage: str, generic: bool) ->
     if refused := refusal(session, cell):
         return refused, None
     job = session.job(cell, last_stage=stage, keep=(stage, "frontend"), passes=(), generic=generic)
-    is_given = stage == "ttgir" and job.first_stage == "llir"
+    is_given = (stage, job.first_stage) in (("ttir", "ttgir"), ("ttgir", "llir"))
     compiled = session.compile(dataclasses.replace(job, last_step=0) if is_given else job)
     blob = compiled.made.get("frontend" if is_given else stage)
     if compiled.cause or dropped_assembly(compiled):
-        result, blob = classify(cell, compiled), None
+        result, blob = _unless_off_target(session, classify(cell, compiled)), None
     else:
         result = Result(cell, Status.OK) if blob else Result(cell, Status.REJECTED, NoSuchStage(stage))
     transcribe(session, job, result, compiled)
@@ -232,7 +241,7 @@ def trace_passes(session: Session, cell: Cell) -> Result:
         return refused
     job = session.job(cell, last_stage="llir", tracing=Tracing.ALL)
     compiled = session.compile(job)
-    result = dataclasses.replace(classify(cell, compiled), trace=tuple(compiled.trace))
+    result = dataclasses.replace(_unless_off_target(session, classify(cell, compiled)), trace=tuple(compiled.trace))
     transcribe(session, job, result, compiled)
     return result
 

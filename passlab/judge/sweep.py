@@ -14,7 +14,7 @@ from passlab.judge.device.assemblers import with_alternatives
 from passlab.judge.device.runner import Runner
 from passlab.judge.ladder import Ladder
 from passlab.judge.options import JudgeOptions
-from passlab.model.capture import Gap, LoggedFailure, Stop
+from passlab.model.capture import Gap, LoggedFailure, LoggedWithoutIr, Stop
 from passlab.model.cell import Cell, CellKey
 from passlab.model.launch import is_computed
 from passlab.model.notes import (
@@ -28,6 +28,7 @@ from passlab.model.notes import (
     ScriptChecks,
 )
 from passlab.model.outcome import Result, Sweep
+from passlab.model.signature import says_again
 from passlab.model.status import Status
 from passlab.model.target import Target, is_confirmed
 from passlab.session.axes import Axes, fetch_all, for_each_release_and_arch
@@ -180,12 +181,8 @@ class Sweeper:
         ]
         outcomes = {each.outcome for each in checks}
         live_gaps = dict.fromkeys(gap for run in self.ladder.script_runs for gap in run.gaps)
-        failing = {each.cell.kernel for each in so_far.results.values() if each.status.is_fault}
-        own = (
-            note
-            for note in so_far.notes | live_gaps
-            if not (isinstance(note, LoggedFailure) and note.kernel in failing)
-        )
+        failures = [each for each in so_far.results.values() if each.status is not Status.OK]
+        own = (note for note in so_far.notes | live_gaps if not any(_shows(each, note) for each in failures))
         notes = (*stops, *own, *checks, *cut_short, *_of_targets(list(so_far.results.values())))
         return Sweep(
             subject=self.subject.path,
@@ -207,6 +204,15 @@ def _of_targets(results: Sequence[Result]) -> Iterator[Note]:
     judged = {each.cell.arch for each in results if each.checked_through and not each.ran}
     if unconfirmed := sorted(arch for arch in judged if not is_confirmed(arch)):
         yield NeverConfirmed(tuple(unconfirmed))
+
+
+def _shows(failure: Result, note: Note) -> bool:
+    """Whether it is the one that a log or a cache tells of."""
+    if isinstance(note, LoggedFailure) and note.kernel != failure.cell.kernel:
+        return False
+    if not isinstance(note, LoggedFailure | LoggedWithoutIr):
+        return False
+    return says_again(failure.log, note.text) if note.text else failure.status.is_fault
 
 
 def _in_order(sessions: set[Cell]) -> tuple[Cell, ...]:

@@ -144,10 +144,28 @@ class PipelineUnused:
 
 @dataclass(frozen=True)
 class LoggedFailure:
-    """It is worth telling only if no cell of that kernel fails."""
+    """It is worth telling only if it does not come back."""
 
     kernel: str
     text: str | None  # None for a compile in a cache that never ended.
+
+
+@dataclass(frozen=True)
+class LoggedWithoutIr:
+    """A failure beside those that have IR. It too is worth telling only if no cell shows it."""
+
+    line: int
+    text: str
+
+
+@dataclass(frozen=True)
+class GivenTtgir:
+    pass
+
+
+@dataclass(frozen=True)
+class ReproducerLeftOut:
+    """A document has one, beside the code that was run."""
 
 
 # Why launches were or may have been missed, though the script went on.
@@ -163,9 +181,8 @@ Gap = (
     | ModulesLeftOut
     | ForeignIr
 )
-CaptureNote = (
-    TooManyCalls | InterpreterIgnored | CompiledLeftOut | OptionsAssumed | PipelineUnused | LoggedFailure | Gap
-)
+_OfFoundIr = CompiledLeftOut | OptionsAssumed | PipelineUnused | LoggedFailure | LoggedWithoutIr | GivenTtgir
+CaptureNote = TooManyCalls | InterpreterIgnored | ReproducerLeftOut | _OfFoundIr | Gap
 
 
 @dataclass(frozen=True)

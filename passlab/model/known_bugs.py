@@ -11,7 +11,7 @@ from passlab.model.cases import Bug
 from passlab.model.codec import decode
 
 INDEX = "known_bugs.json"
-_KIND_OF_SYMPTOM = re.compile("[a-z_]+|SIG[A-Z]+")
+_SAYS_NOTHING = re.compile("[a-z_]+|SIG[A-Z]+|Assertion `(false|0)'")  # A kind of symptom, or words that any bug has.
 
 
 @dataclass(frozen=True)
@@ -28,5 +28,5 @@ def shipped() -> list[KnownBug]:
 
 def quoted_in(message: str) -> list[KnownBug]:
     """Those whose words the compiler's message holds. Bugs can share their words, so each is a lead, not proof."""
-    worded = (each for each in shipped() if not _KIND_OF_SYMPTOM.fullmatch(each.bug.text))
+    worded = (each for each in shipped() if not _SAYS_NOTHING.fullmatch(each.bug.text))
     return [each for each in worded if each.bug.text in message]

@@ -121,6 +121,7 @@ class Shortfall(Enum):
     WRITTEN_FOR_EACH_RELEASE = auto()
     ASSERTS_ITS_COPIES = auto()
     FAILS_ON_OTHER_VALUES = auto()
+    SAME_TTGIR_FOR_ALL = auto()
 
 
 @dataclass(frozen=True)

@@ -48,6 +48,14 @@ class IrIsForArch:
 
 
 @dataclass(frozen=True)
+class FailsOffTarget:
+    """The front end and the first passes fit TTIR to its target, so on another a failure may be no bug."""
+
+    made_for: Target | None  # None if nothing records it.
+    said: str = ""
+
+
+@dataclass(frozen=True)
 class IrIsForWarps:
     num_warps: int
 
@@ -292,7 +300,17 @@ class CheckFails:
     reference_agrees: bool  # With the run, so that the kernel is wrong and the compiler is not.
 
 
-Rejection = NoLaunch | ScriptStopped | CannotTry | UnknownArch | IrIsForArch | IrIsForWarps | NoSuchStage | NoSuchPass
+Rejection = (
+    NoLaunch
+    | ScriptStopped
+    | CannotTry
+    | UnknownArch
+    | IrIsForArch
+    | FailsOffTarget
+    | IrIsForWarps
+    | NoSuchStage
+    | NoSuchPass
+)
 Refusal = NotNvidia | GridTooLarge | TooManyToCooperate | UnevenCluster | HostPointer | NoAllocator | CudaRefuses
 Excess = TooMuchSharedMemory | TooManyThreads | TooManyRegisters | TooMuchTensorMemory
 WrongPasses = PassChangesResult | PassRangeChangesResult | KnownMiscompile | StrayAccess | FrontEndsDisagree

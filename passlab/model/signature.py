@@ -78,6 +78,8 @@ def symptom_of(problem: Problem) -> Symptom:
             return Symptom("unknown_arch", str(arch))
         case problems.IrIsForArch(arch):
             return Symptom("ir_is_for_arch", str(arch))
+        case problems.FailsOffTarget(_, said):
+            return Symptom("fails_off_target", normalise(said))
         case problems.IrIsForWarps():
             return Symptom("ir_is_for_warps")
         case problems.NoSuchStage(stage):
@@ -143,3 +145,8 @@ def normalise(message: str) -> str:
     text = re.sub(r"%\w+|\b0x[0-9a-f]+\b|(?<![\w.])-?\d+(?:\.\d+)?(?:e[-+]?\d+)?", "N", text)
     text = re.sub(r"N(?:, N)+", "N", text)
     return " ".join(text.split())
+
+
+def says_again(log: str | None, complaint: str) -> bool:
+    """Whether the compiler's output has that complaint of another run's, but for numbers and types."""
+    return any(normalise(complaint) in normalise(line) for line in (log or "").splitlines())

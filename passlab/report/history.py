@@ -52,7 +52,10 @@ class History:
 
 
 def history(evidence: Evidence) -> History:
-    failure, results = evidence.reduction.original, (*evidence.releases, *evidence.originals)
+    failure, reduced = evidence.reduction.original, evidence.releases
+    if evidence.originals and not evidence.reduction.script:  # IR from deep in one release, which others may not read.
+        reduced = tuple(each for each in reduced if each.status is not Status.REJECTED)
+    results = (*reduced, *evidence.originals)
     fates = {
         release: {fate_of(each, failure) for each in results if each.cell.release == release}
         for release in releases_of(results)

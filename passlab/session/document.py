@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import ast
 import builtins
+import contextlib
+import dataclasses
 import doctest
 import importlib.util
 import json
@@ -16,21 +18,31 @@ from dataclasses import dataclass
 from importlib.machinery import PathFinder
 from pathlib import Path
 
+from passlab.model.capture import ReproducerLeftOut
 from passlab.model.errors import PasslabError
 from passlab.model.files import read_text
 from passlab.model.jobs import Script
 from passlab.session.module import needs_pytest
 from passlab.session.script import ScriptFile
+from passlab.session.session import Session
 from passlab.toolchain import cache
 
 _PYTHON = ("", "py", "python", "python3", "pycon", "ipython", "triton")
 _MAGICS_WITH_PYTHON = ("time", "timeit", "capture", "prun", "python", "python3", "writefile", "file")
-_LINE_MAGIC = re.compile(r"(\s*)(?:[\w, ]+= *)?([%!])(\w*)(.*)")
+_LINE_MAGIC = re.compile(r"(\s*)(?:[\w, ]+= *)?([%!]|(?=(?:pip|conda|cd|ls) ))(\w*)(.*)")  # Some need no `%`.
+_REPRODUCER = "mlir_reproducer"
 
 
 @dataclass(frozen=True)
 class Document(ScriptFile):
     code: str = ""
+    has_a_reproducer: bool = False
+
+    @contextlib.contextmanager
+    def open(self, blank: Session) -> Iterator[Session]:
+        with super().open(blank) as session:
+            notes = (*session.capture.notes, *[ReproducerLeftOut()] * self.has_a_reproducer)
+            yield dataclasses.replace(session, capture=dataclasses.replace(session.capture, notes=notes))
 
     @property
     def script(self) -> Script:
@@ -53,7 +65,9 @@ class Document(ScriptFile):
         elsewhere = (
             name for name in imported if name not in ("torch", "triton") and not PathFinder.find_spec(name, folder)
         )
-        only_defines = all(isinstance(each, (ast.Import, ast.ImportFrom, ast.FunctionDef)) for each in tree.body)
+        acting = (each for each in tree.body if not isinstance(each, (ast.FunctionDef, ast.ClassDef)))
+        calls = (node for each in acting for node in ast.walk(each) if isinstance(node, ast.Call))
+        only_defines = all(ast.unparse(each.func) == "print" for each in calls)
         return all(map(importlib.util.find_spec, elsewhere)) and (needs_pytest(tree) or not only_defines)
 
 
@@ -84,7 +98,8 @@ def load_notebook(path: Path, arguments: Sequence[str]) -> Document:
         parts.append(f"# Cell {number}\n{code}\n")
     if not any(source.strip() for source in sources):
         raise PasslabError(f"{path} is a notebook with no code")
-    return Document(str(path), tuple(arguments), code="\n".join(["display = print\n", *parts]))
+    code = "\n".join(["display = print\n", *parts])
+    return Document(str(path), tuple(arguments), code=code, has_a_reproducer=_REPRODUCER in str(cells))
 
 
 def load_markdown(path: Path, arguments: Sequence[str]) -> Document | None:
@@ -102,7 +117,9 @@ def load_markdown(path: Path, arguments: Sequence[str]) -> Document | None:
     if broken and not _names_a_framework(code):
         raise PasslabError(broken)
     imports = re.search(r"^(?:import|from) ", code, re.M)
-    return Document(str(path), tuple(arguments), code=code) if imports or _names_a_framework(code) else None
+    if not (imports or _names_a_framework(code)):
+        return None
+    return Document(str(path), tuple(arguments), code=code, has_a_reproducer=_REPRODUCER in text)
 
 
 def _fenced_python(text: str) -> Iterator[tuple[int, str]]:
@@ -173,6 +190,10 @@ def _without_magics(source: str, folder: Path) -> str:
             continue
         if not (magic := _LINE_MAGIC.fullmatch(lines[error.lineno - 1])):
             break
+        for at in range(error.lineno, len(lines)):
+            if not source.split("\n")[at - 1].endswith("\\"):
+                break
+            lines[at] = ""
         name = magic[3] if magic[2] == "%" else ""
         lines[error.lineno - 1] = magic[1] + _python_for(name, magic[4].strip(), folder)
     return "\n".join(lines)

@@ -10,11 +10,13 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from passlab.ir.text import Header, read_header
-from passlab.model.capture import Capture, CaptureNote, ForeignIr, LoggedFailure, OptionsAssumed
+from passlab.model.capture import Capture, CaptureNote, ForeignIr, GivenTtgir, LoggedFailure, OptionsAssumed
 from passlab.model.errors import PasslabError
 from passlab.model.flags import read_opt_flags
 from passlab.model.jobs import CompileJob
 from passlab.model.launch import Launch, Location
+from passlab.model.problems import FailsOffTarget
+from passlab.model.signature import says_again
 from passlab.model.target import Target
 from passlab.session.session import Form, Session, Subject
 
@@ -44,7 +46,7 @@ def compiled_module(texts: Mapping[str, str], metadata: Mapping[str, Any]) -> Mo
     options = {name: metadata[name] for name in (*_SIZES, *_SWITCHES) if isinstance(metadata.get(name), int)}
     where = metadata.get("target")
     target = f"{where.get('backend')}:{where.get('arch')}" if isinstance(where, dict) else None
-    if "ttir" in texts and (target or "ttgir" not in texts):
+    if "ttir" in texts and (target or not texts.keys() & {"ttgir", "source"}):  # The source fits more targets.
         return Module(texts["ttir"], "ttgir", target, options)
     if "ttgir" in texts:
         return Module(texts["ttgir"], "llir", target, options)
@@ -76,6 +78,15 @@ class FoundIr(Subject):
     def built_in(self, launch: Launch) -> tuple[Target | None, int | None]:
         entry = self.entries[launch.key]
         return (entry.arch, entry.launch.num_warps) if entry.has_layouts else (None, None)
+
+    def off_target(self, launch: Launch, arch: Target, log: str | None) -> FailsOffTarget | None:
+        entry = self.entries[launch.key]
+        if entry.module.failure and says_again(log, entry.module.failure):
+            return None
+        if entry.arch:
+            return FailsOffTarget(entry.arch) if entry.arch != arch else None
+        lacks_its_fp8 = "f8E4M3FN>" in entry.module.text and not (arch.is_amd or arch.is_since(89))
+        return FailsOffTarget(None) if lacks_its_fp8 else None
 
     def open(self, blank: Session) -> contextlib.AbstractContextManager[Session]:
         """An architecture that some module is for gets only its own. Any other was asked for, and gets them all."""
@@ -121,11 +132,13 @@ def found_ir(path: str, modules: Iterable[Module], notes: Sequence[CaptureNote],
         launch = Launch(key, key, header.kernel or "", place, (), *counts, module=name)
         module = dataclasses.replace(module, passes=passes or module.passes)
         entries[key] = _Entry(module, launch, arch, has_layouts=bool(stated))
-        unknown = tuple(name for name in ("num_warps", "num_stages") if name not in module.options)
+        unknown = ("target",) * (arch is None) + tuple(name for name in _SIZES if name not in module.options)
         if unknown and not (stated or module.passes):
             more.append(OptionsAssumed(launch.kernel, unknown))
         if module.failure or module.never_ended:
             more.append(LoggedFailure(launch.kernel, module.failure))
+        if stated:
+            more.append(GivenTtgir())
     if not entries:
         foreign = next(note.target for note in more if isinstance(note, ForeignIr))
         raise PasslabError(f"{path} holds IR for {foreign}; passlab compiles only for NVIDIA and AMD")

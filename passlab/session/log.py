@@ -10,10 +10,11 @@ from pathlib import Path
 from passlab.ir.scan import STRING, MalformedIr
 from passlab.ir.text import read_header, without_locations
 from passlab.model import known_bugs
-from passlab.model.capture import CaptureNote, IrCutOff, ModulesLeftOut, PipelineUnused
+from passlab.model.capture import CaptureNote, IrCutOff, LoggedWithoutIr, ModulesLeftOut, PipelineUnused
 from passlab.model.errors import PasslabError
 from passlab.model.files import open_text
 from passlab.model.flags import split_flag, split_pipeline
+from passlab.model.status import Status
 from passlab.session.found_ir import FoundIr, Module, found_ir
 from passlab.session.log_scan import MOST_MODULES, Line, LoggedModule, Scan, Scanner
 
@@ -49,6 +50,8 @@ def load_log(path: Path, flags: Sequence[str]) -> FoundIr:
     notes += [IrCutOff(scan.lone_pipeline)] if scan.lone_pipeline and not notes else []
     notes += [ModulesLeftOut(MOST_MODULES)] if kept.overflowed else []
     notes += [PipelineUnused(kept.unused_pipeline)] if kept.unused_pipeline else []
+    with_ir = {module.failure for module in modules}
+    notes += [LoggedWithoutIr(line, text) for text, line in scan.complaints.items() if text not in with_ir]
     return found_ir(str(path), modules, notes, flags)
 
 
@@ -156,9 +159,10 @@ def _refusal(path: Path, scan: Scan) -> PasslabError:
             f"{path} is a log with Inductor's code in it, and nothing in a log is run. Give passlab the file after "
             "`Output code written to`, or save one kernel with its decorators, and no prefixes, as a .py file"
         )
-    if not scan.complaints:
+    if not (scan.complaints or scan.failed_run):
         return NoIr(f"{path} is neither a Python script nor a log with IR or an error of Triton's. {_WHAT_TO_SEND}")
-    said = (line for complaint, number in scan.complaints.items() for line in _about(complaint, number))
+    said = [line for text, number in scan.complaints.items() for line in _about(text, number, scan.failed_pass)]
+    said += [f"  line {scan.failed_run.number}: {scan.failed_run.text}"] if scan.failed_run else []
     return NoIr("\n".join([f"{path} is a log with no IR in it, so there is nothing to compile.", *said, _WHAT_TO_SEND]))
 
 
@@ -169,9 +173,13 @@ def cut_off(path: Path, last: Line) -> PasslabError:
     )
 
 
-def _about(complaint: str, number: int) -> Iterator[str]:
+def _about(complaint: str, number: int, failed_pass: str | None) -> Iterator[str]:
     yield f"  line {number}: {complaint[:200]}"
-    yield from dict.fromkeys(
-        f"    may be a known bug of {known.bug.guilty}, in Triton {known.bug.releases}: {known.source or known.case}"
-        for known in known_bugs.quoted_in(complaint)
-    )
+    leads = known_bugs.quoted_in(complaint)
+    of_that_pass = [each for each in leads if each.bug.guilty.replace("-", "") == (failed_pass or "").lower()]
+    yield from dict.fromkeys(map(_lead, of_that_pass or leads))
+
+
+def _lead(known: known_bugs.KnownBug) -> str:
+    of = "" if known.bug.guilty == Status.COMPILER_FAILURE.value else f" of {known.bug.guilty}"
+    return f"    may be a known bug{of}, in Triton {known.bug.releases}: {known.source or known.case}"

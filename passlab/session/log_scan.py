@@ -26,7 +26,7 @@ _REPEATED = re.compile(r" \[repeated \d+x across cluster\].*")  # As Ray adds.
 # Dates, times of day, seconds since a start, and the numbers of lines.
 _TIME = re.compile(
     r"\d{4}[-/]\d\d[-/]\d\d|\b\d\d[-/]\d\d(?= )|\b[DIWE]\d{4}\b"
-    r"| *\d+(?::\d\d)+(?:[.,]\d+)?| *\d+\.\d{3,}|^ *\d+(?=\t)"
+    r"| *\d+(?::\d\d)+(?:[.,]\d+)?| *\d+\.\d{3,}|\d+\.\d+(?=s\s)|(?<=\ds\s)\d+(?=\s)|^ *\d+(?=\t)"
 )
 _ANY_TIME = r"(?: *\d+(?:[-/:.,]\d+)*|[DIWE]\d{4})"
 _FUNCTION = r'tt\.func (?:public |private )?@|"tt\.func"\(\)'
@@ -44,11 +44,12 @@ _COMPLAINT = re.compile(
     r"|Triton Error \[CUDA\]: .*|OutOfResources: .*|CompilationError: .*|IndexError: map::at"
     r"|Fatal Python error: Segmentation fault"
 )
+_FAILED_RUN = re.compile(r"Pipeline failed while executing \[`(\w+)`|PassManager::run failed")
 # A chunk with none of these is passed over unread.
 _SIGNS = (
     *("module {", "module attributes", "builtin.module", "tt.func", "= #", "= !", "IR Dump", "Assertion `"),
     *("Assertion '", "LLVM ERROR", "UNREACHABLE", "ptxas", "error: ", "Triton Error", "OutOfResources", "map::at"),
-    *("CompilationError", "Fatal Python error"),
+    *("CompilationError", "Fatal Python error", "Pipeline failed", "PassManager::run"),
 )
 
 
@@ -81,6 +82,8 @@ class Scan:
     cut_off: collections.deque[Line] = field(default_factory=lambda: collections.deque(maxlen=MOST_MODULES))
     lone_pipeline: int | None = None  # The line of one whose module is not there.
     complaints: dict[str, int] = field(default_factory=dict)  # The first few, each with its line.
+    failed_run: Line | None = None  # The first line that tells of a failed pipeline, and not of the cause.
+    failed_pass: str | None = None  # The first that such a line names, by its class.
     has_inductors_code: bool = False
 
 
@@ -127,6 +130,9 @@ class Scanner:
             self._complaint = complaint[0][:_COMPLAINT_WIDTH].strip()
             if len(self.found.complaints) < _MOST_COMPLAINTS:
                 self.found.complaints.setdefault(self._complaint, line.number)
+        elif failed := _FAILED_RUN.search(line.text):
+            self.found.failed_run = self.found.failed_run or Line(line.number, failed[0] + "]" * bool(failed[1]))
+            self.found.failed_pass = self.found.failed_pass or failed[1]
         elif (alias := _ALIAS.search(line.text)) and not alias[1].startswith("#loc"):
             self._aliases.append((_pattern_of(line.text[: alias.start()]), alias[1], Line(line.number, alias[0])))
         return ()

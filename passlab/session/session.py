@@ -19,6 +19,7 @@ from passlab.model.errors import InternalError
 from passlab.model.jobs import CompileJob, Policy, Script
 from passlab.model.launch import Launch, Location
 from passlab.model.launch_options import launched_with
+from passlab.model.problems import FailsOffTarget
 from passlab.model.target import SM_90, Target
 from passlab.model.transcript import Provenance, UsersFile
 from passlab.toolchain.attempt import Attempt, attempt
@@ -61,6 +62,10 @@ class Subject(abc.ABC):
     def built_in(self, launch: Launch) -> tuple[Target | None, int | None]:
         """The only architecture and number of warps that a launch can be compiled for, where it is so bound."""
         return None, None
+
+    def off_target(self, launch: Launch, arch: Target, log: str | None) -> FailsOffTarget | None:
+        """Why the failure in `log` may be no bug, if the launch was made for another architecture."""
+        return None
 
     @property
     def provenance(self) -> Provenance | None:

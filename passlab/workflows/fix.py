@@ -59,6 +59,9 @@ def _remedy(lab: Lab, subject: Subject, failures: list[Result], sweep: Sweep, ve
     """What has failed on one architecture is not tried on the next."""
     if failures[0].status.is_bug and not failures[0].is_compiler_bug:
         return Remedy(tuple(failures), (), ())
+    # A cache gives a compile's TTGIR beside its TTIR, and no change to a launch reaches the former.
+    changeable = [each for each in failures if not (each.cell.launch and subject.built_in(each.cell.launch)[1])]
+    failures = changeable or failures
     host = lab.host(toolchain_for(failures[0].cell.release), torch=subject.has_source)
     changes: list[Change] = []
     working: list[Workaround] = []

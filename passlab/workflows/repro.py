@@ -12,7 +12,7 @@ from passlab.judge.device.gpu import find_runner
 from passlab.judge.options import JudgeOptions
 from passlab.judge.sweep import Sweeper
 from passlab.model import bundle
-from passlab.model.capture import Gap
+from passlab.model.capture import Gap, ReproducerLeftOut
 from passlab.model.cards import has_a_card
 from passlab.model.errors import PasslabError
 from passlab.model.files import claim, claim_folder, starts_with
@@ -126,14 +126,15 @@ def _require_a_launch(sweeper: Sweeper) -> None:
     gap = next((note for note in sweeper.so_far.notes if isinstance(note, Gap)), None)
     if gap and not isinstance(last, ScriptStopped):
         raise PasslabError(f"no launch of a Triton kernel was seen in {path}, and {note_words(gap)}")
+    also = f"\nNote: {note_words(ReproducerLeftOut())}." * (ReproducerLeftOut() in sweeper.so_far.notes)
     if not isinstance(last, ScriptStopped):
         is_tests = sweeper.subject.has_source and sweeper.subject.script.path == "pytest"
         guess = "were its tests skipped" if is_tests else "does it need arguments"
-        raise PasslabError(f"{path} ran to its end with no launch of a Triton kernel; {guess}?")
+        raise PasslabError(f"{path} ran to its end with no launch of a Triton kernel; {guess}?{also}")
     if last.stop.killed_by or last.stop.timed_out_after:
         raise PasslabError(f"{path} ended with {stop_words(last.stop)}")
     cause = f"{path} stopped before any launch{at_line(last.stop.location)}: {stop_words(last.stop)}"
-    raise PasslabError(with_last_frames(cause, last.stop))
+    raise PasslabError(with_last_frames(cause, last.stop) + also)
 
 
 def _write_bundle(lab: Lab, sweep: Sweep, path: Path) -> list[Note]:

@@ -91,7 +91,7 @@ def test_a_notebook_runs_without_its_magics(tmp_path):
     write(tmp_path, "TAG = 7\n", "", "beside.py")
     write(tmp_path, "import sys\nLENGTH = int(sys.argv[1])\n", "", "sizes.py")
     sources = [
-        "!touch shell_ran\n%pip install triton\n%env SIZE=300\n%run sizes.py 1000",
+        "!touch \\\n  shell_ran\npip install torch\n%pip install triton\n%env SIZE=300\n%run sizes.py 1000",
         "%%bash\ntouch shell_ran",
         DOUBLE,
         "%%time\nimport os, beside\nsize = (int(os.environ['SIZE'])\n % LENGTH)\nx = torch.randn(size, device='cuda')",
@@ -137,5 +137,11 @@ def test_an_issue_with_a_quoted_line_a_test_or_a_private_module(tmp_path):
     assert repro(tmp_path / "issue.md").statuses == ["compiler_failure"]
     (tmp_path / "issue.md").write_text(f"```python\nimport torch\nout = model(x)\n```\n```text\n{log}\n```")
     assert not load(str(tmp_path / "issue.md")).has_source
+    (tmp_path / "issue.md").write_text(
+        f"```python\n'Its kernel.'\n{DOUBLE}print(triton.__version__)\n```\n```\n{log}\n```"
+    )
+    assert not load(str(tmp_path / "issue.md")).has_source
+    (tmp_path / "issue.md").write_text(f"```python\n{DOUBLE}{launch}\n```\n```\n{log}\n```")
+    assert "also holds a reproducer" in repro(tmp_path / "issue.md").json["notes"][0]
     (tmp_path / "issue.md").write_text("```python\nfrom our_library import run\nrun()\n```")
     assert load(str(tmp_path / "issue.md")).has_source

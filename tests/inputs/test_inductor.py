@@ -1,10 +1,11 @@
 """torch.compile, and what Inductor has written. The release is the one that the pinned torch is made for."""
 
 import random
+import re
 import sys
 
 import pytest
-from support import DATA, IMPORTS, ROOT, passlab, repro, write
+from support import DATA, IMPORTS, OLD, ROOT, passlab, repro, write
 
 TORCHS = "3.7.1"
 PROGRAMS = ROOT / "benchmarks" / "compiled_programs.py"
@@ -54,6 +55,24 @@ def test_output_code_and_a_kernel_pasted_without_its_imports(tmp_path):
     pasted = (DATA / "inputs" / "inductor_kernel.py").read_text().partition("set_driver_to_gpu()\n")[2]
     ran = repro(write(tmp_path, pasted, ""), "--triton", TORCHS)
     assert (kernels(ran), set(ran.statuses)) == ({"triton_poi_0"}, {"ok"})
+
+
+@pytest.mark.parametrize("release", [TORCHS, pytest.param(OLD, marks=pytest.mark.slow)])
+def test_a_kernel_of_an_older_torch_compiles_as_the_newer_spelling_does(tmp_path, release):
+    new = (DATA / "inputs" / "inductor_kernel.py").read_text()
+    hints = "{(0,): [['tt.divisibility', 16]], (1,): [['tt.divisibility', 16]]}"
+    old = "from triton.compiler.compiler import AttrsDescriptor\n" + new.replace("'grid_type': 'Grid1D', ", "")
+    old = old.replace(", 'XBLOCK': 'constexpr'", "").replace(
+        hints, "AttrsDescriptor(divisible_by_16=(0, 1), equal_to_1=())"
+    )
+    old = re.sub(r"size_hints=\{'x': (\d+)\}", r"size_hints=[\1]", old)
+    for position, name in enumerate(("in_ptr0", "out_ptr0", "xnumel")):
+        old = old.replace(f"'{name}':", f"{position}:")
+    first, second = (
+        passlab("emit", write(tmp_path, text, ""), "--stage", "ttir", "--arch", "sm_90", "--triton", release).out
+        for text in (new, old)
+    )
+    assert first == second and first.count("tt.divisibility = 16") == 2 * first.count("tt.func") > 0
 
 
 @pytest.mark.slow

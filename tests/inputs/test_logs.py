@@ -10,7 +10,7 @@ import sys
 import tracemalloc
 
 import pytest
-from support import DATA, NEW, OLD, assert_refused, passlab, site_of
+from support import DATA, KERNELS, NEW, OLD, assert_refused, passlab, site_of
 
 from passlab.model.capture import PipelineUnused
 from passlab.model.errors import PasslabError
@@ -121,6 +121,7 @@ FORMS = {
     "junit.xml": f"<system-err>{html.escape(CRASH, quote=False)}</system-err>",
     "no_suffix": CRASH,
     "twice.log": CRASH * 2,
+    "elapsed.log": "".join(f"{9 + number / 10:.1f}s\t{number}\t{line}\n" for number, line in enumerate(LINES, 95)),
     "after_a_bar.log": CRASH.replace("#blocked =", " 50%|##  | 1/2 [00:01<00:01]\r 51%|## | #blocked ="),
     "one_record.log": CRASH.replace("#blocked =", "ERROR 10:00:01 worker: #blocked ="),
 }
@@ -140,6 +141,7 @@ def test_a_log_alone_becomes_a_whole_report(tmp_path):
     assert passlab("report", log, "--triton", NEW, "-o", tmp_path / "out").status == 0
     issue = (tmp_path / "out" / "issue.md").read_text()
     assert "tt.fp_to_fp" in issue and "Rounding mode" in issue and "**Releases.**" in issue
+    assert "num_stages" not in issue and "TTGIR that one made" in issue and "| **fails** | **fails** |" in issue
 
 
 def test_a_reproducer_of_the_ttgir_stage_brings_its_options(tmp_path):
@@ -196,7 +198,48 @@ def test_a_log_with_no_ir_is_matched_against_the_known_bugs(tmp_path):
 
 def test_a_failure_that_does_not_come_back_is_told(tmp_path):
     ran = passlab("repro", saved(tmp_path, CRASH.replace("tt.fp_to_fp %5", "tt.bitcast %5")), "--json", "-")
-    assert (ran.status, ran.statuses) == (0, ["ok"]) and "though the log says: Assertion" in ran.json["notes"][0]
+    assert (ran.status, ran.statuses) == (0, ["ok"]) and "the log, which says: Assertion" in ran.json["notes"][0]
+
+
+def test_a_logged_failure_is_told_unless_a_cell_shows_that_one(tmp_path):
+    def told(text):
+        ran = passlab("repro", saved(tmp_path, text), "--json", "-")
+        assert ran.statuses == ["compiler_failure"]
+        return [note for note in ran.json["notes"] if "the log" in note]
+
+    assert told(CRASH) == []
+    (other,) = told(CRASH.replace("Rounding mode must", "Something else must"))
+    (first,) = told(f"LLVM ERROR: out of registers\n{CRASH}")
+    assert "Something else" in other and first.startswith("line 1 ") and "out of registers" in first
+
+
+@pytest.mark.quick
+def test_a_log_that_only_names_the_pass_or_the_exception(tmp_path):
+    with pytest.raises(PasslabError, match=r"no IR(.|\n)*line 2: PassManager::run failed"):
+        load(str(saved(tmp_path, "Traceback (most recent call last):\nRuntimeError: PassManager::run failed\n")))
+    text = "k.py:3:1: error: operand #1 does not dominate this use\n"
+    text += "k.py:2:1: note: Pipeline failed while executing [`TritonGPUFuseNestedLoops` on 'builtin.module' operation]"
+    with pytest.raises(PasslabError) as raised:
+        load(str(saved(tmp_path, text)))
+    assert set(re.findall(r"known bug of (\S+),", str(raised.value))) == {"tritongpu-fuse-nested-loops"}
+
+
+def test_ttir_is_blamed_only_on_the_target_that_it_was_made_for(tmp_path):
+    """The script is the oracle: it fails on sm_90, and compiles for sm_80."""
+    script, cache = KERNELS / "atomic_floor_of_product.py", tmp_path / "cache"
+    assert passlab("repro", script, "--json", "-").statuses == ["ok", "compiler_failure"]
+    log = saved(tmp_path, passlab("exec", "--", sys.executable, script, env={"TRITON_CACHE_DIR": str(cache)}).err)
+    cached = passlab("repro", cache, "--json", "-")
+    assert cached.statuses == ["ok", "compiler_failure"] and "the target, num_warps" in cached.json["notes"][0]
+    logged = passlab("repro", log, "--arch", "sm_80,sm_90", "--json", "-")
+    assert logged.statuses == ["rejected", "compiler_failure"] and "made for sm_90" in logged.rows[0]["message"]
+    assert "tt.descriptor_store" in passlab("emit", log, "--stage", "ttir").out
+
+
+@pytest.mark.slow
+def test_the_ttgir_of_a_cache_vetoes_no_workaround(tmp_path):
+    passlab("exec", "--", sys.executable, KERNELS / "cluster_square.py", env={"TRITON_CACHE_DIR": str(tmp_path)})
+    assert "num_ctas=1" in passlab("fix", tmp_path).out
 
 
 @pytest.mark.quick

@@ -25,7 +25,11 @@ from passlab.report.wording.stand_ins import stand_in_words
 from passlab.report.wording.stops import frame_lines, stop_words
 from passlab.report.words import at_line, listing
 
+_FLAGS = {"target": "--arch", "num_warps": "--warps", "num_stages": "--stages"}
+_WHAT_MAY_DIFFER = "the release may be another (--triton all tries each), or it may take the script"
+_SAME_TTGIR = "every release is given the TTGIR that one made, which does not tell whether the kernel fails there"
 _PLAIN = {
+    Shortfall.SAME_TTGIR_FOR_ALL: _SAME_TTGIR,
     ScriptChecks.NOT_COMPUTED: (
         "the script's own checks were not run where they read outputs or figures that, with no GPU, are not computed"
     ),
@@ -116,14 +120,23 @@ def note_words(note: Note) -> str:
             return f"the capture is partial: IR for {target} was left out; passlab compiles only for NVIDIA and AMD"
         case capture.CompiledLeftOut(count):
             return f"only the compiles that did not end were taken, and not the other {count}; name one's folder for it"
-        case capture.OptionsAssumed(kernel, names):
-            flags = listing(f"--{name.removeprefix('num_')}" for name in names)
-            return f"nothing records the {listing(names)} of {kernel}; Triton's default stands in, unless {flags} say"
         case capture.PipelineUnused(line):
             return f"the pipeline at line {line} is cut off, or is another module's, so the release's own passes ran"
+        case capture.OptionsAssumed(kernel, names):
+            flags = listing(_FLAGS[name] for name in names if name in _FLAGS)
+            unless = f", unless {flags} say" if flags else ""
+            doubt = "; a failure on another target than the real one may be no bug" * ("target" in names)
+            return f"nothing records the {listing(names)} of {kernel}; defaults stand in{unless}{doubt}"
         case capture.LoggedFailure(kernel, text):
-            evidence = f"the log says: {text[:200]}" if text else "its compile in the cache never ended"
-            return f"no cell of {kernel} fails, though {evidence}; --triton all tries other releases"
+            if text is None:
+                return f"no cell of {kernel} fails, though its compile in the cache never ended; {_WHAT_MAY_DIFFER}"
+            return f"no cell of {kernel} fails as in the log, which says: {text[:200]}; {_WHAT_MAY_DIFFER}"
+        case capture.LoggedWithoutIr(line, text):
+            return f"line {line} of the log has an error with no IR, which no cell shows: {text[:200]}"
+        case capture.GivenTtgir():
+            return f"TTGIR is compiled as it is, so its stages play no part; and {_SAME_TTGIR}"
+        case capture.ReproducerLeftOut():
+            return "the file also holds a reproducer in IR, which was not compiled; for that, save it as a .log file"
         case notes.NoWheel(version):
             return f"Triton {version} was not run: it has no wheel for this Python"
         case notes.NotFetched(version, cause):

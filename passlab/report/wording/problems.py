@@ -78,6 +78,9 @@ def problem_words(problem: Problem) -> str:
             return f"this release does not know {arch}"
         case problems.IrIsForArch(arch):
             return f"this TTGIR was made for {arch}"
+        case problems.FailsOffTarget(made_for, said):
+            failure = f"its failure here may be no bug ({said})" if said else "its failure here may be no bug"
+            return f"this TTIR was made for {made_for or 'another target'}, so {failure}; the script would tell"
         case problems.IrIsForWarps(num_warps):
             return f"the layouts of this TTGIR are for {num_warps} warps"
         case problems.NoSuchStage(stage):

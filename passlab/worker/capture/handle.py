@@ -34,7 +34,7 @@ class Launcher(Protocol):
 class Handle:
     """Launching it records a call. It is compiled during capture only if the script looks inside."""
 
-    function = module = packed_metadata = None
+    function = module = packed_metadata = launch_enter_hook = launch_exit_hook = None
 
     def __init__(self, recorder: Launcher, launch: Launch, src: Any, options: dict[str, Any]) -> None:
         self._recorder, self._options, self._arch = recorder, options, launch.arch or recorder.job.device.arch

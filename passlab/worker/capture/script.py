@@ -110,7 +110,7 @@ def _run(job: CaptureJob, checks: Checks) -> Stop | None:
         main, path = _enter(job.script)
         with open(path, "rb") as file:
             tree = ast.parse(file.read(), path)
-        pasted_inductor.supply_imports(tree, main)
+        pasted_inductor.adapt(tree, main)
         code = compile(tree if job.live or is_machinery(path) else guarded(tree), path, "exec", dont_inherit=True)
         exec(code, main.__dict__)
         pasted_inductor.compile_unlaunched(main)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from passlab.judge.device.gpu import find_runner
 from passlab.judge.ladder import judge_cell, judge_counterpart
 from passlab.model.cell import Cell
+from passlab.model.notes import Shortfall
 from passlab.model.outcome import Result
 from passlab.model.problems import FrontEndsDisagree, KnownMiscompile
 from passlab.model.reduction import Environment, Evidence, Reduction
@@ -38,11 +39,11 @@ def gather(lab: Lab, subject: Subject, reduction: Reduction, brief: bool = False
     failing, fetched = toolchain_for(cell.release), fetch_available(lab, ["all"])
     toolchains = list(dict.fromkeys([*fetched.toolchains, failing]))
     host = lab.host(failing, torch=subject.has_source)
-    if subject.has_source:
-        visit = functools.partial(_on_release, lab, subject, reduction, brief)
-        scan = for_each_release_and_arch(lab, toolchains, [cell.arch], visit, torch=True)
-    else:
-        scan = [_OnRelease(result) for result in scan_ir(lab, reduction, toolchains)] if reduction.ir else []
+    visit = functools.partial(_on_release, lab, subject, reduction, brief)
+    scan = for_each_release_and_arch(lab, toolchains, [cell.arch], visit, torch=subject.has_source)
+    if reduction.ir and not subject.has_source:
+        scan += map(_OnRelease, scan_ir(lab, reduction, toolchains))
+    is_ttgir = cell.launch is not None and subject.built_in(cell.launch)[1] is not None
     lab.progress.say("trying other options")
     runner = find_runner(lab) if reduction.original.ran else None
     return Evidence(
@@ -52,7 +53,7 @@ def gather(lab: Lab, subject: Subject, reduction: Reduction, brief: bool = False
         neighbours=tuple(_neighbours(lab, host, reduction)),
         environment=environment(host, cell.arch, runner.device.name if runner else None),
         timeout=lab.limits.compile_seconds,
-        not_run=tuple(fetched.notes),
+        not_run=(*fetched.notes, *[Shortfall.SAME_TTGIR_FOR_ALL] * is_ttgir),
     )
 
 
