@@ -16,6 +16,8 @@ def name_among(cell: Cell, cells: Sequence[Cell]) -> str:
     differing = [words for name, words in own.items() if any(each.get(name) != words for each in others)]
     if any(re.match(r"\w+=", each) for each in differing):  # A descriptor's tile follows from the constants.
         differing = [each for each in differing if ": tensordesc" not in each]
+    modules = {each.launch.module for each in cells if each.launch and each.kernel == cell.kernel}
+    differing += [cell.launch.module] if cell.launch and len(modules) > 1 else []
     return f"{cell.kernel} on {cell}" + (f" ({', '.join(differing)})" if differing else "")
 
 

@@ -184,6 +184,7 @@ def test_dumps_and_the_cache_of_a_release_that_prints_no_reproducer(tmp_path):
     assert upgraded.statuses == ["compiler_failure", "rejected"] and "never ended" not in str(upgraded.json["notes"])
     shown = passlab("repro", tmp_path / "cache", "--triton", NEW).out
     assert re.search(r"A +module 1, TTIR\n.* b +module 2, TTGIR", shown), shown
+    assert "(module 2, TTGIR)" in passlab("passes", tmp_path / "cache", "--triton", OLD, "--list").out
     whole = next((tmp_path / "cache").rglob("rows.json")).parent
     (row,) = passlab("repro", whole, "--triton", OLD, "--json", "-").rows
     assert (row["arch"], row["num_warps"], row["num_stages"], row["status"]) == ("sm_80", 8, 4, "ok")

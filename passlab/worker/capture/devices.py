@@ -24,10 +24,9 @@ _FOLLOW_THE_FIRST = re.compile("new_.*|.*_as|.*_like|[a-z].*_")
 
 def keeps_the_device(constructor: str, args: Any) -> bool:
     """Most take a tensor only for a number, such as a size or an item of a list."""
-    converts = constructor in ("tensor", "as_tensor", "asarray", "vander")
-    return (
-        not (args and isinstance(args[0], (list, tuple))) if converts else constructor.startswith(("sparse", "nested"))
-    )
+    if constructor in ("tensor", "as_tensor", "asarray", "vander"):
+        return not (args and isinstance(args[0], (list, tuple)))
+    return constructor.startswith(("sparse", "nested"))
 
 
 def deciding(name: str, args: Any, inputs: list[Any]) -> list[Any]:

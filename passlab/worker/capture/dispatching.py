@@ -67,10 +67,8 @@ class AsOnGpu(TorchDispatchMode):
         with torch._C.DisableTorchFunction():
             if func.overloadpacket.__name__ in _ONE_TENSOR_FOR_ALL_RANKS:  # NCCL takes any shape, and Gloo one.
                 flat = args[0].view(-1), args[1].reshape(-1)
-                if (
-                    func.overloadpacket.__name__ == "_allgather_base_" and args[0].element_size() == 1
-                ):  # Gloo has no fp8.
-                    flat = flat[0].view(torch.uint8), flat[1].view(torch.uint8)
+                if func.overloadpacket.__name__ == "_allgather_base_" and args[0].element_size() == 1:
+                    flat = flat[0].view(torch.uint8), flat[1].view(torch.uint8)  # Gloo has no fp8.
                 return args[0], func(*flat, *args[2:], **kwargs)[1]
             return func(*args, **kwargs)
 
