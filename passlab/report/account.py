@@ -29,7 +29,7 @@ _LIBERTIES = {
     Liberty.TIME: "every time that was measured is a pretended 1 ms",
     Liberty.MEMORY_IN_USE: "the memory in use is a pretended 0",
     Liberty.FIRST_CONFIG: "Triton's autotuners took their first config that fits; `passlab repro` tries them all",
-    Liberty.EAGER_GRAPH: "a graph of torch.compile ran eagerly, after an error that a GPU may meet too: {}",
+    Liberty.EAGER_GRAPH: "a graph of torch.compile ran eagerly, after an error of passlab's or of torch's: {}",
 }
 
 

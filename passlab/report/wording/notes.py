@@ -106,7 +106,7 @@ def note_words(note: Note) -> str:
         case capture.ChildFailed(stop):
             return f"the capture is partial: a child process stopped{at_line(stop.location)} with {stop_words(stop)}"
         case capture.RanEagerly(stop, place):
-            cause = f"an error that a GPU may meet too: {stop_words(stop)[:200]}"
+            cause = f"an error of passlab's or of torch's: {stop_words(stop)[:200]}"
             return f"the capture is partial: a graph of torch.compile ran eagerly{at_line(place)}, after {cause}"
         case capture.ChildExited(ending, place):
             return f"the capture is partial: the process that the script starts{at_line(place)} ended with {ending}"

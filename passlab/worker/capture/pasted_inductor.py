@@ -45,7 +45,7 @@ def adapt(tree: ast.Module, main: types.ModuleType) -> None:
     functions = (each for each in tree.body if isinstance(each, ast.FunctionDef))
     calls = (each for function in functions for each in function.decorator_list if isinstance(each, ast.Call))
     heuristics = [call for call in calls if any(each.arg == "triton_meta" for each in call.keywords)]
-    if not heuristics:
+    if not heuristics or main.torch.__version__ < "2.7":  # An older one reads only its own spelling.
         return
     vars(main).update(dict.fromkeys(_DESCRIPTORS, _Hints), **{_RESPELLING: _respelled})
     for call in heuristics:

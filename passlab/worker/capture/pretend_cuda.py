@@ -196,6 +196,7 @@ def install(device: Device, on_pretended: Callable[[StandIn], None], on_graph: C
     torch.cuda.profiler.start = torch.cuda.profiler.stop = _giving(None)
     for name in _TYPED:
         setattr(torch.cuda, f"{name}Tensor", _typed_constructor(getattr(torch, f"{name}Tensor")))
+    torch.backends.cudnn.is_acceptable = _giving(False)
     torch.nn.attention.sdpa_kernel = _any_attention_kernel
     torch.version.cuda, torch.version.hip = (
         (None, "7.0.0") if device.arch.is_amd else (torch.version.cuda or "12.8", None)

@@ -47,5 +47,5 @@ def _described(frame: types.FrameType, line: int) -> Frame:
 
 
 def _ends_in_raise(error: BaseException) -> bool:
-    last = traceback.extract_tb(error.__traceback__)[-1]
-    return not is_machinery(last.filename) and "raise " in (last.line or "")
+    last = traceback.extract_tb(error.__traceback__)[-1:]
+    return any(not is_machinery(each.filename) and "raise " in (each.line or "") for each in last)

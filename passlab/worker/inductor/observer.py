@@ -6,6 +6,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 
+class TorchTooOld(Exception):
+    pass
+
+
 @dataclass(frozen=True)
 class Observer:
     cache: str  # The folder for the code that Inductor writes.

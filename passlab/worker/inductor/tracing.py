@@ -58,17 +58,15 @@ def _guard_the_place() -> None:
     @functools.wraps(real)
     def match(builder: Any, guard: Any, *args: Any, **kwargs: Any) -> None:
         real(builder, guard, *args, **kwargs)
-        tensor = builder.get(guard.originating_source)
-        was_on_host = marks.on_host(tensor) if isinstance(tensor, torch.Tensor) else None
-        if was_on_host is not None:
-            reason = [f"{guard.name} is on another device"]
-            builder.get_guard_manager(guard).add_lambda_guard(
-                lambda now: isinstance(now, torch.Tensor) and marks.on_host(now) == was_on_host,
-                reason,
-                guard.user_stack,
-            )
+        asking, names = f"on_host({builder.arg_ref(guard)})", {**guards._get_closure_vars(), "on_host": _is_a_hosts}
+        holds = [f"{asking} == {eval(asking, builder.scope, names)}"]
+        builder.add_python_lambda_leaf_guard_to_root(holds, holds, names)
 
     guards.GuardBuilder.TENSOR_MATCH = match
+
+
+def _is_a_hosts(value: Any) -> bool:
+    return isinstance(value, torch.Tensor) and marks.on_host(value)
 
 
 def _never_trace(*functions: Any) -> None:
