@@ -14,7 +14,7 @@ from passlab.judge.device.assemblers import with_alternatives
 from passlab.judge.device.runner import Runner
 from passlab.judge.ladder import Ladder
 from passlab.judge.options import JudgeOptions
-from passlab.model.capture import Gap, LoggedFailure, LoggedWithoutIr, Stop
+from passlab.model.capture import FailedTest, Gap, LoggedFailure, LoggedWithoutIr, Stop
 from passlab.model.cell import Cell, CellKey
 from passlab.model.launch import is_computed
 from passlab.model.notes import (
@@ -146,9 +146,10 @@ class Sweeper:
         outcomes += [ChecksOnReference(CheckOutcome.FAILS_UNDECIDED, place) for place in capture.close_checks]
         outcomes += [ChecksOnReference(CheckOutcome.COMPARISON_IS_FALSE, place) for place in capture.false_comparisons]
         outcomes += [ChecksOnReference(CheckOutcome.PASSES_ON_UNWRITTEN, place) for place in capture.lucky_checks]
+        a_test_failed = any(isinstance(note, FailedTest) for note in capture.notes)
         if not all(map(is_computed, capture.checked_origins)):
             self.so_far.note(ScriptChecks.NOT_COMPUTED)
-        elif capture.checked_origins and not outcomes and not any(map(self._would_raise, cells)):
+        elif capture.checked_origins and not (outcomes or a_test_failed or any(map(self._would_raise, cells))):
             is_tuned = any(launch.config for launch in capture.launches)
             outcomes.append(
                 ChecksOnReference(CheckOutcome.PASS_WITH_FIRST_CONFIGS if is_tuned else CheckOutcome.PASS, None)

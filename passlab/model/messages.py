@@ -155,6 +155,7 @@ class NeedsBinary:
 class Built:
     binary: Binary | None
     stages: dict[str, str]  # Blob names.
+    exception: str = ""  # That the compile ended in.
 
 
 @dataclass(frozen=True)

@@ -162,7 +162,7 @@ def _answer(session: Session, question: Message) -> Message:
     if cell.arch.backend not in BACKENDS:
         return Built(None, {})
     built = session.compile(session.job(cell, keep=STAGES), own_slot=False)
-    return Built(built.binary, built.made)
+    return Built(built.binary, built.made, built.exception)
 
 
 def _front_end(session: Session, launch: Launch) -> str | None:

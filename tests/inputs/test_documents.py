@@ -54,6 +54,19 @@ def test_each_way_in_which_a_test_fails_is_told_and_an_expected_refusal_hides_no
                 double[(3,)](x.cpu(), x.cpu(), 300)
             double[(3,)](x, x.clone(), 300)
 
+        def test_differs():
+            import unittest
+            double[(3,)](x, y := x.clone(), 300)
+            unittest.TestCase().assertRaises(AssertionError, torch.testing.assert_close, x, y)
+
+        @triton.jit
+        def uneven(x):
+            tl.store(x + tl.arange(0, 100), 0.0)
+
+        def test_refuses_a_block():
+            with pytest.raises(Exception, match="power of 2"):
+                uneven[(1,)](x)
+
         def test_skips(): pytest.skip()
 
         def test_gives_up(): pytest.xfail()
@@ -67,7 +80,7 @@ def test_each_way_in_which_a_test_fails_is_told_and_an_expected_refusal_hides_no
     ran = repro(write(tmp_path, body, name="test_it.py"), "--verify")
     raising, failing = ran.json["notes"]
     assert "DID NOT RAISE" in raising and "too slow" in failing and ran.json["partial"]
-    assert [(row["status"], row["verified"]) for row in ran.rows] == [("ok", True)]
+    assert [(row["status"], row["verified"]) for row in ran.rows] == [("ok", True), ("rejected", None)]
 
 
 def test_tests_that_cannot_run_say_why(tmp_path):

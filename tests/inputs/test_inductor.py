@@ -49,6 +49,21 @@ def test_tensors_keep_their_devices_in_a_graph_that_torch_is_asked_to_dump(tmp_p
     assert ran.status == 0 and list(tmp_path.rglob("output_code.py")), ran.err
 
 
+def test_a_graph_that_also_computes_on_an_input_of_the_cpu_keeps_its_devices(tmp_path):
+    body = """
+        x, host = torch.ones(4, device="cuda"), torch.ones(4)
+        there, here = torch.compile(lambda x, host: ((x * 2).to(host) + host, x + 1))(x, host)
+        assert there.numpy().tolist() == [3] * 4 and here.is_cuda
+    """
+    ran = passlab("exec", "--triton", TORCHS, "--", sys.executable, write(tmp_path, body, IMPORTS))
+    assert ran.status == 0, ran.err
+
+
+def test_a_reduction_of_an_older_torch_gets_its_block():
+    ran = repro(DATA / "inputs" / "older_inductor_reduction.py", "--triton", TORCHS)
+    assert set(ran.statuses) == {"ok"} and all("RBLOCK" in row["constants"] for row in ran.rows)
+
+
 def test_output_code_and_a_kernel_pasted_without_its_imports(tmp_path):
     ran = repro(DATA / "inputs" / "output_code.py", "--triton", TORCHS)
     assert (ran.status, len(kernels(ran)), ran.json["partial"]) == (0, 3, False)

@@ -41,6 +41,16 @@ RANKS = """
     model(x).sum().backward()
     total = launch(x, 10 + rank)
     dist.all_reduce(total)
+    from torch.distributed.tensor import parallel
+
+    plan = {"0": parallel.ColwiseParallel(), "1": parallel.RowwiseParallel()}
+    layers = torch.nn.Sequential(torch.nn.Linear(4, 4), torch.nn.Linear(4, 4)).cuda()
+    parallel.parallelize_module(layers, dist.init_device_mesh("cuda", (2,)), plan)
+    layers(torch.ones(2, 4, device="cuda")).sum().backward()
+    offloaded = fully_shard(torch.nn.Linear(4, 4), offload_policy=dist.fsdp.CPUOffloadPolicy())
+    assert offloaded(torch.ones(2, 4, device="cuda")).is_cuda
+    narrow = torch.ones(1, device="cuda").to(torch.float8_e5m2)
+    dist.all_gather_into_tensor(narrow.repeat(2), narrow)
     parts = torch.empty(600, device="cuda")
     dist.all_gather_into_tensor(parts, total)
     launch(parts, 20 + rank)
@@ -127,6 +137,16 @@ def test_a_torchrun_job_has_a_device_for_each_rank(tmp_path):
     script = write(tmp_path, RANKS)
     ran = repro("torchrun", "--verify", "--strict", "--", "--nproc-per-node", "2", "--master-port", "29517", script)
     assert (ran.status, tags(ran)) == (0, [10, 11, 20, 21]), ran.json["notes"]
+
+
+def test_a_mesh_starts_the_process_group_itself(tmp_path):
+    body = """
+        import os
+
+        os.environ.update(RANK="0", WORLD_SIZE="1", MASTER_ADDR="127.0.0.1", MASTER_PORT="29518")
+        launch(torch.ones(5, device="cuda"), torch.distributed.init_device_mesh("cuda", (1,)).size())
+    """
+    assert tags(repro(write(tmp_path, body))) == [1]
 
 
 def test_kernels_that_are_registered_for_cuda_are_called_while_their_library_lives(tmp_path):

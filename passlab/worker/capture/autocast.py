@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import functools
 import re
+import threading
 import warnings
 from collections.abc import Callable
 from typing import Any
@@ -16,6 +17,7 @@ import torch
 from torch.utils._pytree import tree_map_only
 
 from passlab.worker.capture import marks
+from passlab.worker.inductor import modes
 
 _KEY = torch._C.DispatchKey.AutocastCUDA
 _TO_LOWER = re.compile(
@@ -24,6 +26,13 @@ _TO_LOWER = re.compile(
 _TO_WIDEST = re.compile("addcdiv|addcmul|atan2|bilinear|cross|v?dot|tensordot|grid_sampler|index_put|scatter_add")
 _RECURRENT = ("lstm", "gru", "rnn_tanh", "rnn_relu")  # On CUDA they come to cuDNN's, which is covered.
 _aten = torch.library.Library("aten", "IMPL")
+
+
+class _OwnRule(threading.local):
+    is_applied = False
+
+
+_own_rule = _OwnRule()
 
 
 def install() -> None:
@@ -41,6 +50,27 @@ def install() -> None:
 def reach_in_this_thread() -> None:
     """While autocast is off torch excludes the key, which outweighs this."""
     torch._C._dispatch_tls_set_dispatch_key_included(_KEY, True)
+
+
+def as_at_the_call() -> Any:
+    """For the body of a custom op. A dispatch mode finds autocast off, whatever it was."""
+    with torch._C._RestorePythonTLSSnapshot():
+        is_on = torch.is_autocast_enabled("cuda") and not _own_rule.is_applied
+    return torch._C._SetExcludeDispatchKeyGuard(_KEY, not is_on)
+
+
+def with_its_own_rule(kernel: Callable[..., Any]) -> Callable[..., Any]:
+    """As from `register_autocast`, which asks each tensor for its device, and then turns autocast off."""
+
+    def apply(*args: Any, **kwargs: Any) -> Any:
+        before, _own_rule.is_applied = _own_rule.is_applied, True
+        try:
+            with modes.with_devices_pretended():
+                return kernel(*args, **kwargs)
+        finally:
+            _own_rule.is_applied = before
+
+    return apply
 
 
 def _rule_for(name: str) -> Callable[[list[Any]], Any]:

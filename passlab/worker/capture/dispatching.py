@@ -13,7 +13,7 @@ from typing import Any
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from passlab.worker.capture import generators, marks
+from passlab.worker.capture import autocast, generators, marks
 from passlab.worker.capture.frames import is_machinery
 
 _CPU = torch._C.DispatchKeySet(torch._C.DispatchKey.CPU)
@@ -49,12 +49,12 @@ class AsOnGpu(TorchDispatchMode):
         if any(kind.__torch_dispatch__ is not torch.Tensor.__torch_dispatch__ for kind in types):
             return NotImplemented  # A subclass, such as DTensor, first takes itself apart.
         if _for_cuda and (kernel := _cuda_kernel(func, args, kwargs)):
-            with self, self.reenter():
+            with autocast.as_at_the_call(), self, self.reenter():
                 return kernel(*args, **kwargs)
         if func.namespace == "c10d":
             return self.communicate(func, args, kwargs)
         if func.namespace not in ("aten", "prim", "prims"):  # A custom op, which may launch kernels.
-            with self, self.reenter():
+            with autocast.as_at_the_call(), self, self.reenter():
                 return func.redispatch(_CPU, *args, **kwargs)
         draws = torch.Tag.nondeterministic_seeded in func.tags and is_for_the_gpu(args, kwargs)
         with torch._C.DisableTorchFunction(), generators.on_the_gpu() if draws else contextlib.nullcontext():
@@ -111,8 +111,10 @@ def watch_registrations() -> None:
 
     @functools.wraps(register)
     def impl(library: Any, name: Any, function: Any, dispatch_key: str = "", **options: Any) -> None:
-        register(library, name, function, dispatch_key, **options)
         is_own = library.ns == "aten" and is_machinery(sys._getframe(1).f_code.co_filename)
+        if dispatch_key == "AutocastCUDA" and not is_own and function is not torch.library.fallthrough_kernel:
+            function = autocast.with_its_own_rule(function)
+        register(library, name, function, dispatch_key, **options)
         if (dispatch_key or library.dispatch_key) != "CUDA" or is_own or function is torch.library.fallthrough_kernel:
             return
         whole = name.name() if isinstance(name, torch._ops.OpOverload) else name

@@ -29,7 +29,7 @@ def raise_if_awaited(build: Callable[[], Built], arch: Target) -> None:
     if is_awaited(OutOfResources) and (binary := build().binary) and (over := excess(arch, binary)):
         raise out_of_resources(over)
     if is_awaited(CompilationError) and not build().stages:
-        raise CompilationError(None, ast.Pass(), "Triton's front end rejects the kernel")
+        raise CompilationError(None, ast.Pass(), build().exception)
 
 
 def host_pointer(position: int) -> Exception:

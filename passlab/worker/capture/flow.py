@@ -21,6 +21,8 @@ from passlab.worker.capture.frames import is_machinery
 from passlab.worker.capture.syntax import end_of, syntax_of
 from passlab.worker.capture.tracer import Flow, Tracer
 
+_RAISES = re.compile(r"\b(raises|assertRaises|assertRaisesRegex)$")
+_RAISES_ANY = re.compile(r"\b(raises|assertRaises|assertRaisesRegex)\((Base)?Exception\b")
 _EXPECTING = re.compile(r"raises\(|assertRaises|expectedFailure|xfail|suppress\(")
 
 
@@ -66,6 +68,8 @@ def _handling_by(node: ast.AST, line: int) -> Handling | None:
     match node:
         case ast.With(items=around) | ast.FunctionDef(decorator_list=around):
             return Handling.EXPECTS if any(_EXPECTING.search(ast.unparse(each)) for each in around) else None
+        case ast.Call(func=called, args=[_, _, *_]) if _RAISES.search(ast.unparse(called)):
+            return Handling.EXPECTS
         case ast.Try(body=body, handlers=handlers) if line <= end_of(body[-1])[0]:
             kinds = (ast.unparse(handler.type) if handler.type else "Exception" for handler in handlers)
             return Handling.CATCHES if any(re.search("AssertionError|Exception", kind) for kind in kinds) else None
@@ -89,7 +93,7 @@ def _awaits(code: CodeType, line: int, named: re.Pattern[str]) -> bool:
     for node in source.parents:
         match node:
             case ast.With(items=items) if node.lineno <= line <= end_of(node)[0]:
-                if any(named.search(ast.unparse(each)) for each in items):
+                if any(named.search(text) or _RAISES_ANY.search(text) for text in map(ast.unparse, items)):
                     return True
             case ast.Try(body=body, handlers=handlers) if node.lineno <= line <= end_of(body[-1])[0]:
                 kinds = " ".join(ast.unparse(each.type) if each.type else "Exception" for each in handlers)

@@ -75,7 +75,7 @@ def is_whole(tensor: Any) -> bool:
 
 def on_host(tensor: Any) -> bool:
     """Unmarked tensors count as the GPU's: autograd makes gradients where no mode sees them."""
-    return getattr(_storage(tensor), "passlab_host", False)
+    return getattr(_storage(getattr(tensor, "_local_tensor", tensor)), "passlab_host", False)  # That of a DTensor.
 
 
 def set_on_host(tensor: Any) -> None:

@@ -57,13 +57,24 @@ def adapt(tree: ast.Module, main: types.ModuleType) -> None:
 
 
 def _respelled(heuristic: Any, *args: Any, triton_meta: dict[str, Any], **options: Any) -> Callable[[Any], Any]:
+    import torch
+
     def decorate(kernel: Any) -> Any:
         if isinstance(sizes := options.get("size_hints"), list):  # Up to torch 2.5.
-            axes = (name.removesuffix("numel") for name in kernel.arg_names if name.endswith("numel"))
-            options["size_hints"] = dict(zip(axes, sizes))
+            sizes = dict(
+                zip((name.removesuffix("numel") for name in kernel.arg_names if name.endswith("numel")), sizes)
+            )
+        if sizes:
+            options["size_hints"] = {"r0_" if axis == "r" else axis: size for axis, size in sizes.items()}
         blocks = sum(f"{axis}BLOCK" in kernel.arg_names for axis in "XYZ")
         options["inductor_meta"] = {"grid_type": f"Grid{blocks or 1}D", **options.get("inductor_meta", {})}
-        return heuristic(*args, triton_meta=_for_this_triton(triton_meta, kernel), **options)(kernel)
+        torch.version.hip = (torch.version.hip or "7.0.0") if triton_meta["device"].type == "hip" else None
+        tuner = heuristic(*args, triton_meta=_for_this_triton(triton_meta, kernel), **options)(kernel)
+        if "RBLOCK" in kernel.arg_names:  # Up to torch 2.6.
+            tuner.inductor_meta["dynamic_scale_rblock"] = False
+            for config in tuner.configs:
+                config.kwargs = {name.replace("R0_", "R"): value for name, value in config.kwargs.items()}
+        return tuner
 
     return decorate
 

@@ -6,6 +6,7 @@ import contextlib
 import functools
 import sys
 import threading
+import traceback
 from collections.abc import Callable
 from typing import Any
 
@@ -50,7 +51,8 @@ class Pretending(TorchFunctionMode):
             return func(*[f"cuda:{arg}" if type(arg) is int else arg for arg in args[:1]], *args[1:], **kwargs)
         if name in _TENSOR_METHODS and args and isinstance(args[0], torch.Tensor):
             return _TENSOR_METHODS[name](*args, **kwargs)
-        devices.refuse_as_a_gpu_would(name, args, kwargs)
+        if not modes.graph.is_running:  # Its devices were checked as it was traced.
+            devices.refuse_as_a_gpu_would(name, args, kwargs)
         if name in _SHARING:
             marks.set_holes(args[0], None)  # The array may write it.
         if name in _READS and (source := marks.provenance(marks.tensors_in(args))):
@@ -210,12 +212,13 @@ def install(
 
     _follow_into_backward(enter)
     _follow_into_threads(enter, dispatch)
-    _follow_into_packing(enter)
+    _follow_into_packing()
     autocast.install()
     dispatching.watch_registrations()
     _mark_arrays_as_the_hosts()
     _give_addresses_of_storages(enter())
-    torch.jit._state.disable()  # TorchScript would see the CPU, so its code runs as Python.
+    _keep_wrappers_on_the_cpu()
+    _run_torchscript_as_python()
     _follow_through_pickles()
     pretend_nccl.install()
     hooks.install(enter, dispatch, observer)
@@ -251,15 +254,14 @@ def _follow_into_threads(enter: Callable[[], Pretending], dispatch: Callable[[],
     threading.Thread.start = start_pretending  # type: ignore[method-assign, assignment]
 
 
-def _follow_into_packing(enter: Callable[[], Pretending]) -> None:
+def _follow_into_packing() -> None:
     """Autograd saves a tensor from within an operation, and checkpoints and offloading then ask where it is."""
     push = torch._C._autograd._push_saved_tensors_default_hooks
 
     def push_pretending(pack: Any, unpack: Any) -> None:
         @functools.wraps(pack)
         def pack_pretending(tensor: Any) -> Any:
-            is_on = any(isinstance(each, Pretending) for each in torch.overrides._get_current_function_mode_stack())
-            with contextlib.nullcontext() if is_on or modes.are_hidden() else enter():
+            with contextlib.nullcontext() if modes.are_hidden() else modes.with_devices_pretended():
                 return pack(tensor)
 
         push(pack if isinstance(pack, torch.fx.GraphModule) else pack_pretending, unpack)
@@ -295,6 +297,27 @@ def _give_addresses_of_storages(mode: Pretending) -> None:
             return mode.address_of(torch.empty(0, dtype=torch.uint8).set_(storage))
 
     torch.UntypedStorage.data_ptr = data_ptr
+
+
+def _keep_wrappers_on_the_cpu() -> None:
+    """No mode sees a tensor subclass take the device of what it wraps, and autograd would then reach for CUDA."""
+    real = torch.Tensor._make_wrapper_subclass
+
+    def make(*args: Any, **options: Any) -> Any:
+        if modes.are_hidden() or _place(options.get("device")) != "cuda":
+            return real(*args, **options)
+        return real(*args, **{**options, "device": "cpu"})
+
+    torch.Tensor._make_wrapper_subclass = staticmethod(make)
+
+
+def _run_torchscript_as_python() -> None:
+    """It would see the CPU. But forward-mode AD needs the graphs of torch's own decompositions."""
+
+    def is_enabled(switch: Any) -> bool:
+        return any(frame.f_globals.get("__package__") == "torch._decomp" for frame, _ in traceback.walk_stack(None))
+
+    torch.jit._state.EnabledProxy.__bool__ = is_enabled
 
 
 def _follow_through_pickles() -> None:

@@ -11,7 +11,7 @@ from typing import Any
 
 import torch
 import torch.distributed as dist
-from torch.distributed import distributed_c10d
+from torch.distributed import device_mesh, distributed_c10d
 
 from passlab.model.meeting import VARIABLE
 from passlab.worker.imports import when_imported
@@ -34,8 +34,9 @@ def install() -> None:
 
 def _replace(name: str, wrap: Callable[[Any], Any]) -> None:
     real = getattr(dist, name)
-    for module in (dist, distributed_c10d):
-        setattr(module, name, functools.wraps(real)(wrap(real)))
+    stand_in = functools.wraps(real)(wrap(real))
+    for module in (each for each in (dist, distributed_c10d, device_mesh) if hasattr(each, name)):
+        setattr(module, name, stand_in)
 
 
 def _given(real: Any, args: Any, kwargs: dict[str, Any]) -> tuple[dict[str, Any], bool]:

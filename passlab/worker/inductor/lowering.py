@@ -45,7 +45,7 @@ def install(observer: Observer) -> None:
             if not _may_be_for_want_of_a_gpu(error):
                 raise
             observer.on_eager(error)
-            return graph.forward
+            return _placed(modes.as_traced(graph.forward), to_host)
         finally:
             to_move.pop()
 
@@ -73,6 +73,7 @@ def _placed(compiled: Any, to_host: Collection[int] = ()) -> Any:
         outputs = compiled(*args)
         return [each.cpu() if at in to_host else each for at, each in enumerate(outputs)] if to_host else outputs
 
+    vars(placed).pop("_torchdynamo_orig_callable", None)  # By which torch 2.9 would unwrap it.
     placed.passlab_is_placed = True  # type: ignore[attr-defined]
     return placed
 

@@ -102,7 +102,9 @@ def shown() -> Iterator[None]:
 
 
 def with_devices_pretended() -> Any:
-    return _makers[0]()
+    """One mode within another would undo its marks."""
+    is_on = any(map(_is_ours, torch.overrides._get_current_function_mode_stack()))
+    return contextlib.nullcontext() if is_on else _makers[0]()
 
 
 def run_within(context: Callable[[], Any], owner: Any, name: str) -> None:

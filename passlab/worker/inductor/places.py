@@ -63,13 +63,15 @@ def of_result(target: Any, args: Any, kwargs: dict[str, Any]) -> Place | None:
         return named
     nodes = [each.node for each in tree_leaves((args, kwargs)) if isinstance(each, torch.fx.Proxy)]
     operands = [node for node in nodes if _tensors_of(node)]
+    if name in ("to", "type_as") and len(operands) == 2:
+        return _place_of(operands[1])
     if target in default_device._device_constructors() and not operands and kwargs.get("device") is None:
         return _named(default_device.CURRENT_DEVICE or "cpu")
     sized = {_place_of(node) for node in operands if any(tensor.dim() for tensor in _tensors_of(node))}
     if sized >= set(Place) and devices.NEED_ONE_DEVICE.fullmatch(name):
         raise devices.on_two_devices(name)
     deciding = set(map(_place_of, operands))
-    if Place.HOST in deciding and sized == {Place.GPU} and name not in ("to", "type_as", "copy_"):
+    if Place.HOST in deciding and sized == {Place.GPU} and name != "copy_":
         return Place.GPU  # A scalar on the host goes with anything.
     return deciding.pop() if len(deciding) == 1 else None
 

@@ -81,7 +81,16 @@ def check_devices():
     squared.sum().backward()
     assert (x.grad == 2).all() and torch.nn.DataParallel(torch.nn.Linear(4, 4), [0]).cuda()(x).is_cuda
 
+    assert torch.func.jvp(torch.exp, (x * 0,), (x,))[1].equal(x)
+
+    def multiply(a: torch.Tensor) -> torch.Tensor:
+        return a @ a.mT
+
+    plain, ruled = (torch.library.custom_op(f"test::{name}", multiply, mutates_args=()) for name in ("plain", "ruled"))
+    ruled.register_autocast("cuda", torch.bfloat16)
+    assert plain(x).dtype == torch.float32
     with torch.autocast("cuda"):
+        assert (plain(x).dtype, ruled(x).dtype) == (torch.float16, torch.bfloat16)
         assert torch.nn.LSTM(4, 4).cuda()(x)[0].dtype == torch.float16 and not torch.is_autocast_enabled("cpu")
         with pytest.raises(RuntimeError, match="unsafe to autocast"):
             torch.nn.functional.binary_cross_entropy(x, x)
