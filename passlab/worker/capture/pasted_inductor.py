@@ -61,9 +61,8 @@ def _respelled(heuristic: Any, *args: Any, triton_meta: dict[str, Any], **option
 
     def decorate(kernel: Any) -> Any:
         if isinstance(sizes := options.get("size_hints"), list):  # Up to torch 2.5.
-            sizes = dict(
-                zip((name.removesuffix("numel") for name in kernel.arg_names if name.endswith("numel")), sizes)
-            )
+            axes = (name.removesuffix("numel") for name in kernel.arg_names if name.endswith("numel"))
+            sizes = dict(zip(axes, sizes))
         if sizes:
             options["size_hints"] = {"r0_" if axis == "r" else axis: size for axis, size in sizes.items()}
         blocks = sum(f"{axis}BLOCK" in kernel.arg_names for axis in "XYZ")
