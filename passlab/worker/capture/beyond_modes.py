@@ -8,7 +8,7 @@ import sys
 import threading
 import traceback
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import torch
 from torch.utils._python_dispatch import _disable_current_modes
@@ -19,11 +19,8 @@ from passlab.worker.capture.frames import is_machinery
 from passlab.worker.capture.provenance import NOT_COMPUTED, Provenance
 from passlab.worker.inductor import modes
 
-if TYPE_CHECKING:
-    from passlab.worker.capture.pretend import Pretending
 
-
-def install(enter: Callable[[], Pretending], dispatch: Callable[[], AsOnGpu]) -> None:
+def install(enter: Callable[[], Any], dispatch: Callable[[], AsOnGpu]) -> None:
     _follow_into_backward(enter)
     _follow_into_threads(enter, dispatch)
     _follow_into_packing()
@@ -34,7 +31,7 @@ def install(enter: Callable[[], Pretending], dispatch: Callable[[], AsOnGpu]) ->
     _follow_through_pickles()
 
 
-def _follow_into_backward(enter: Callable[[], Pretending]) -> None:
+def _follow_into_backward(enter: Callable[[], Any]) -> None:
     """A mode is off while it handles `backward`, which is when autograd functions launch their kernels."""
     engine = torch.autograd._engine_run_backward
 
@@ -45,7 +42,7 @@ def _follow_into_backward(enter: Callable[[], Pretending]) -> None:
     torch.autograd._engine_run_backward = run_backward
 
 
-def _follow_into_threads(enter: Callable[[], Pretending], dispatch: Callable[[], AsOnGpu]) -> None:
+def _follow_into_threads(enter: Callable[[], Any], dispatch: Callable[[], AsOnGpu]) -> None:
     start = threading.Thread.start
 
     def start_pretending(thread: threading.Thread) -> None:
@@ -94,7 +91,7 @@ def _mark_arrays_as_the_hosts() -> None:
         setattr(torch, name, marking(getattr(torch, name)))
 
 
-def _give_addresses_of_storages(mode: Pretending) -> None:
+def _give_addresses_of_storages(mode: Any) -> None:
     """As of their tensors. No mode sees this method."""
     real = torch.UntypedStorage.data_ptr
 
